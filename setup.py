@@ -1,0 +1,41 @@
+"""Builds the kernels; the rest of the packaging is in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+KERNELS = Path("streameval/_kernels")
+
+# Exact sums need every operation rounded as written, so nothing may be fused or reordered.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-fast-math", "-fno-math-errno", "-fno-trapping-math"]
+
+extensions = [
+    Extension(
+        f"streameval._kernels.{source.stem}",
+        [str(source)],
+        include_dirs=[str(KERNELS)],
+        depends=[str(header) for header in KERNELS.glob("*.h")],
+        extra_compile_args=FLAGS,
+    )
+    for source in sorted(KERNELS.glob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "auto_pickle": False,
+            "binding": False,
+            "boundscheck": False,
+            "wraparound": False,
+            "cdivision": True,
+            "embedsignature": True,
+            "embedsignature.format": "clinic",
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
