@@ -1,0 +1,120 @@
+"""Column messages: their length, a selection of their rows, and raw arrays on the wire."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval.monitor.events import Event
+
+Column = list[Any] | NDArray[Any]
+
+RAW_DTYPES = {
+    name: np.dtype(name).newbyteorder("<")
+    for name in (
+        *("bool", "float32", "float64"),
+        *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    )
+}
+SHARED_FIELDS = ("stream", "model", "ts", "weight")
+"""The fields that may hold one value for all rows, as each tag may."""
+KEYED_FIELDS = ("y_score", "tags")
+"""The fields that may hold a column for each class or tag."""
+
+
+def count_rows(columns: Event) -> int:
+    """Return the length that all the columns share, or raise ``ValueError``."""
+    lengths = {}
+    for field, name, value in _leaves(columns):
+        if isinstance(value, list | np.ndarray):
+            lengths[name] = len(value)
+        elif field not in SHARED_FIELDS and name == field:
+            kind = "a map of columns" if field == "tags" else "a column"
+            raise ValueError(f"{field} must be {kind}, got {type(value).__name__}")
+    if not lengths:
+        raise ValueError("there is no column of any known field")
+    (first, count), *others = lengths.items()
+    for name, length in others:
+        if length != count:
+            raise ValueError(f"unequal lengths: {first} has {count} rows and {name} has {length}")
+    return count
+
+
+def select(columns: Event, rows: slice | list[int]) -> Event:
+    """Return the same columns cut down to ``rows``."""
+
+    def cut(column: Any) -> Any:
+        if isinstance(column, list):
+            return column[rows] if isinstance(rows, slice) else [column[row] for row in rows]
+        return column[rows] if isinstance(column, np.ndarray) else column
+
+    return _transform(columns, cut)
+
+
+def pack(columns: Event) -> Event:
+    """Put each array, which must have one of ``RAW_DTYPES``, in its form on the wire."""
+    return _transform(columns, _pack_array)
+
+
+def unpack(columns: Event) -> Event:
+    """Turn each raw array into a numpy array over the same bytes, or raise ``ValueError``."""
+    return _transform(columns, _unpack_array)
+
+
+def _is_raw(value: Any) -> bool:
+    # No class or tag holds bytes, so one that is named "data" is not mistaken for an array.
+    return isinstance(value, dict) and isinstance(value.get("data"), bytes)
+
+
+def _is_keyed(field: str, value: Any) -> bool:
+    return field in KEYED_FIELDS and isinstance(value, dict) and not _is_raw(value)
+
+
+def _leaves(columns: Event) -> Iterator[tuple[str, str, Any]]:
+    """Yield the field, a name fit for a message, and the value of each column present."""
+    for field in Event.__struct_fields__:
+        value = getattr(columns, field)
+        if _is_keyed(field, value):
+            for key, column in value.items():
+                yield field, f"{field}[{key!r}]", column
+        elif value is not None:
+            yield field, field, value
+
+
+def _transform(columns: Event, change: Callable[[Any], Any]) -> Event:
+    changed = Event()
+    for field in Event.__struct_fields__:
+        value = getattr(columns, field)
+        if _is_keyed(field, value):
+            setattr(changed, field, {key: change(column) for key, column in value.items()})
+        elif value is not None:
+            setattr(changed, field, change(value))
+    return changed
+
+
+def _pack_array(column: Any) -> Any:
+    if not isinstance(column, np.ndarray):
+        return column
+    dtype = column.dtype.name
+    raw = {"dtype": dtype, "data": np.ascontiguousarray(column, RAW_DTYPES[dtype]).data}
+    return raw if column.ndim == 1 else {**raw, "width": column.shape[1]}
+
+
+def _unpack_array(column: Any) -> Any:
+    if not _is_raw(column):
+        return column
+    name, data, width = column.get("dtype"), column["data"], column.get("width")
+    if not isinstance(name, str) or name not in RAW_DTYPES:
+        raise ValueError(f"a raw array's dtype must be one of {', '.join(RAW_DTYPES)}")
+    if width is not None and (type(width) is not int or not 0 < width < 1 << 31):
+        raise ValueError("a raw array's width must be a positive 32-bit integer")
+    if len(data) % (RAW_DTYPES[name].itemsize * (width or 1)):
+        raise ValueError(f"{len(data)} bytes are not a whole number of rows of {name}")
+    # numpy takes the bytes of a bool array on trust, and a 2 there is neither true nor false.
+    array = (
+        np.frombuffer(data, np.uint8) != 0
+        if name == "bool"
+        else np.frombuffer(data, RAW_DTYPES[name])
+    )
+    return array if width is None else array.reshape(-1, width)

@@ -1,0 +1,142 @@
+"""The service's three inputs. Each drains its socket into the intake, a bounded amount a turn."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+
+import zmq
+from msgspec.json import encode
+from zmq.utils.monitor import recv_monitor_message
+
+from .intake import Intake
+from .sockets import HAS_MORE, NO_WAIT, Context, Socket, new_socket, receive_frames, send_pair
+from .wire import MAX_FRAME_BYTES, Rejection
+
+LINGER_MS = 1000
+"""How long the last replies and snapshots may take to leave a service that is stopping."""
+
+_QUEUED_MESSAGES = 256
+_DRAIN_BYTES = 1 << 18
+# Beside a busy Python thread each `recv` may wait 5 ms for the GIL, so a count is no bound on time.
+_DRAIN_SECONDS = 0.005
+_BETWEEN_CLOCK_READS = range(16)
+_RETRY_SECONDS = 0.5
+
+
+class Input(ABC):
+    """A socket that events arrive on."""
+
+    def __init__(self, context: Context, kind: int, endpoint: str, **options: int) -> None:
+        self.socket: Socket = new_socket(
+            context, kind, endpoint, maxmsgsize=MAX_FRAME_BYTES, **options
+        )
+
+    @abstractmethod
+    def drain(self, intake: Intake) -> list[Rejection]:
+        """Count some of the waiting messages, and return what was rejected."""
+
+    def idle(self, intake: Intake) -> list[Rejection]:
+        """Use a turn in which no message is waiting."""
+        return []
+
+
+class Ingest(Input):
+    """Producers' numbered batches, each answered once it has been taken."""
+
+    def __init__(self, context: Context, endpoint: str) -> None:
+        super().__init__(context, zmq.ROUTER, endpoint, rcvhwm=8, linger=LINGER_MS)
+
+    def drain(self, intake: Intake) -> list[Rejection]:
+        batches: list[list[bytes]] = []
+        size, deadline = 0, time.monotonic() + _DRAIN_SECONDS
+        with suppress(zmq.Again):
+            while not batches or (size < _DRAIN_BYTES and time.monotonic() < deadline):
+                batches.append(receive_frames(self.socket))
+                size += sum(map(len, batches[-1]))
+        now = time.time()
+        replies = {}
+        rejections = []
+        for peer, *frames in batches:
+            replies[peer], rejected = intake.take_batch(frames, now)
+            rejections += rejected
+        # A ROUTER drops what a peer has no room for. The next reply makes up for it.
+        for peer, reply in replies.items():
+            send_pair(self.socket, peer, encode(reply))
+        return rejections
+
+
+class Pull(Input):
+    """Messages from PUSH senders. Each frame is a message."""
+
+    def __init__(self, context: Context, endpoint: str) -> None:
+        super().__init__(context, zmq.PULL, endpoint, rcvhwm=_QUEUED_MESSAGES)
+
+    def drain(self, intake: Intake) -> list[Rejection]:
+        return intake.take(_gather(self.socket.recv), time.time())
+
+
+class Subscription(Input):
+    """Messages from someone else's publisher, after a topic frame or a topic prefix."""
+
+    def __init__(self, context: Context, endpoint: str, topic: bytes) -> None:
+        super().__init__(context, zmq.SUB, endpoint, rcvhwm=_QUEUED_MESSAGES)
+        self._endpoint = endpoint
+        self._topic = topic
+        self._in_message = False
+        self._abandoned_at = math.inf
+        self._events = self.socket.get_monitor_socket(
+            zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
+        )
+        self._events.linger = 0
+        self.socket.subscribe(topic)
+        self.socket.connect(endpoint)
+
+    def drain(self, intake: Intake) -> list[Rejection]:
+        return intake.take(_gather(self._receive), time.time())
+
+    def idle(self, intake: Intake) -> list[Rejection]:
+        """Connect again where ZeroMQ will not: it never retries after refusing a frame."""
+        with suppress(zmq.Again):
+            while True:
+                lost = (
+                    recv_monitor_message(self._events, NO_WAIT)["event"] == zmq.EVENT_DISCONNECTED
+                )
+                self._abandoned_at = time.monotonic() if lost else math.inf
+        if time.monotonic() < self._abandoned_at + _RETRY_SECONDS:
+            return []
+        self._abandoned_at = math.inf
+        with suppress(zmq.ZMQError):  # ZeroMQ may have forgotten the endpoint by itself.
+            self.socket.disconnect(self._endpoint)
+        self.socket.connect(self._endpoint)
+        text = (
+            f"{self._endpoint} sent a frame over {MAX_FRAME_BYTES:,} bytes or is not a publisher;"
+            " what it sent before the connection was made again is lost"
+        )
+        return intake.reject("connection_dropped", text, time.time())
+
+    def _receive(self, flags: int) -> bytes:
+        frame = self.socket.recv(flags)
+        first, self._in_message = not self._in_message, bool(self.socket.get(HAS_MORE))
+        if not first:
+            return frame
+        if self._in_message:
+            return self._receive(flags)
+        return frame.removeprefix(self._topic).lstrip()
+
+
+def _gather(receive: Callable[[int], bytes]) -> list[bytes]:
+    payloads = []
+    size, deadline = 0, time.monotonic() + _DRAIN_SECONDS
+    with suppress(zmq.Again):
+        while True:
+            for _ in _BETWEEN_CLOCK_READS:
+                payload = receive(NO_WAIT)
+                payloads.append(payload)
+                size += len(payload)
+                if size > _DRAIN_BYTES:
+                    return payloads
+            if time.monotonic() > deadline:
+                break
+    return payloads

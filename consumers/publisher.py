@@ -1,0 +1,98 @@
+"""Publishes status and snapshots on schedule, and replays the latest to a new subscriber."""
+
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+import zmq
+from msgspec.json import encode
+
+from .inputs import LINGER_MS
+from .intake import Intake
+from .sockets import NO_WAIT, Context, new_socket, send_pair
+from .wire import STATUS_TOPIC, snapshot_topic
+
+_MAX_SUBSCRIPTION_BYTES = 4096
+_SUBSCRIPTIONS_A_TURN = 64
+_SUBSCRIBE = b"\x01"
+
+
+class Publisher:
+    """An XPUB socket with the last message of each topic: one for each model, and the status."""
+
+    def __init__(self, context: Context, endpoint: str, intake: Intake, interval: float) -> None:
+        self.socket = new_socket(
+            context,
+            zmq.XPUB,
+            endpoint,
+            xpub_verbose=1,
+            maxmsgsize=_MAX_SUBSCRIPTION_BYTES,
+            linger=LINGER_MS,
+        )
+        self._intake = intake
+        self._interval = interval
+        self._started = time.time()
+        self._next_round = time.monotonic()
+        self._round: deque[tuple[str, str]] = deque()
+        self._latest: dict[bytes, bytes] = {}
+        self._room = 0
+
+    def seconds_to_wait(self) -> float:
+        return 0.0 if self._round else max(0.0, self._next_round - time.monotonic())
+
+    def publish_due(self, seconds: float) -> None:
+        """Do what is due for about ``seconds``, but make at least one snapshot if any is."""
+        began = time.monotonic()
+        if began >= self._next_round:
+            # Keep to the beat, and skip the beats that were missed.
+            self._next_round = began + self._interval - (began - self._next_round) % self._interval
+            self._begin_round()
+        while self._round:
+            self._publish_next_snapshot()
+            if time.monotonic() - began >= seconds:
+                break
+
+    def publish_all(self) -> None:
+        self._round.clear()
+        self._begin_round()
+        while self._round:
+            self._publish_next_snapshot()
+
+    def welcome(self) -> None:
+        """Replay the latest messages that match new subscriptions. Old subscribers get them too."""
+        prefixes = []
+        with suppress(zmq.Again):
+            for _ in range(_SUBSCRIPTIONS_A_TURN):
+                frame = self.socket.recv(NO_WAIT)
+                if frame.startswith(_SUBSCRIBE):
+                    prefixes.append(frame[1:])
+        wanted = tuple(prefixes)
+        for topic, payload in self._latest.items():
+            if topic.startswith(wanted):
+                send_pair(self.socket, topic, payload)
+
+    def _begin_round(self) -> None:
+        now = time.time()
+        monitors = self._intake.monitors
+        for monitor in monitors.values():
+            monitor.advance(now)
+        # A round that overran is finished first, or its last models would never have their turn.
+        if not self._round:
+            self._round.extend(
+                (stream, model) for stream, monitor in monitors.items() for model in monitor.models
+            )
+        # A subscriber's queue must hold whole rounds, for the same reason.
+        if (room := 100 + 4 * len(self._round)) > self._room:
+            self.socket.sndhwm = self._room = room
+        about = {"version": 1, "time": now, "started": self._started, "interval": self._interval}
+        self._publish(STATUS_TOPIC, about | self._intake.status())
+
+    def _publish_next_snapshot(self) -> None:
+        stream, model = self._round.popleft()
+        snapshot = self._intake.monitors[stream].snapshot(model, time.time())
+        self._publish(snapshot_topic(stream, model), snapshot)
+
+    def _publish(self, topic: bytes, content: dict[str, Any]) -> None:
+        self._latest[topic] = payload = encode(content)
+        send_pair(self.socket, topic, payload)

@@ -1,0 +1,141 @@
+"""Reads a service's snapshots."""
+
+import math
+import threading
+import time
+from typing import Any, Self
+
+import msgspec
+import zmq
+
+from streameval.monitor import check_name
+
+from .decoding import UNREADABLE
+from .sockets import TICK, Context, Socket, check_endpoint, new_socket, receive_frames
+from .wire import PUBLISH_ENDPOINT, SNAPSHOT_TOPIC, STATUS_TOPIC, topic_part
+
+_SILENCE_SECONDS = 5.0
+_MAX_TOPICS = 100_000
+
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+class Subscriber:
+    """Iterates over snapshots as dicts, starting with the latest, across restarts of the service.
+
+    >>> for snapshot in Subscriber("tcp://127.0.0.1:5556", stream="fraud"):  # doctest: +SKIP
+    ...     print(snapshot["model"], snapshot["windows"]["1h"]["metrics"]["auc"])
+
+    Args:
+        endpoint: The service's ``publish`` endpoint.
+        stream: Only this stream's snapshots.
+        model: Only those of models with this name.
+        timeout: Iterating raises ``TimeoutError`` after this many seconds without a snapshot.
+    """
+
+    def __init__(
+        self,
+        endpoint: str = PUBLISH_ENDPOINT,
+        stream: str | None = None,
+        model: str | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        self.status: dict[str, Any] | None = None
+        """The latest status that was read while waiting for a snapshot."""
+        self._endpoint = check_endpoint(endpoint)
+        self._timeout = timeout
+        self._prefix = SNAPSHOT_TOPIC
+        self._suffix = b"" if model is None else b"/" + topic_part(check_name("model", model))
+        if stream is not None:
+            self._prefix += topic_part(check_name("stream", stream)) + self._suffix[1:]
+        self._digests: dict[bytes, int] = {}
+        self._closed = False
+        self._in_use = threading.Lock()
+        self._context: Context = zmq.Context()
+        self._socket = self._connect()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> dict[str, Any]:
+        if (snapshot := self.receive(self._timeout)) is not None:
+            return snapshot
+        if self._closed:
+            raise StopIteration
+        raise TimeoutError(f"no snapshot from {self._endpoint} in {self._timeout} s")
+
+    def receive(self, timeout: float | None = None) -> dict[str, Any] | None:
+        """Return the next snapshot, or ``None`` after ``timeout`` seconds or once closed."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        try:
+            with self._in_use:
+                return self._receive(deadline)
+        finally:
+            if self._closed:
+                self.close()
+
+    def close(self) -> None:
+        """End the iteration. Any thread or signal handler may call this."""
+        self._closed = True
+        # If the socket is in use, `receive` closes it on its way out.
+        if self._in_use.acquire(blocking=False):
+            try:
+                self._context.destroy()
+            finally:
+                self._in_use.release()
+
+    def _connect(self) -> Socket:
+        socket = new_socket(self._context, zmq.SUB, self._endpoint)
+        socket.subscribe(STATUS_TOPIC)
+        socket.subscribe(self._prefix)
+        socket.connect(self._endpoint)
+        self._heard_at = time.monotonic()
+        return socket
+
+    def _receive(self, deadline: float) -> dict[str, Any] | None:
+        while not self._closed:
+            wait = max(0.0, min(TICK, deadline - time.monotonic()))
+            if self._socket.poll(math.ceil(1000 * wait)):
+                self._heard_at = time.monotonic()
+                if (snapshot := self._read(receive_frames(self._socket))) is not None:
+                    return snapshot
+                # Past the deadline, read on only through what is already waiting.
+                if time.monotonic() < deadline + TICK:
+                    continue
+            elif time.monotonic() - self._heard_at > self._patience():
+                # The status is a heartbeat. Without it, the connection may be dead unnoticed.
+                self._socket.close()
+                self._socket = self._connect()
+            if time.monotonic() >= deadline:
+                break
+        return None
+
+    def _patience(self) -> float:
+        interval: float = (self.status or {}).get("interval", 0.0)
+        return _SILENCE_SECONDS + 2 * interval
+
+    def _read(self, frames: list[bytes]) -> dict[str, Any] | None:
+        topic, payload = frames[0], frames[-1]
+        if topic != STATUS_TOPIC and not topic.endswith(self._suffix):
+            return None
+        # Whenever anyone subscribes, the service repeats its latest messages to everyone.
+        digest = hash(payload)
+        if self._digests.get(topic) == digest:
+            return None
+        if len(self._digests) >= _MAX_TOPICS:
+            self._digests.clear()
+        self._digests[topic] = digest
+        try:
+            content = _decode(payload)
+        except UNREADABLE as error:
+            raise ValueError(f"{self._endpoint} is not a streameval service: {error}") from None
+        if topic != STATUS_TOPIC:
+            return content
+        self.status = content
+        return None
