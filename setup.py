@@ -9,7 +9,15 @@ from setuptools import Extension, setup
 KERNELS = Path("streameval/_kernels")
 
 # Exact sums need every operation rounded as written, so nothing may be fused or reordered.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-fast-math", "-fno-math-errno", "-fno-trapping-math"]
+FLAGS = [
+    "-O3",
+    "-g0",
+    "-Wno-unused-function",
+    "-ffp-contract=off",
+    "-fno-fast-math",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+]
 
 extensions = [
     Extension(

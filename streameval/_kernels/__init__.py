@@ -1,0 +1,1 @@
+"""The compiled code that runs for each row. Nothing here is public."""

@@ -1,0 +1,191 @@
+"""The state of a binary accumulator: four confusion cells, two loss sums and a histogram."""
+
+from libc.math cimport INFINITY, isnan
+from libc.stdint cimport int64_t
+
+from .histogram cimport *
+from .losses cimport binary_brier, binary_log_loss, binary_losses, count_positives
+from .probabilities cimport *
+from .rows cimport Row, Rows
+from .sinks cimport Kernel
+from .sums cimport *
+
+
+cdef class BinaryKernel(Kernel):
+    cdef Tally cells[4]  # at 2 × truth + pred: tn, fp, fn, tp
+    cdef Losses losses
+    cdef Histogram histogram
+
+    def __dealloc__(self):
+        cdef int cell
+        for cell in range(4):
+            tally_clear(&self.cells[cell])
+        losses_clear(&self.losses)
+        histogram_clear(&self.histogram)
+
+    cdef inline int count(self, const Row* row, double weight) except -1:
+        """Adds a row to the counts and sums, or takes it back if `weight` is negative."""
+        allocated(tally_add(&self.cells[<int>(2 * row.truth + row.pred)], weight))
+        if isnan(row.score):
+            return 0
+        allocated(tally_add(&self.losses.scored, weight))
+        if 0 <= row.score <= 1:
+            allocated(sum_add(&self.losses.log_loss, binary_log_loss(row.truth, row.score), weight))
+            allocated(sum_add(&self.losses.brier, binary_brier(row.truth, row.score), weight))
+        else:
+            self.losses.improper += 1 if weight > 0 else -1
+        return 0
+
+    cdef int add(self, const Row* row) except -1:
+        self.n += 1
+        if row.weight == 0:
+            return 0
+        self.count(row, row.weight)
+        if not isnan(row.score):
+            self.histogram.limit = self._max_bins
+            allocated(histogram_add(
+                &self.histogram, score_key(row.score), row.score, <int>row.truth, row.weight
+            ))
+        return 0
+
+    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
+        cdef int n
+        while start < stop:
+            n = min(stop - start, BLOCK)
+            if (
+                n >= 16
+                and (rows.weight == NULL or all_within(rows.weight + start, n, 5e-324, INFINITY))
+                and (rows.score == NULL or all_within(rows.score + start, n, -INFINITY, INFINITY))
+            ):
+                self.add_block(rows, start, n)
+            else:
+                Kernel.add_run(self, rows, start, start + n)
+            start += n
+        return 0
+
+    cdef int add_block(self, Rows rows, Py_ssize_t start, int n) except -1:
+        """No row has weight 0, and either all have a score or none."""
+        cdef const double* truth = rows.truth + start
+        cdef const double* pred = rows.pred + start
+        cdef const double* weights = rows.weight + start if rows.weight != NULL else NULL
+        cdef double[BLOCK] log_loss, brier
+        cdef double[4][BLOCK] by_cell
+        cdef int64_t[4] counts = [0, 0, 0, 0]
+        cdef int i, cell
+        self.n += n
+        if weights == NULL:
+            count_positives(truth, pred, counts, n)
+            self.cells[0].rows += n - counts[0] - counts[1] + counts[2]
+            self.cells[1].rows += counts[1] - counts[2]
+            self.cells[2].rows += counts[0] - counts[2]
+            self.cells[3].rows += counts[2]
+        else:
+            for i in range(n):
+                cell = <int>(2 * truth[i] + pred[i])
+                by_cell[cell][counts[cell]] = weights[i]
+                counts[cell] += 1
+            for cell in range(4):
+                allocated(tally_add_block(&self.cells[cell], by_cell[cell], counts[cell]))
+        if rows.score == NULL:
+            return 0
+
+        cdef const double* scores = rows.score + start
+        allocated(tally_add_block(&self.losses.scored, weights, n))
+        binary_losses(truth, scores, log_loss, brier, n)
+        if not all_within(scores, n, 0, 1):
+            for i in range(n):
+                cell = (scores[i] >= 0) & (scores[i] <= 1)
+                log_loss[i] *= cell
+                brier[i] *= cell
+                self.losses.improper += 1 - cell
+        allocated(sum_add_block(&self.losses.log_loss, log_loss, weights, n))
+        allocated(sum_add_block(&self.losses.brier, brier, weights, n))
+        self.histogram.limit = self._max_bins
+        return allocated(histogram_add_block(&self.histogram, scores, truth, weights, n))
+
+    cdef int64_t weighed_rows(self) noexcept:
+        return self.cells[0].rows + self.cells[1].rows + self.cells[2].rows + self.cells[3].rows
+
+    cdef bint holds(self, const Row* row) except -1:
+        if row.weight == 0:
+            return self.n > self.weighed_rows()
+        if not tally_holds(&self.cells[<int>(2 * row.truth + row.pred)], row.weight):
+            return False
+        if isnan(row.score):
+            return self.weighed_rows() > self.losses.scored.rows
+        return (
+            (self.losses.scored.rows > self.losses.improper if 0 <= row.score <= 1 else self.losses.improper > 0)
+            and tally_holds(&self.losses.scored, row.weight)
+            and histogram_holds(&self.histogram, row.score, <int>row.truth)
+        )
+
+    cdef int remove(self, const Row* row) except -1:
+        self.n -= 1
+        self.removed += 1
+        if row.weight == 0:
+            return 0
+        self.count(row, -row.weight)
+        if not self.losses.scored.rows:
+            losses_clear(&self.losses)
+            histogram_clear(&self.histogram)
+        elif not isnan(row.score):
+            allocated(histogram_remove(&self.histogram, row.score, <int>row.truth, row.weight))
+        return 0
+
+    cdef bint blurred(self) noexcept:
+        return self.histogram.blurred
+
+    cpdef _absorb(self, Kernel other):
+        cdef BinaryKernel source = <BinaryKernel?>other
+        cdef int cell
+        self.n += source.n
+        for cell in range(4):
+            allocated(tally_merge(&self.cells[cell], &source.cells[cell]))
+        losses_merge(&self.losses, &source.losses)
+        self.histogram.limit = self._max_bins
+        allocated(histogram_merge(&self.histogram, &source.histogram))
+
+    def _counts(self):
+        """tn, fp, fn and tp as exact integers, in a unit that they share."""
+        cdef int cell, low = 0
+        for cell in range(4):
+            low = lowest_limb(&self.cells[cell].excess, low)
+        return (
+            tally_integer(&self.cells[0], low), tally_integer(&self.cells[1], low),
+            tally_integer(&self.cells[2], low), tally_integer(&self.cells[3], low),
+        )
+
+    def _weights(self, bint squared=False):
+        """tn, fp, fn and tp as total weights, or as total squared weights."""
+        return [weight_of(&self.cells[cell], squared) for cell in range(4)]
+
+    def _log_loss(self):
+        return mean_loss(&self.losses, &self.losses.log_loss)
+
+    def _brier(self):
+        return mean_loss(&self.losses, &self.losses.brier)
+
+    def _bins(self):
+        return read_bins(&self.histogram)
+
+    def _dump(self):
+        cells = [dump_tally(&self.cells[cell]) for cell in range(4)]
+        return self.n, cells, dump_losses(&self.losses), dump_histogram(&self.histogram)
+
+    def _load(self, state):
+        n, cells, losses, histogram = state
+        for cell in range(4):
+            load_tally(&self.cells[cell], cells[cell])
+        load_losses(&self.losses, losses)
+        self.histogram.limit = self._max_bins
+        load_histogram(&self.histogram, histogram)
+        scored = sum(count_rows(&self.histogram))
+        require(
+            scored == self.losses.scored.rows and scored <= sum([cell[0] for cell in cells]) <= n < 2**62,
+            "its counts disagree",
+        )
+        self.n = n
+
+    def __sizeof__(self):
+        size = type(self).__basicsize__ + losses_size(&self.losses) + histogram_size(&self.histogram)
+        return size + sum([tally_size(&self.cells[cell]) for cell in range(4)])

@@ -1,0 +1,20 @@
+from libc.stdint cimport int16_t
+
+cdef enum:
+    MAX_CLASSES = 1000
+    SMALL = 1024
+
+
+cdef class Codebook:
+    cdef readonly list labels
+    cdef readonly tuple declared
+    cdef dict codes
+    cdef list free
+    cdef str advice
+    cdef int16_t small[SMALL]
+
+    cdef int code(self, str field, object label) except -1
+    cdef int code_of_number(self, str field, double number) except -1
+    cdef int _look_up(self, str field, object label) except -1
+    cdef bint precedes(self, int a, int b) except -1
+    cpdef keep_only(self, used)

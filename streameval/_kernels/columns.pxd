@@ -1,0 +1,41 @@
+from cpython.ref cimport PyObject
+from libc.math cimport NAN
+
+
+cdef struct Value:
+    # One field of one row: an object, or numbers read from an array without making one.
+    PyObject* item         # borrowed; NULL for numbers
+    double number
+    const double* vector   # a row of a matrix, or NULL for one number
+    Py_ssize_t length
+    PyObject* names        # the tuple of classes that head the matrix, or None
+
+
+cdef inline Value value_of(object item) noexcept:
+    return Value(<PyObject*>item, NAN, NULL, 0, NULL)
+
+
+cdef inline bint is_absent(Value value) noexcept:
+    return value.item == <PyObject*>None
+
+
+cdef object object_of(Value value)
+
+
+cdef class Column:
+    cdef readonly Py_ssize_t count   # -1 for one value that stands for every row
+    cdef const double* numbers       # or NULL
+    cdef Py_ssize_t width            # -1 unless the numbers are a matrix
+    cdef object array
+    cdef tuple items
+    cdef tuple names
+    cdef object constant
+
+    cdef Value at(self, Py_ssize_t row) noexcept
+    cdef int _read_array(self, str field, array) except -1
+    cdef int _read_by_class(self, str field, dict columns) except -1
+
+
+cpdef Column constant(value)
+cpdef Column column(str field, values, Py_ssize_t count=*)
+cpdef Column column_or_constant(str field, values, Py_ssize_t count)

@@ -1,0 +1,23 @@
+from .codebook cimport Codebook
+from .columns cimport Column, Value
+from .rows cimport Entry, Row, Rows
+
+
+cdef class Encoder:
+    cdef readonly Codebook codebook
+
+    cdef double label(self, str field, Value value) except? -1
+    cdef int scores(self, Value y_score, Row* row, Entry* entries) except -1
+    cdef double decision(self, const Row* row) except? -1
+    cdef bint share(self, Column y_true, Column y_pred, Column y_score, Rows rows) except -1
+
+    cdef int prediction(
+        self, Value y_pred, Value weight, Value y_score, Row* row, Entry* entries
+    ) except -1
+    cdef int row(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1
+    cdef bint is_label(self, double encoded) noexcept
+    cdef bint could_make(self, const Row* row) noexcept
+    cdef Rows rows(self, Column y_true, Column y_pred, Column weight, Column y_score)
+
+
+cdef double number(str field, Value value) except? -1

@@ -1,0 +1,56 @@
+"""Which values name the same class, and how classes sort."""
+
+import re
+from numbers import Integral, Real
+
+import numpy as np
+
+Label = int | float | str
+
+MAX_NAME_BYTES = 256
+
+# Only the spellings that a program writes for a whole number: "01" and "1.50" may be codes.
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")
+_BOOLEANS = {"false": 0, "true": 1}
+
+
+def canonical(value: object) -> Label | None:
+    """The one spelling of a class, or None if the value cannot name one.
+
+    JSON keys and command-line flags are text, so ``1``, ``1.0``, ``True``, ``"1"`` and ``"true"``
+    all become ``1``. A fraction stays a float, and is a class only where it has been declared.
+    """
+    if isinstance(value, str):
+        if not is_name(value):
+            return None
+        if whole := _WHOLE.fullmatch(value):
+            return int(whole[1])
+        # str.__str__ gives the text of a subclass, such as an enum, rather than its name.
+        return _BOOLEANS.get(value.lower(), str.__str__(value))
+    if isinstance(value, Integral | np.bool_):
+        number = int(value)
+    elif isinstance(value, Real) and np.isfinite(float(value)):
+        if not float(value).is_integer():
+            return float(value)
+        number = int(float(value))
+    else:
+        return None
+    return number if abs(number) < 10**18 else canonical_long(number)
+
+
+def canonical_long(number: int) -> str | None:
+    """Integers too long for every format to hold are named by their digits."""
+    return str(number) if number.bit_length() <= 128 else None
+
+
+def is_name(text: str) -> bool:
+    """Whether text is 1 to 256 bytes of UTF-8."""
+    try:
+        return 0 < len(text) <= MAX_NAME_BYTES and len(text.encode()) <= MAX_NAME_BYTES
+    except UnicodeEncodeError:
+        return False
+
+
+def sort_key(label: Label) -> tuple[bool, Label]:
+    """Numbers come first, then text."""
+    return isinstance(label, str), label

@@ -1,0 +1,352 @@
+"""The state of a multiclass accumulator: sparse confusion rows, and a histogram for each class.
+
+A class that a row does not name has score 0, also in rows from before it was first seen. Those
+scores are never stored: a class's histogram holds its other scores, and the rows that it lacks
+are its bin at 0. So a row of five scores costs five updates, even among a thousand classes.
+"""
+
+from cpython.mem cimport PyMem_RawFree
+from libc.math cimport isnan
+from libc.stdint cimport int64_t
+from libc.string cimport memmove, memset
+
+from .codebook cimport Codebook
+from .histogram cimport *
+from .losses cimport surprise
+from .probabilities cimport *
+from .rows cimport Entry, Row, reallocate
+from .sinks cimport Kernel
+from .sums cimport *
+
+import numpy as np
+
+from .codebook import TooManyClasses
+
+
+cdef struct Cell:
+    int pred
+    Tally tally
+
+
+cdef struct Class:
+    int64_t mentions     # as a row's truth, its prediction or a key of its scores
+    Cell* cells          # this class's row of the confusion matrix, in order of `pred`
+    int cell_count
+    Tally scored         # its rows that have scores
+    Histogram histogram
+
+
+cdef inline int cell_place(const Class* truth, int pred) noexcept:
+    """Where the cell for `pred` is, or belongs."""
+    if pred < truth.cell_count and truth.cells[pred].pred == pred:
+        return pred
+    cdef int low = 0, high = truth.cell_count, middle
+    while low < high:
+        middle = (low + high) // 2
+        if truth.cells[middle].pred < pred:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+cdef inline Tally* cell_of(Class* truth, int pred) except NULL:
+    cdef int at = cell_place(truth, pred), count = truth.cell_count
+    if at == count or truth.cells[at].pred != pred:
+        truth.cells = <Cell*>reallocate(truth.cells, (count + 1) * sizeof(Cell))
+        memmove(truth.cells + at + 1, truth.cells + at, (count - at) * sizeof(Cell))
+        memset(truth.cells + at, 0, sizeof(Cell))
+        truth.cells[at].pred = pred
+        truth.cell_count += 1
+    return &truth.cells[at].tally
+
+
+cdef void class_clear(Class* state) noexcept:
+    cdef int i
+    for i in range(state.cell_count):
+        tally_clear(&state.cells[i].tally)
+    PyMem_RawFree(state.cells)
+    state.cells, state.cell_count = NULL, 0
+    tally_clear(&state.scored)
+    histogram_clear(&state.histogram)
+
+
+cdef inline bint is_proper(const Row* row) noexcept:
+    cdef int i
+    for i in range(row.entry_count):
+        if not 0 <= row.entries[i].score <= 1:
+            return False
+    return True
+
+
+cdef class MulticlassKernel(Kernel):
+    cdef Class* by_code
+    cdef int room
+    cdef int64_t weighed  # rows with a weight over 0
+    cdef Losses losses
+
+    def __dealloc__(self):
+        cdef int code
+        for code in range(self.room):
+            class_clear(self.by_code + code)
+        PyMem_RawFree(self.by_code)
+        losses_clear(&self.losses)
+
+    cdef inline int make_room(self) except -1:
+        """Gives every class in the codebook a place."""
+        cdef int code, room = len(self._encoder.codebook.labels)
+        if room > self.room:
+            self.by_code = <Class*>reallocate(self.by_code, room * sizeof(Class))
+            memset(self.by_code + self.room, 0, (room - self.room) * sizeof(Class))
+            for code in range(self.room, room):
+                self.by_code[code].histogram.limit = self._max_bins
+            self.room = room
+        return 0
+
+    cdef inline int count(self, const Row* row, double weight) except -1:
+        """Adds a row, or takes it back if `weight` is negative."""
+        cdef int i, truth = <int>row.truth, step = 1 if weight > 0 else -1
+        cdef double own = 0
+        cdef Entry entry
+        cdef Histogram* histogram
+        self.weighed += step
+        self.by_code[truth].mentions += step
+        self.by_code[<int>row.pred].mentions += step
+        allocated(tally_add(cell_of(self.by_code + truth, <int>row.pred), weight))
+        if isnan(row.score):
+            return 0
+        for i in range(row.entry_count):
+            entry = row.entries[i]
+            self.by_code[entry.code].mentions += step
+            histogram = &self.by_code[entry.code].histogram
+            own = entry.score if entry.code == truth else own
+            if entry.score == 0:
+                continue
+            if step > 0:
+                allocated(histogram_add(
+                    histogram, score_key(entry.score), entry.score, entry.code == truth, weight
+                ))
+            else:
+                allocated(histogram_remove(histogram, entry.score, entry.code == truth, -weight))
+        allocated(tally_add(&self.by_code[truth].scored, weight))
+        allocated(tally_add(&self.losses.scored, weight))
+        if is_proper(row):
+            return allocated(sum_add(&self.losses.log_loss, surprise(own), weight))
+        self.losses.improper += step
+        return 0
+
+    cdef int add(self, const Row* row) except -1:
+        self.n += 1
+        self.make_room()
+        return self.count(row, row.weight) if row.weight else 0
+
+    cdef bint holds(self, const Row* row) except -1:
+        if row.weight == 0:
+            return self.n > self.weighed
+        self.make_room()
+        cdef Class* truth = self.by_code + <int>row.truth
+        cdef int i, at = cell_place(truth, <int>row.pred)
+        if at == truth.cell_count or truth.cells[at].pred != row.pred:
+            return False
+        if not tally_holds(&truth.cells[at].tally, row.weight):
+            return False
+        if isnan(row.score):
+            return self.weighed > self.losses.scored.rows
+        cdef Entry entry
+        for i in range(row.entry_count):
+            entry = row.entries[i]
+            if self.by_code[entry.code].mentions <= (entry.code == row.truth) + (entry.code == row.pred):
+                return False
+            if entry.score and not histogram_holds(
+                &self.by_code[entry.code].histogram, entry.score, entry.code == row.truth
+            ):
+                return False
+        return tally_holds(&truth.scored, row.weight) and (
+            self.losses.scored.rows > self.losses.improper if is_proper(row) else self.losses.improper > 0
+        )
+
+    cdef int remove(self, const Row* row) except -1:
+        self.n -= 1
+        self.removed += 1
+        if row.weight == 0:
+            return 0
+        self.count(row, -row.weight)
+        cdef int i
+        for i in range(row.entry_count):
+            if not self.by_code[row.entries[i].code].mentions:
+                class_clear(self.by_code + row.entries[i].code)
+        if not self.losses.scored.rows and not isnan(row.score):
+            losses_clear(&self.losses)
+            for i in range(self.room):
+                histogram_clear(&self.by_code[i].histogram)
+        return 0
+
+    cdef bint blurred(self) noexcept:
+        cdef int code
+        for code in range(self.room):
+            if self.by_code[code].histogram.blurred:
+                return True
+        return False
+
+    cpdef set _codes(self):
+        return {code for code in range(self.room) if self.by_code[code].mentions}
+
+    cdef dict codes_for(self, dict labels):
+        """Maps the keys of `labels` to this accumulator's codes for their values."""
+        cdef Codebook codebook = self._encoder.codebook
+        try:
+            codes = {key: codebook.code("class", label) for key, label in labels.items()}
+        except TooManyClasses:
+            codebook.keep_only(self._codes())
+            codes = {key: codebook.code("class", label) for key, label in labels.items()}
+        self.make_room()
+        return codes
+
+    cpdef _absorb(self, Kernel other):
+        cdef MulticlassKernel source = <MulticlassKernel?>other
+        labels = source._encoder.codebook.labels
+        cdef dict codes = self.codes_for({code: labels[code] for code in source._codes()})
+        cdef Class* theirs
+        cdef Class* ours
+        cdef int i
+        for their_code, our_code in codes.items():
+            theirs, ours = source.by_code + <int>their_code, self.by_code + <int>our_code
+            ours.mentions += theirs.mentions
+            for i in range(theirs.cell_count):
+                if theirs.cells[i].tally.rows:
+                    allocated(tally_merge(cell_of(ours, codes[theirs.cells[i].pred]), &theirs.cells[i].tally))
+            allocated(tally_merge(&ours.scored, &theirs.scored))
+            allocated(histogram_merge(&ours.histogram, &theirs.histogram))
+        self.n += source.n
+        self.weighed += source.weighed
+        losses_merge(&self.losses, &source.losses)
+
+    def _classes(self):
+        """The codes and the names of its classes, in order."""
+        self.make_room()
+        return self._encoder.codebook.in_order(self._codes())
+
+    def _margins(self):
+        """For each class in order: the weight rightly predicted, the weight of its rows, and the
+        weight predicted as it. Three lists of exact integers, in a unit that they share."""
+        codes = self._classes()[0]
+        cdef int code, i, low = 0
+        cdef Cell* cell
+        for code in codes:
+            for i in range(self.by_code[code].cell_count):
+                low = lowest_limb(&self.by_code[code].cells[i].tally.excess, low)
+        cdef list hits = [0] * self.room, actual = [0] * self.room, predicted = [0] * self.room
+        for code in codes:
+            for i in range(self.by_code[code].cell_count):
+                cell = self.by_code[code].cells + i
+                weight = tally_integer(&cell.tally, low)
+                actual[code] += weight
+                predicted[cell.pred] += weight
+                if cell.pred == code:
+                    hits[code] = weight
+        return tuple([[margin[code] for code in codes] for margin in (hits, actual, predicted)])
+
+    def _weights(self, bint squared=False):
+        """The confusion matrix, of total weights or of total squared weights."""
+        codes = self._classes()[0]
+        place = {code: at for at, code in enumerate(codes)}
+        matrix = np.zeros((len(codes), len(codes)))
+        cdef double[:, ::1] out = matrix
+        cdef int code, i
+        cdef Cell* cell
+        for code in codes:
+            for i in range(self.by_code[code].cell_count):
+                cell = self.by_code[code].cells + i
+                if cell.tally.rows:
+                    out[<int>place[code], <int>place[cell.pred]] = weight_of(&cell.tally, squared)
+        return matrix
+
+    def _log_loss(self):
+        return mean_loss(&self.losses, &self.losses.log_loss)
+
+    def _bins(self, int code):
+        """One class against the rest, with its bin at 0 put in."""
+        if not 0 <= code < self.room:
+            raise IndexError(code)
+        cdef Class* state = self.by_code + code
+        bins = read_bins(&state.histogram)
+        negatives, positives = count_rows(&state.histogram)
+        cdef bint positive = state.scored.rows > positives
+        cdef bint negative = self.losses.scored.rows - state.scored.rows > negatives
+        if not (positive or negative):
+            return bins
+        cdef int low = lowest_limb(&state.scored.excess, lowest_limb(&self.losses.scored.excess, 0))
+        own = tally_integer(&state.scored, low)
+        others, unit = tally_integer(&self.losses.scored, low) - own, (<object>1) << -32 * low
+        zero = [
+            0.0,
+            0.0,
+            max(others / unit - bins[2].sum(), 0.0) if negative else 0.0,
+            max(own / unit - bins[3].sum(), 0.0) if positive else 0.0,
+        ]
+        at = bins[0].searchsorted(0.0)
+        return np.concatenate([bins[:, :at], np.array(zero)[:, None], bins[:, at:]], axis=1)
+
+    def _dump(self):
+        codes = self._classes()[0]
+        place = {code: at for at, code in enumerate(codes)}
+        cdef int code, i
+        cdef Class* state
+        classes = []
+        for code in codes:
+            state = self.by_code + code
+            cells = sorted([
+                (place[state.cells[i].pred], dump_tally(&state.cells[i].tally))
+                for i in range(state.cell_count) if state.cells[i].tally.rows
+            ])
+            classes.append((
+                self._encoder.codebook.labels[code], state.mentions, cells,
+                dump_tally(&state.scored), dump_histogram(&state.histogram),
+            ))
+        return self.n, classes, dump_losses(&self.losses)
+
+    def _load(self, state):
+        n, classes, losses = state
+        cdef dict codes = self.codes_for({at: stored[0] for at, stored in enumerate(classes)})
+        require(len(set(codes.values())) == len(classes), "it names a class twice")
+        load_losses(&self.losses, losses)
+        cdef Class* ours
+        weighed = scored_rows = 0
+        least_mentions = [0] * len(classes)
+        for at, (_, mentions, cells, scored, histogram) in enumerate(classes):
+            ours = self.by_code + <int>codes[at]
+            require(0 <= mentions < 2**62 and len(dict(cells)) == len(cells), "its counts disagree")
+            ours.mentions = mentions
+            for pred, tally in cells:
+                require(pred in codes, "a cell has no class")
+                load_tally(cell_of(ours, codes[pred]), tally)
+                weighed += tally[0]
+                least_mentions[at] += tally[0]
+                least_mentions[pred] += tally[0]
+            load_tally(&ours.scored, scored)
+            load_histogram(&ours.histogram, histogram)
+            negatives, positives = count_rows(&ours.histogram)
+            least_mentions[at] += negatives + positives
+            scored_rows += ours.scored.rows
+            require(
+                positives <= ours.scored.rows and negatives <= self.losses.scored.rows - ours.scored.rows,
+                "its counts disagree",
+            )
+        require(
+            scored_rows == self.losses.scored.rows and scored_rows <= weighed <= n < 2**62
+            and all([stored[1] >= least for stored, least in zip(classes, least_mentions)]),
+            "its counts disagree",
+        )
+        self.n, self.weighed = n, weighed
+
+    def __sizeof__(self):
+        cdef size_t size = self.room * sizeof(Class) + losses_size(&self.losses)
+        cdef Class* state
+        cdef int code, i
+        for code in range(self.room):
+            state = self.by_code + code
+            size += state.cell_count * sizeof(Cell) + tally_size(&state.scored)
+            size += histogram_size(&state.histogram)
+            for i in range(state.cell_count):
+                size += tally_size(&state.cells[i].tally)
+        return type(self).__basicsize__ + size

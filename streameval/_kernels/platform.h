@@ -1,0 +1,37 @@
+/* What the kernels ask of the compiler and the allocator. */
+#pragma once
+
+#include <Python.h>
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+/* A VECTORISED function is built twice, and the loader picks the AVX2 build where the processor
+ * has it. Both give the same bits. Elsewhere the one plain build is vectorised for the baseline. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default"), unused)) static
+#else
+#define VECTORISED __attribute__((unused)) static
+#endif
+
+#define HOT static inline __attribute__((always_inline))
+#define COLD __attribute__((noinline, unused)) static
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
+/* Rows that a vector loop takes at a time: a few columns of them fit the first-level cache. */
+#define BLOCK 512
+
+/* Functions that return int give 0, or -1 when out of memory. */
+#define TRY(call) do { if (RARELY((call) < 0)) return -1; } while (0)
+
+HOT uint64_t bits_of(double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+
+HOT double double_of(uint64_t bits) {
+    double x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}

@@ -1,0 +1,53 @@
+# The mean losses of the rows that have scores, shared by both kinds of classification.
+
+from libc.math cimport NAN
+from libc.stdint cimport int64_t
+
+from .sums cimport (
+    Sum, Tally, allocated, dump_sum, dump_tally, load_sum, load_tally, mean_of, require, sum_clear,
+    sum_merge, sum_size, tally_clear, tally_merge, tally_size,
+)
+
+
+cdef struct Losses:
+    Tally scored       # rows with a score and a weight over 0
+    int64_t improper   # of those, rows with a score outside [0, 1]; they add to no sum
+    Sum log_loss
+    Sum brier
+
+
+cdef inline void losses_clear(Losses* losses) noexcept:
+    tally_clear(&losses.scored)
+    sum_clear(&losses.log_loss)
+    sum_clear(&losses.brier)
+    losses.improper = 0
+
+
+cdef inline int losses_merge(Losses* losses, Losses* other) except -1:
+    losses.improper += other.improper
+    allocated(tally_merge(&losses.scored, &other.scored))
+    allocated(sum_merge(&losses.log_loss, &other.log_loss))
+    return allocated(sum_merge(&losses.brier, &other.brier))
+
+
+cdef inline double mean_loss(Losses* losses, Sum* total) except? -1:
+    return NAN if losses.improper else mean_of(total, &losses.scored)
+
+
+cdef inline size_t losses_size(Losses* losses) noexcept:
+    return tally_size(&losses.scored) + sum_size(&losses.log_loss) + sum_size(&losses.brier)
+
+
+cdef inline tuple dump_losses(Losses* losses):
+    return (
+        dump_tally(&losses.scored), losses.improper, dump_sum(&losses.log_loss), dump_sum(&losses.brier)
+    )
+
+
+cdef inline int load_losses(Losses* losses, state) except -1:
+    scored, improper, log_loss, brier = state
+    load_tally(&losses.scored, scored)
+    require(0 <= improper <= losses.scored.rows, "its counts disagree")
+    losses.improper = improper
+    load_sum(&losses.log_loss, log_loss)
+    return load_sum(&losses.brier, brier)

@@ -1,0 +1,12 @@
+import numpy as np
+from numpy.typing import NDArray
+
+class Ranking:
+    auc: float
+    auc_error: float
+    average_precision: float
+    ks: float
+    negatives: float
+    positives: float
+
+def rank(bins: NDArray[np.float64]) -> Ranking: ...

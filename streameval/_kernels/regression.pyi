@@ -1,0 +1,16 @@
+from enum import IntEnum
+
+from .sinks import Kernel
+
+class Total(IntEnum):
+    TARGET = 0
+    TARGET_SQUARED = 1
+    ERROR = 2
+    ERROR_SQUARED = 3
+    ERROR_FOURTH = 4
+    ABSOLUTE = 5
+    RELATIVE = 6
+
+class RegressionKernel(Kernel):
+    def _mean(self, total: int, root: bool = False) -> float: ...
+    def _exact(self, *totals: int) -> list[int]: ...

@@ -1,0 +1,176 @@
+"""The state of a regression accumulator: exact weighted sums over targets and errors.
+
+The error is `y_pred - y_true`, rounded once. Squares are exact, so a variance can be taken as
+the mean square less the squared mean: for targets 1e9 ± 1 the two agree in 18 digits, and their
+difference is still exactly 1.
+"""
+
+from libc.math cimport INFINITY, fabs, isinf
+from libc.stdint cimport int64_t
+
+from .losses cimport fourth_power_term, regression_terms
+from .rows cimport Row, Rows
+from .sinks cimport Kernel
+from .sums cimport *
+
+
+cpdef enum Total:
+    TARGET
+    TARGET_SQUARED
+    ERROR
+    ERROR_SQUARED
+    ERROR_FOURTH
+    ABSOLUTE
+    RELATIVE
+
+
+cdef enum:
+    TOTALS = 7
+
+
+cdef class RegressionKernel(Kernel):
+    cdef Tally weighed       # rows with a weight over 0
+    cdef Tally nonzero       # of those, rows whose target is not 0
+    cdef int64_t overflowed  # of those, rows whose relative error is past every double
+    cdef Sum sums[TOTALS]
+
+    def __dealloc__(self):
+        self.clear()
+
+    cdef void clear(self) noexcept:
+        cdef int i
+        tally_clear(&self.weighed)
+        tally_clear(&self.nonzero)
+        self.overflowed = 0
+        for i in range(TOTALS):
+            sum_clear(&self.sums[i])
+
+    cdef inline int count(self, const Row* row, double weight) except -1:
+        """Adds a row, or takes it back if `weight` is negative."""
+        cdef double error = row.pred - row.truth, relative
+        cdef int status = tally_add(&self.weighed, weight)
+        status |= sum_add(&self.sums[<int>TARGET], row.truth, weight)
+        status |= sum_add_square(&self.sums[<int>TARGET_SQUARED], row.truth, weight)
+        status |= sum_add(&self.sums[<int>ERROR], error, weight)
+        status |= sum_add_square(&self.sums[<int>ERROR_SQUARED], error, weight)
+        status |= sum_add_weighted(&self.sums[<int>ERROR_FOURTH], fourth_power_term(error), weight)
+        status |= sum_add(&self.sums[<int>ABSOLUTE], fabs(error), weight)
+        if row.truth != 0:
+            status |= tally_add(&self.nonzero, weight)
+            relative = fabs(error) / fabs(row.truth)
+            if isinf(relative):
+                self.overflowed += 1 if weight > 0 else -1
+            else:
+                status |= sum_add(&self.sums[<int>RELATIVE], relative, weight)
+        return allocated(status)
+
+    cdef int add(self, const Row* row) except -1:
+        self.n += 1
+        if row.weight == 1:
+            return self.count(row, 1)
+        return self.count(row, row.weight) if row.weight else 0
+
+    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
+        cdef int n
+        while start < stop:
+            n = min(stop - start, BLOCK)
+            if n < 16 or not self.add_block(rows, start, n):
+                Kernel.add_run(self, rows, start, start + n)
+            start += n
+        return 0
+
+    cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1:
+        """False, with nothing added, if these rows have to go one at a time."""
+        cdef const double* truth = rows.truth + start
+        cdef const double* weights = rows.weight + start if rows.weight != NULL else NULL
+        cdef double[BLOCK] error, absolute, relative, fourth, kept
+        cdef int i, kept_count = 0
+        if weights != NULL and not all_within(weights, n, 5e-324, INFINITY):
+            return False
+        cdef int zeros = regression_terms(truth, rows.pred + start, error, absolute, relative, fourth, n)
+        if zeros < 0:
+            return False
+        self.n += n
+        cdef int status = tally_add_block(&self.weighed, weights, n)
+        if weights != NULL:
+            for i in range(n):
+                kept[kept_count] = weights[i]
+                kept_count += truth[i] != 0
+        status |= tally_add_block(&self.nonzero, &kept[0] if weights != NULL else NULL, n - zeros)
+        status |= sum_add_block(&self.sums[<int>TARGET], truth, weights, n)
+        status |= sum_add_block_squares(&self.sums[<int>TARGET_SQUARED], truth, weights, n)
+        status |= sum_add_block(&self.sums[<int>ERROR], error, weights, n)
+        status |= sum_add_block_squares(&self.sums[<int>ERROR_SQUARED], error, weights, n)
+        status |= sum_add_block(&self.sums[<int>ERROR_FOURTH], fourth, weights, n)
+        status |= sum_add_block(&self.sums[<int>ABSOLUTE], absolute, weights, n)
+        status |= sum_add_block(&self.sums[<int>RELATIVE], relative, weights, n)
+        allocated(status)
+        return True
+
+    cdef bint holds(self, const Row* row) except -1:
+        if row.weight == 0:
+            return self.n > self.weighed.rows
+        if not tally_holds(&self.weighed, row.weight):
+            return False
+        if row.truth == 0:
+            return self.weighed.rows > self.nonzero.rows
+        if isinf(fabs(row.pred - row.truth) / fabs(row.truth)) and not self.overflowed:
+            return False
+        return tally_holds(&self.nonzero, row.weight)
+
+    cdef int remove(self, const Row* row) except -1:
+        self.n -= 1
+        self.removed += 1
+        if row.weight:
+            self.count(row, -row.weight)
+        if not self.weighed.rows:
+            self.clear()
+        return 0
+
+    cpdef _absorb(self, Kernel other):
+        cdef RegressionKernel source = <RegressionKernel?>other
+        cdef int i
+        self.n += source.n
+        self.overflowed += source.overflowed
+        allocated(tally_merge(&self.weighed, &source.weighed))
+        allocated(tally_merge(&self.nonzero, &source.nonzero))
+        for i in range(TOTALS):
+            allocated(sum_merge(&self.sums[i], &source.sums[i]))
+
+    def _mean(self, unsigned int total, bint root=False):
+        """The weighted mean of one of the totals, or its square root."""
+        if total >= TOTALS:
+            raise IndexError(total)
+        if total != RELATIVE:
+            return mean_of(&self.sums[total], &self.weighed, root)
+        return INFINITY if self.overflowed else mean_of(&self.sums[total], &self.nonzero, root)
+
+    def _exact(self, *totals):
+        """The total weight and then these totals, as exact integers in a unit that they share."""
+        cdef unsigned int total
+        cdef int low = lowest_limb(&self.weighed.excess, 0)
+        for total in totals:
+            if total >= TOTALS:
+                raise IndexError(total)
+            low = lowest_limb(&self.sums[total], low)
+        return [tally_integer(&self.weighed, low)] + [sum_integer(&self.sums[total], low) for total in totals]
+
+    def _dump(self):
+        sums = [dump_sum(&self.sums[i]) for i in range(TOTALS)]
+        return self.n, dump_tally(&self.weighed), dump_tally(&self.nonzero), self.overflowed, sums
+
+    def _load(self, state):
+        n, weighed, nonzero, overflowed, sums = state
+        load_tally(&self.weighed, weighed)
+        load_tally(&self.nonzero, nonzero)
+        require(
+            0 <= overflowed <= self.nonzero.rows <= self.weighed.rows <= n < 2**62 and len(sums) == TOTALS,
+            "its counts disagree",
+        )
+        self.n, self.overflowed = n, overflowed
+        for i in range(TOTALS):
+            load_sum(&self.sums[i], sums[i])
+
+    def __sizeof__(self):
+        size = type(self).__basicsize__ + tally_size(&self.weighed) + tally_size(&self.nonzero)
+        return size + sum([sum_size(&self.sums[i]) for i in range(TOTALS)])

@@ -1,0 +1,29 @@
+from .encoders cimport Encoder
+from .rows cimport Entry, Row, Rows
+
+
+cdef class Sink:
+    cdef readonly Encoder _encoder
+
+    cdef int add(self, const Row* row) except -1
+    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1
+    cdef int relabel(self, const Row* row, double truth) except -1
+    cpdef set _codes(self)
+
+    cdef int encode(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1
+    cdef Rows encode_many(self, y_true, y_pred, weight, y_score)
+
+
+cdef class Kernel(Sink):
+    cdef readonly long long n
+    cdef long long removed
+    cdef readonly int _max_bins
+    cdef public bint _saved  # a checkpoint holds it, so its owner changes a copy instead
+    cdef dict memo
+    cdef long long memo_stamp
+
+    cdef int remove(self, const Row* row) except -1
+    cdef bint holds(self, const Row* row) except -1
+    cdef bint blurred(self) noexcept
+    cpdef Kernel _spawn(self, int max_bins=*)
+    cpdef _absorb(self, Kernel other)

@@ -1,0 +1,128 @@
+"""What accumulators and windows have in common: they take checked rows."""
+
+from .codebook cimport MAX_CLASSES
+from .columns cimport Column, column, column_or_constant
+from .rows cimport get_row
+from .sums cimport require
+
+from .codebook import TooManyClasses
+from .errors import bad
+
+
+cdef class Sink:
+    cdef int add(self, const Row* row) except -1:
+        raise NotImplementedError
+
+    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
+        cdef Row row
+        cdef Py_ssize_t at
+        for at in range(start, stop):
+            get_row(rows, at, &row)
+            self.add(&row)
+        return 0
+
+    cdef int relabel(self, const Row* row, double truth) except -1:
+        """Changes the truth of a row that was added, if it is still held."""
+        raise NotImplementedError
+
+    cpdef set _codes(self):
+        """The codes of the classes that its rows use."""
+        return set()
+
+    cdef int encode(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1:
+        if self._encoder.codebook is None or self._encoder.codebook.declared is not None:
+            return self._encoder.row(y_true, y_pred, weight, y_score, row, entries)
+        try:
+            return self._encoder.row(y_true, y_pred, weight, y_score, row, entries)
+        except TooManyClasses:
+            # Classes whose rows have left, or were refused, give up their places.
+            self._encoder.codebook.keep_only(self._codes())
+        return self._encoder.row(y_true, y_pred, weight, y_score, row, entries)
+
+    cdef Rows encode_many(self, y_true, y_pred, weight, y_score):
+        if y_true is None:
+            raise bad("y_true", None, "expected a column of values")
+        cdef Column truths = column("y_true", y_true)
+        cdef Column preds = column("y_pred", y_pred, truths.count)
+        cdef Column scores = column("y_score", y_score, truths.count)
+        cdef Column weights = column_or_constant(
+            "weight", 1.0 if weight is None else weight, truths.count
+        )
+        try:
+            return self._encoder.rows(truths, preds, weights, scores)
+        except TooManyClasses:
+            self._encoder.codebook.keep_only(self._codes())
+        return self._encoder.rows(truths, preds, weights, scores)
+
+    def update(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
+        """Counts one row. Bad input raises ValueError and changes nothing."""
+        cdef Entry[MAX_CLASSES] entries
+        cdef Row row
+        self.encode(y_true, y_pred, weight, y_score, &row, entries)
+        row.ts = row.serial = 0
+        self.add(&row)
+
+    def update_many(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
+        """Counts columns of rows: lists, arrays or series. One bad row refuses them all."""
+        cdef Rows rows = self.encode_many(y_true, y_pred, weight, y_score)
+        self.add_run(rows, 0, rows.count)
+
+
+cdef class Kernel(Sink):
+    """The state of an accumulator. Each task's kernel also has `_dump` and `_load`."""
+
+    def __init__(self, Encoder encoder not None, int max_bins=4096):
+        if self._encoder is not None:
+            raise TypeError("an accumulator is set up once")
+        self._encoder = encoder
+        self._max_bins = max_bins
+
+    cdef int remove(self, const Row* row) except -1:
+        """Takes back a row that it `holds`."""
+        raise NotImplementedError
+
+    cdef bint holds(self, const Row* row) except -1:
+        """False if the row is certainly not among those counted."""
+        raise NotImplementedError
+
+    cdef bint blurred(self) noexcept:
+        """Whether a fresh accumulator of the same rows might have finer bins."""
+        return False
+
+    cdef int relabel(self, const Row* row, double truth) except -1:
+        cdef Row corrected = row[0]
+        corrected.truth = truth
+        require(self.holds(row), "a window lacks a row that it counted")
+        # Adding first keeps the score's bin occupied, so the bins stay those of a fresh start.
+        self.add(&corrected)
+        return self.remove(row)
+
+    cpdef Kernel _spawn(self, int max_bins=0):
+        """An empty accumulator that shares this one's encoder, and so takes the same rows."""
+        cdef Kernel empty = type(self).__new__(type(self))
+        empty._encoder = self._encoder
+        empty._max_bins = max_bins or self._max_bins
+        return empty
+
+    cpdef _absorb(self, Kernel other):
+        """Merges an accumulator with the same settings."""
+        raise NotImplementedError
+
+    def _once(self, read):
+        """`read(self)`, remembered until a row comes or goes."""
+        cdef long long stamp = self.n + 2 * self.removed
+        if self.memo is None or self.memo_stamp != stamp:
+            self.memo, self.memo_stamp = {}, stamp
+        cdef dict memo = self.memo
+        if read not in memo:
+            memo[read] = read(self)
+        return memo[read]
+
+    def revert(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
+        """Takes back one earlier row, given as it was to `update`."""
+        cdef Entry[MAX_CLASSES] entries
+        cdef Row row
+        self.encode(y_true, y_pred, weight, y_score, &row, entries)
+        if not self.holds(&row):
+            raise ValueError("cannot revert a row that was not counted, or was reverted already")
+        self.remove(&row)

@@ -1,0 +1,102 @@
+"""What every accumulator does: summarise, merge, copy and turn into bytes."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+from streameval._kernels.labels import canonical
+from streameval._kernels.sinks import Kernel
+from streameval.accumulators import codec
+from streameval.accumulators.catalogue import METRICS, Task
+
+_MOST_ROWS = 2**62
+
+
+class Accumulator(Kernel):
+    """The exact, mergeable state of one task's metrics. ``n`` is the number of rows counted."""
+
+    task: ClassVar[Task]
+    _by_task: ClassVar[dict[str, type["Accumulator"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Accumulator._by_task.setdefault(cls.task, cls)
+
+    def summary(self) -> dict[str, float]:
+        """Every metric of the task by name. An undefined one is NaN."""
+        return {metric.name: getattr(self, metric.name) for metric in METRICS[self.task]}
+
+    def merge(self, other: Self) -> None:
+        """Adds the rows of another accumulator with the same settings."""
+        if not isinstance(other, Accumulator) or other.task != self.task:
+            raise ValueError(f"cannot merge {type(other).__name__} into {type(self).__name__}")
+        ours, theirs = self._meaning(), other._meaning()
+        for name, value in ours.items():
+            if value != theirs[name]:
+                raise ValueError(f"cannot merge: {name} is {value} here and {theirs[name]} there")
+        if self.n + other.n >= _MOST_ROWS:
+            raise ValueError("cannot merge: together they hold over 2**62 rows")
+        self._absorb(other)
+
+    def copy(self) -> Self:
+        twin = self._blank()
+        twin._absorb(self)
+        return twin
+
+    def to_bytes(self) -> bytes:
+        """The whole state, for `streameval.from_bytes`."""
+        return codec.encode(self.task, self._encoder.settings, self._max_bins, self._dump())
+
+    def _blank(self) -> Self:
+        """An empty accumulator with these settings, which shares nothing with this one."""
+        blank = type(self).__new__(type(self))
+        Kernel.__init__(blank, type(self._encoder)(**self._encoder.settings), self._max_bins)
+        return blank
+
+    def _meaning(self) -> dict[str, Any]:
+        """The settings, in the spelling by which they are compared."""
+        settings = self._encoder.settings
+        if "classes" in settings and (declared := self._encoder.codebook.declared):
+            settings["classes"] = [canonical(label) for label in declared]
+        return settings
+
+    def __add__(self, other: Self) -> Self:
+        if not isinstance(other, Accumulator):
+            return NotImplemented
+        total = self.copy()
+        total.merge(other)
+        return total
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Accumulator):
+            return NotImplemented
+        return (
+            self.task == other.task
+            and self._meaning() == other._meaning()
+            and self._dump() == other._dump()
+        )
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Accumulator"], tuple[bytes]]:
+        return from_bytes, (self.to_bytes(),)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {headline(self)}>"
+
+
+def headline(accumulator: Accumulator) -> str:
+    """The row count and the main metrics, on one line."""
+    names = [metric.name for metric in METRICS[accumulator.task] if metric.headline]
+    values = [f"{name}={getattr(accumulator, name):.4g}" for name in names]
+    return " ".join([f"n={accumulator.n:,}", *values])
+
+
+def from_bytes(data: bytes | bytearray | memoryview) -> Accumulator:
+    """The accumulator whose `to_bytes` gave `data`. Anything else raises ValueError."""
+    task, settings, max_bins, state = codec.decode(data)
+    accumulator = Accumulator._by_task[task](**settings)._spawn(max_bins)
+    accumulator._load(state)
+    return accumulator

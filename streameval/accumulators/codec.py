@@ -1,0 +1,81 @@
+"""The byte format of an accumulator.
+
+``SEVA``, one byte of version, a MessagePack body, and the CRC-32 of all that, little-endian. The
+body is one of the records below. Equal state has equal bytes. The types here check a record's
+shape, and the kernel that loads it checks its numbers.
+"""
+
+import zlib
+from typing import Annotated, Any
+
+import msgspec
+
+from streameval._kernels.labels import Label
+
+_MAGIC = b"SEVA"
+_VERSION = 1
+
+_Sum = tuple[bytes, int]  # a little-endian signed integer, and its power of two
+_Tally = tuple[int, _Sum, _Sum]  # rows; total weight less rows; total squared weight less rows
+_Losses = tuple[_Tally, int, _Sum, _Sum]  # scored rows; those outside [0, 1]; log loss; Brier
+_Histogram = tuple[int, bytes, bytes, bytes]  # shift; edges; counts; weights
+_Class = tuple[Label, int, list[tuple[int, _Tally]], _Tally, _Histogram]
+_Classes = tuple[bool | Label, ...] | None
+_Bins = Annotated[int, msgspec.Meta(ge=16, le=16384)]
+
+
+class _Record(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
+    max_bins: _Bins
+
+
+class Binary(_Record, tag="binary"):
+    # n; tn, fp, fn and tp; losses; histogram
+    state: tuple[int, tuple[_Tally, _Tally, _Tally, _Tally], _Losses, _Histogram]
+    threshold: float
+    classes: _Classes
+
+
+class Multiclass(_Record, tag="multiclass"):
+    # n; for each class its name, mentions, confusion cells, scored rows and histogram; losses
+    state: tuple[int, list[_Class], _Losses]
+    classes: _Classes
+
+
+class Regression(_Record, tag="regression"):
+    # n; rows with weight; those with a non-zero target; those whose MAPE overflowed; the sums
+    state: tuple[int, _Tally, _Tally, int, list[_Sum]]
+
+
+_RECORDS = {"binary": Binary, "multiclass": Multiclass, "regression": Regression}
+_DECODER = msgspec.msgpack.Decoder(Binary | Multiclass | Regression)
+
+
+def encode(task: str, settings: dict[str, Any], max_bins: int, state: Any) -> bytes:
+    record = _RECORDS[task](max_bins, state, **settings)
+    data = _MAGIC + bytes([_VERSION]) + msgspec.msgpack.encode(record)
+    return data + _checksum(data)
+
+
+def decode(data: bytes | bytearray | memoryview) -> tuple[str, dict[str, Any], int, Any]:
+    """The arguments that `encode` was given."""
+    view = memoryview(data).cast("B")
+    if view[:4] != _MAGIC or len(view) < 9:
+        raise ValueError("these bytes are not a streameval accumulator")
+    if view[4] != _VERSION:
+        raise ValueError(
+            f"this accumulator is in format version {view[4]}, and this streameval reads "
+            f"version {_VERSION}: upgrade streameval"
+        )
+    if view[-4:] != _checksum(view[:-4]):
+        raise ValueError("damaged state: its checksum is wrong")
+    try:
+        record = _DECODER.decode(view[5:-4])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ValueError(f"damaged state: {error}") from None
+    settings = msgspec.structs.asdict(record)
+    max_bins, state = settings.pop("max_bins"), settings.pop("state")
+    return record.__struct_config__.tag, settings, max_bins, state
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(4, "little")

@@ -1,0 +1,163 @@
+"""Metrics of a classifier with any number of classes."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval._kernels.encoders import MulticlassEncoder
+from streameval._kernels.labels import Label
+from streameval._kernels.multiclass import MulticlassKernel
+from streameval._kernels.ranking import Ranking, rank
+from streameval.accumulators import formulas
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.classification import ConfusionMetrics
+
+_Rate = Callable[[int, int, int, int], float]
+
+
+class _AverageAuc(NamedTuple):
+    macro: float
+    weighted: float
+    error: float
+
+
+class MulticlassMetrics(Accumulator, ConfusionMetrics, MulticlassKernel):
+    """Every multiclass metric from one update a row.
+
+    Classes are found as they come, unless ``classes`` lists them. ``y_score`` is
+    ``{class: probability}``, or a row in the order of ``classes``.
+
+    >>> m = MulticlassMetrics()
+    >>> m.update("cat", y_score={"cat": 0.7, "dog": 0.3})
+    >>> m.update("owl", y_score={"dog": 0.6, "owl": 0.4})
+    >>> m.classes, m.accuracy, m.auc_macro
+    (['cat', 'dog', 'owl'], 0.5, 1.0)
+    """
+
+    task = "multiclass"
+
+    def __init__(self, classes: Iterable[object] | None = None) -> None:
+        super().__init__(MulticlassEncoder(classes))
+
+    @property
+    def classes(self) -> list[Label]:
+        return self._classes()[1]
+
+    @property
+    def confusion_matrix(self) -> NDArray[np.float64]:
+        """Weights by true class (rows) and decision (columns), in the order of ``classes``."""
+        return self._weights()
+
+    def per_class(self) -> dict[Label, dict[str, float]]:
+        """Each class against the rest. ``support`` is the weight of its rows."""
+        supports = self._weights().sum(axis=1).tolist()
+        return {
+            label: {
+                "support": support,
+                "precision": formulas.precision(*counts),
+                "recall": formulas.recall(*counts),
+                "f1": formulas.f1(*counts),
+                "auc": ranking.auc,
+                "auc_error": ranking.auc_error,
+            }
+            for label, support, counts, ranking in zip(
+                self.classes,
+                supports,
+                formulas.one_vs_rest(*self._margins()),
+                self._once(_rankings),
+                strict=True,
+            )
+        }
+
+    def _margins(self) -> tuple[formulas.Margin, formulas.Margin, formulas.Margin]:
+        return self._once(MulticlassKernel._margins)
+
+    def _macro(self, rate: _Rate) -> float:
+        return formulas.mean([_or_zero(rate(*counts)) for counts in self._once(_present)])
+
+    def _weighted(self, rate: _Rate) -> float:
+        present = self._once(_present)
+        rates = [_or_zero(rate(*counts)) for counts in present]
+        return formulas.weighted_mean(rates, [counts.tp + counts.fn for counts in present])
+
+    def _micro(self, rate: _Rate) -> float:
+        present = self._once(_present)
+        return rate(*map(sum, zip(*present, strict=True))) if present else math.nan
+
+    @property
+    def precision_macro(self) -> float:
+        return self._macro(formulas.precision)
+
+    @property
+    def precision_micro(self) -> float:
+        return self._micro(formulas.precision)
+
+    @property
+    def precision_weighted(self) -> float:
+        return self._weighted(formulas.precision)
+
+    @property
+    def recall_macro(self) -> float:
+        return self._macro(formulas.recall)
+
+    @property
+    def recall_micro(self) -> float:
+        return self._micro(formulas.recall)
+
+    @property
+    def recall_weighted(self) -> float:
+        return self._weighted(formulas.recall)
+
+    @property
+    def f1_macro(self) -> float:
+        return self._macro(formulas.f1)
+
+    @property
+    def f1_micro(self) -> float:
+        return self._micro(formulas.f1)
+
+    @property
+    def f1_weighted(self) -> float:
+        return self._weighted(formulas.f1)
+
+    @property
+    def auc_macro(self) -> float:
+        return self._once(_average_auc).macro
+
+    @property
+    def auc_weighted(self) -> float:
+        return self._once(_average_auc).weighted
+
+    @property
+    def auc_error(self) -> float:
+        """Bounds the error of both ``auc_macro`` and ``auc_weighted``."""
+        return self._once(_average_auc).error
+
+    @property
+    def log_loss(self) -> float:
+        return self._log_loss()
+
+
+def _present(metrics: MulticlassMetrics) -> list[formulas.Counts]:
+    """The classes that some row is or was decided to be."""
+    return [c for c in formulas.one_vs_rest(*metrics._margins()) if c.tp or c.fp or c.fn]
+
+
+def _rankings(metrics: MulticlassMetrics) -> list[Ranking]:
+    return [rank(metrics._bins(code)) for code in metrics._classes()[0]]
+
+
+def _average_auc(metrics: MulticlassMetrics) -> _AverageAuc:
+    defined = [ranking for ranking in metrics._once(_rankings) if not math.isnan(ranking.auc)]
+    values = [ranking.auc for ranking in defined]
+    errors = [ranking.auc_error for ranking in defined]
+    weights = [ranking.positives for ranking in defined]
+    error = max(formulas.mean(errors), formulas.weighted_mean(errors, weights))
+    return _AverageAuc(formulas.mean(values), formulas.weighted_mean(values, weights), error)
+
+
+def _or_zero(rate: float) -> float:
+    return 0.0 if math.isnan(rate) else rate
