@@ -1,0 +1,31 @@
+from libc.math cimport floor
+from libc.stdint cimport int64_t
+
+from .rows cimport Row
+from .sinks cimport Kernel, Sink
+
+cdef enum:
+    STEPS_IN_PERIOD = 60
+
+
+cdef class Steps(Sink):
+    cdef readonly double period
+    cdef readonly Kernel _pattern
+    cdef readonly dict _steps
+    cdef readonly double _now
+    cdef readonly int64_t _first_kept
+    cdef public int64_t _first_serial  # rows scored before this one were never offered to it
+    cdef list spans
+    cdef Kernel recent
+    cdef int64_t recent_index
+
+    cdef Kernel step(self, int64_t index)
+    cpdef _drop_before(self, int64_t first)
+    cdef int move_to(self, double now) except -1
+
+
+cdef int drop_keys(dict by_step, int64_t start, int64_t stop) except -1
+
+
+cdef inline int64_t step_index(double ts, double period) noexcept:
+    return <int64_t>floor(ts * STEPS_IN_PERIOD / period)

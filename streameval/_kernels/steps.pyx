@@ -1,0 +1,176 @@
+"""The rows of a period, as an accumulator for each sixtieth of it.
+
+Step i holds the rows with floor(60 ts / period) = i: in an hour's window, one clock minute.
+A span of steps is merged when it is first read, and from then on takes each of its rows directly,
+late ones too, until it slides. Nothing is ever subtracted, so no row leaves a trace.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MIN
+
+from .codebook cimport MAX_CLASSES
+from .columns cimport Column, column_or_constant, value_of
+from .rows cimport Entry, Rows
+from .times cimport seconds
+
+from .errors import Refused
+
+STEPS = STEPS_IN_PERIOD
+
+
+@cython.final
+cdef class Span:
+    cdef int64_t first, last
+    cdef Kernel total
+
+
+cdef int drop_keys(dict by_step, int64_t start, int64_t stop) except -1:
+    """Drops the steps before `stop`, where none is before `start`."""
+    if stop - len(by_step) < start:
+        doomed = range(start, stop)
+    else:
+        doomed = [index for index in by_step if index < stop]
+    for index in doomed:
+        by_step.pop(index, None)
+    return 0
+
+
+cdef class Steps(Sink):
+    def __init__(self, Kernel pattern not None, double period):
+        if self._pattern is not None:
+            raise TypeError("a window is set up once")
+        self._pattern = pattern
+        self._encoder = pattern._encoder
+        self.period = period
+        self._steps = {}
+        self._now = -INFINITY
+        self._first_kept = INT64_MIN
+        self.spans = []
+
+    cdef Kernel step(self, int64_t index):
+        """A step's accumulator, to change."""
+        cdef Kernel found, fresh
+        if self.recent is None or self.recent_index != index or self.recent._saved:
+            found = self._steps.get(index)
+            if found is None or found._saved:
+                fresh = self._pattern._spawn()
+                if found is not None:
+                    fresh._absorb(found)
+                found = self._steps[index] = fresh
+            self.recent, self.recent_index = found, index
+        return self.recent
+
+    cdef int add(self, const Row* row) except -1:
+        cdef int64_t index = step_index(row.ts, self.period)
+        cdef Span span
+        if index >= self._first_kept:
+            self.step(index).add(row)
+            for span in self.spans:
+                if span.first <= index <= span.last:
+                    span.total.add(row)
+        return 0
+
+    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
+        cdef Py_ssize_t end
+        cdef int64_t index
+        cdef Span span
+        while start < stop:
+            index = step_index(rows.ts[start], self.period)
+            end = start + 1
+            while end < stop and step_index(rows.ts[end], self.period) == index:
+                end += 1
+            if index >= self._first_kept:
+                self.step(index).add_run(rows, start, end)
+                for span in self.spans:
+                    if span.first <= index <= span.last:
+                        span.total.add_run(rows, start, end)
+            start = end
+        return 0
+
+    cdef int relabel(self, const Row* row, double truth) except -1:
+        cdef int64_t index = step_index(row.ts, self.period)
+        cdef Span span
+        if index >= self._first_kept and row.serial >= self._first_serial:
+            self.step(index).relabel(row, truth)
+            for span in self.spans:
+                if span.first <= index <= span.last:
+                    span.total.relabel(row, truth)
+        return 0
+
+    cpdef _drop_before(self, int64_t first):
+        cdef Span span
+        if first > self._first_kept:
+            drop_keys(self._steps, self._first_kept, first)
+            self._first_kept = first
+            self.spans = [span for span in self.spans if span.first >= first]
+            self.recent = None
+
+    cdef int move_to(self, double now) except -1:
+        self._now = max(self._now, now)
+        cdef int64_t first = step_index(self._now, self.period) - STEPS_IN_PERIOD + 1
+        if first > self._first_kept:
+            self._drop_before(first)
+        return 0
+
+    def advance(self, now):
+        """Moves the window's time on to `now`, never back, and drops the rows that fall out."""
+        self.move_to(seconds("now", value_of(now)))
+
+    def update(self, y_true, y_pred=None, weight=1.0, *, y_score=None, ts):
+        """Counts one row at time `ts`, and advances to that time. Bad input raises ValueError
+        and changes nothing."""
+        cdef Entry[MAX_CLASSES] entries
+        cdef Row row
+        row.ts = seconds("ts", value_of(ts))
+        self.encode(y_true, y_pred, weight, y_score, &row, entries)
+        self.move_to(row.ts)
+        self.add(&row)
+
+    def update_many(self, y_true, y_pred=None, weight=1.0, *, y_score=None, ts):
+        """Counts columns of rows, in any order of time; `ts` may be one time for all. One bad
+        row refuses them all."""
+        cdef Rows rows = self.encode_many(y_true, y_pred, weight, y_score)
+        cdef Column given = column_or_constant("ts", ts, rows.count)
+        cdef double* times = rows.new_column()
+        cdef double latest = seconds("ts", given.at(0)) if given.count < 0 else -INFINITY
+        cdef Py_ssize_t at = 0
+        try:
+            for at in range(rows.count):
+                times[at] = latest if given.count < 0 else seconds("ts", given.at(at))
+                latest = max(latest, times[at])
+        except Refused as refused:
+            raise refused.in_row(at) from None
+        if rows.count:
+            rows.ts = times
+            self.move_to(latest)
+            self.add_run(rows, 0, rows.count)
+
+    def _index(self, double ts):
+        return step_index(ts, self.period)
+
+    def _span(self, int64_t last):
+        """The accumulator of the period that ends with step `last`, to read and not to keep."""
+        cdef Span span
+        for span in self.spans:
+            if span.last == last:
+                self.spans.remove(span)
+                self.spans.append(span)
+                return span.total
+        span = Span.__new__(Span)
+        span.first, span.last = last - STEPS_IN_PERIOD + 1, last
+        span.total = self._pattern._spawn()
+        for index in range(span.first, last + 1):
+            if index in self._steps:
+                span.total._absorb(self._steps[index])
+        # A period is read at two places at most: now, and where its labels have settled.
+        self.spans = self.spans[len(self.spans) - 1:] + [span]
+        return span.total
+
+    cpdef set _codes(self):
+        return set().union(*[step._codes() for step in self._steps.values()])
+
+    def __sizeof__(self):
+        cdef Span span
+        parts = [self._steps, *self._steps.values(), *[span.total for span in self.spans]]
+        return type(self).__basicsize__ + sum([part.__sizeof__() for part in parts])

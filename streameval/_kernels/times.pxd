@@ -1,0 +1,4 @@
+from .columns cimport Value
+
+
+cdef double seconds(str field, Value value) except? -1

@@ -1,0 +1,46 @@
+"""The window of the last so many rows."""
+
+import sys
+from numbers import Integral
+from typing import Any, cast
+
+from streameval._kernels.errors import shown
+from streameval._kernels.ring import Ring
+from streameval.windows.base import A, Window, pattern_of
+
+
+class Rolling(Window[A], Ring):
+    """The metrics of exactly the last ``window_size`` rows.
+
+    >>> from streameval import RegressionMetrics
+    >>> w = Rolling(RegressionMetrics(), window_size=2)
+    >>> w.update_many([0, 0, 0], [1e9, 1, 1])
+    >>> w.n, w.mse
+    (2, 1.0)
+    """
+
+    def __init__(self, accumulator: A, window_size: int) -> None:
+        if (
+            isinstance(window_size, bool)
+            or not isinstance(window_size, Integral)
+            or not 0 < window_size <= sys.maxsize
+        ):
+            raise ValueError(f"window_size is {shown(window_size)}: expected a count of 1 or more")
+        Ring.__init__(self, pattern_of(accumulator), window_size)
+
+    def _read(self, ranked: bool = True) -> A:
+        return cast(A, self._view(ranked))
+
+    def _extent(self) -> str:
+        return f"of {self.window_size:,} rows:"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        codebook = self._encoder.codebook
+        state = (list(codebook.labels) if codebook else None, self._dump())
+        return type(self), (self._pattern, self.window_size), state
+
+    def __setstate__(self, state: tuple[Any, tuple[bytes, bytes]]) -> None:
+        labels, rows = state
+        if labels is not None:
+            self._encoder.codebook.restore(labels)
+        self._load(rows)

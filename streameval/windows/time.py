@@ -1,0 +1,44 @@
+"""The window of the last so many seconds."""
+
+import math
+from typing import Any, cast
+
+from streameval._kernels.steps import Steps
+from streameval.windows.base import A, Window, pattern_of
+from streameval.windows.durations import Duration, parse_duration
+
+
+class TimeRolling(Window[A], Steps):
+    """The metrics of the last ``period``, sliding in steps of a sixtieth of it.
+
+    It has no clock: its time is the latest that `update` or `advance` has been given.
+
+    >>> from streameval import RegressionMetrics
+    >>> w = TimeRolling(RegressionMetrics(), period=60)
+    >>> w.update(0, 9, ts=100)
+    >>> w.update(0, 1, ts=130)
+    >>> w.advance(165)
+    >>> w.n, w.mae
+    (1, 1.0)
+    """
+
+    def __init__(self, accumulator: A, period: Duration) -> None:
+        Steps.__init__(self, pattern_of(accumulator), parse_duration(period, "period"))
+
+    def _read(self, ranked: bool = True) -> A:
+        started = math.isfinite(self._now)
+        return cast(A, self._span(self._index(self._now)) if started else self._pattern)
+
+    def _extent(self) -> str:
+        return f"of {self.period:g} s:"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._pattern, self.period), (self._now, self._steps)
+
+    def __setstate__(self, state: tuple[float, dict[int, A]]) -> None:
+        now, steps = state
+        if math.isfinite(now):
+            self.advance(now)
+        for index, step in steps.items():
+            self._steps[index] = self._pattern._spawn()
+            self._steps[index]._absorb(step)
