@@ -1,0 +1,25 @@
+"""Exact streaming metrics for machine-learning models.
+
+This is the engine, which does no I/O. The ZeroMQ service is in `streameval.consumers`.
+"""
+
+from streameval.accumulators import (
+    Accumulator,
+    BinaryMetrics,
+    MulticlassMetrics,
+    RegressionMetrics,
+    from_bytes,
+)
+from streameval.monitor import Monitor
+from streameval.windows import Rolling, TimeRolling
+
+__all__ = [
+    "Accumulator",
+    "BinaryMetrics",
+    "Monitor",
+    "MulticlassMetrics",
+    "RegressionMetrics",
+    "Rolling",
+    "TimeRolling",
+    "from_bytes",
+]

@@ -1,0 +1,7 @@
+from .columns cimport Value
+from .ids cimport Digest
+
+
+cpdef str check_name(str field, value)
+cdef int read_id(Value value, Digest* digest) except -1
+cdef str tag_text(Value value)

@@ -1,0 +1,254 @@
+"""Reads a stream's events, singly or as columns, and passes the good ones to its join.
+
+An event is checked whole before any of it is kept, so a refused one leaves no model, segment,
+class or id behind.
+"""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from .boards cimport MAX_TAGS, Boards, Place
+from .codebook cimport MAX_CLASSES
+from .columns cimport Column, Value, column, column_or_constant, is_absent, object_of, value_of
+from .encoders cimport Encoder
+from .fields cimport check_name, read_id, tag_text
+from .ids cimport Digest
+from .join cimport Join
+from .rows cimport Entry, Row
+from .times cimport seconds
+
+from collections.abc import Mapping
+
+from .errors import Refused, bad, shown
+
+# Clocks differ; past this many seconds ahead, a time is a mistake.
+cdef double FARTHEST_AHEAD = 300
+
+cdef object ONE = 1.0
+
+
+cdef struct Fields:
+    Value stream
+    Value model
+    Value id
+    Value ts
+    Value y_true
+    Value y_pred
+    Value y_score
+    Value weight
+
+
+cdef dict checked_tags(tags):
+    if type(tags) is not dict:
+        if not isinstance(tags, Mapping):
+            raise bad("tags", tags, "expected {tag: value}")
+        tags = dict(tags)
+    if len(<dict>tags) > MAX_TAGS:
+        raise Refused(f"tags has {len(tags):,} entries, over the limit of {MAX_TAGS}", "bad_tags")
+    for tag in <dict>tags:
+        check_name("tags", tag)
+    return <dict>tags
+
+
+@cython.final
+cdef class Reader:
+    cdef Join join
+    cdef Boards boards
+    cdef Encoder encoder
+    cdef str stream, default_model
+    cdef int max_models
+    cdef dict tag_places
+    cdef list segments  # the names of the segments of the event being read
+    cdef object recent_model
+    cdef int recent_number
+
+    def __init__(self, Join join, int max_models, str default_model):
+        self.join = join
+        self.boards = join.boards
+        self.encoder = join.boards.pattern._encoder
+        self.stream = join.stream
+        self.max_models = max_models
+        self.default_model = default_model
+        self.tag_places = {tag: at for at, tag in enumerate(self.boards.tags) if tag is not None}
+        self.segments = [None] * len(self.boards.tags)
+
+    def read_events(self, events):
+        """Counts the good events, and returns the place and the refusal of each of the others."""
+        cdef list refused = []
+        cdef Py_ssize_t at, classes
+        cdef Fields fields
+        for at, event in enumerate(events):
+            # These locals keep alive what `fields` borrows.
+            stream, model, id, ts = event.stream, event.model, event.id, event.ts
+            y_true, y_pred, y_score, weight = event.y_true, event.y_pred, event.y_score, event.weight
+            fields = Fields(
+                value_of(stream), value_of(model), value_of(id), value_of(ts),
+                value_of(y_true), value_of(y_pred), value_of(y_score), value_of(weight),
+            )
+            classes = self.class_count()
+            try:
+                self.read_tags(event.tags)
+                self.read(&fields)
+            except Refused as refusal:
+                refused.append(self.undo(at, refusal, classes))
+        return refused
+
+    def read_columns(self, columns, Py_ssize_t count):
+        """The same, for an event whose fields are columns."""
+        if count < 0:
+            raise ValueError("count cannot be negative")
+        cdef Column stream = column_or_constant("stream", columns.stream, count)
+        cdef Column model = column_or_constant("model", columns.model, count)
+        cdef Column ts = column_or_constant("ts", columns.ts, count)
+        cdef Column weight = column_or_constant("weight", columns.weight, count)
+        cdef Column id = column("id", columns.id, count)
+        cdef Column y_true = column("y_true", columns.y_true, count)
+        cdef Column y_pred = column("y_pred", columns.y_pred, count)
+        cdef Column y_score = column("y_score", columns.y_score, count)
+        cdef Column tag_rows = None, values
+        cdef list tag_columns = []
+        if isinstance(columns.tags, Mapping):
+            tag_columns = [
+                (self.tag_places.get(tag, -1), column_or_constant("tags", given, count))
+                for tag, given in checked_tags(columns.tags).items()
+            ]
+        elif columns.tags is not None:
+            tag_rows = column("tags", columns.tags, count)
+        self.read_tags(None)
+
+        cdef list refused = []
+        cdef Py_ssize_t at, classes
+        cdef int place
+        cdef Fields fields
+        for at in range(count):
+            fields = Fields(
+                stream.at(at), model.at(at), id.at(at), ts.at(at),
+                y_true.at(at), y_pred.at(at), y_score.at(at), weight.at(at),
+            )
+            classes = self.class_count()
+            try:
+                if tag_rows is not None:
+                    self.read_tags(object_of(tag_rows.at(at)))
+                for place, values in tag_columns:
+                    if place >= 0:
+                        self.segments[place] = tag_text(values.at(at))
+                    elif values.numbers == NULL:
+                        tag_text(values.at(at))
+                self.read(&fields)
+            except Refused as refusal:
+                refused.append(self.undo(at, refusal, classes))
+        return refused
+
+    cdef inline Py_ssize_t class_count(self) noexcept:
+        return len(self.encoder.codebook.labels) if self.encoder.codebook is not None else 0
+
+    cdef tuple undo(self, Py_ssize_t at, refusal, Py_ssize_t classes):
+        if self.class_count() > classes:
+            self.encoder.codebook.keep_only(range(classes))
+        return at, refusal.reason, str(refusal)
+
+    cdef int read_tags(self, tags) except -1:
+        cdef Py_ssize_t place
+        for place in range(len(self.segments)):
+            self.segments[place] = None
+        if tags is not None:
+            for tag, value in checked_tags(tags).items():
+                text = tag_text(value_of(value))
+                place = self.tag_places.get(tag, -1)
+                if place >= 0:
+                    self.segments[place] = text
+        return 0
+
+    cdef int model_number(self, model) except -2:
+        """-1 for a model that is new."""
+        if model is not self.recent_model:
+            number = self.boards.models.get(check_name("model", model))
+            if number is None:
+                return -1
+            self.recent_model, self.recent_number = model, number
+        return self.recent_number
+
+    cdef int add_model(self, model) except -1:
+        cdef dict models = self.boards.models
+        if len(models) >= self.max_models:
+            raise Refused(
+                f"model {shown(model)} is one more than max_models ({self.max_models}): raise that, "
+                "or drop a model with `streameval forget`",
+                "too_many_models",
+            )
+        number = models[check_name("model", model)] = min(set(range(len(models) + 1)) - set(models.values()))
+        return number
+
+    cdef int read(self, const Fields* fields) except -1:
+        cdef bint has_id = not is_absent(fields.id), has_label = not is_absent(fields.y_true)
+        cdef bint has_prediction = not (is_absent(fields.y_pred) and is_absent(fields.y_score))
+        cdef Entry[MAX_CLASSES] entries
+        cdef Row row
+        cdef Place place
+        cdef Digest digest
+        cdef int64_t id = -1
+        cdef Py_ssize_t tag
+
+        if not is_absent(fields.stream):
+            stream = object_of(fields.stream)
+            if stream is not self.stream and (not isinstance(stream, str) or stream != self.stream):
+                raise bad("stream", stream, f"this monitor holds the stream {self.stream!r}")
+        model = self.default_model if is_absent(fields.model) else object_of(fields.model)
+        place.model = self.model_number(model)
+        row.ts = self.join.now
+        if not is_absent(fields.ts):
+            row.ts = seconds("ts", fields.ts)
+            if row.ts > self.join.now + FARTHEST_AHEAD:
+                raise too_early(fields.ts, row.ts, self.join.now)
+            row.ts = min(row.ts, self.join.now)
+        if has_label:
+            row.truth = self.encoder.label("y_true", fields.y_true)
+        if has_prediction:
+            self.encoder.prediction(
+                fields.y_pred, value_of(ONE) if is_absent(fields.weight) else fields.weight,
+                fields.y_score, &row, entries,
+            )
+        if not (has_label and has_prediction or has_id and (has_label or has_prediction)):
+            raise incomplete(has_label, has_prediction)
+        if has_id:
+            read_id(fields.id, &digest)
+            id = self.join.records.find(digest)
+        if has_prediction and place.model < 0:
+            place.model = self.add_model(model)
+        elif has_prediction and id >= 0:
+            try:
+                has_prediction = not self.join.repeats(id, &row, place.model)
+            except Refused as refusal:
+                raise Refused(f"id is {shown(object_of(fields.id))}: {refusal}", refusal.reason) from None
+
+        # From here on the event counts.
+        if has_prediction:
+            self.join.counters.predictions += 1
+            for tag in range(len(self.segments)):
+                segment = self.segments[tag]
+                place.segments[tag] = 0 if segment is None else self.boards.segment_code(tag, <str>segment)
+        if not has_id:
+            self.join.counters.labels += 1
+            return self.boards.add(&row, &place)
+        if id < 0:
+            id = self.join.remember(digest)
+        if has_label:
+            has_label = self.join.label(id, row.truth, row.ts)
+        if has_prediction:
+            return self.join.predict(id, &row, &place)
+        self.join.counters.duplicates += not has_label
+        return 0
+
+
+cdef object too_early(Value given, double ts, double now):
+    why = f"{ts - now:,.0f} s ahead of now, and the most is {FARTHEST_AHEAD:.0f}"
+    if abs(ts / 1000 - now) < abs(ts - now) / 2:
+        why += "; is it in milliseconds?"
+    return bad("ts", object_of(given), why)
+
+
+cdef object incomplete(bint has_label, bint has_prediction):
+    if has_label or has_prediction:
+        half, other = ("label", "prediction") if has_label else ("prediction", "label")
+        return Refused(f"a {half} needs an `id` by which to find its {other}", "incomplete")
+    return Refused("an event needs `y_true`, `y_pred` or `y_score`", "incomplete")

@@ -1,0 +1,31 @@
+"""Builds the kernels that hold a stream's numbers."""
+
+from collections.abc import Iterable
+
+from streameval._kernels.boards import Boards
+from streameval._kernels.join import IdBudget, Join
+from streameval._kernels.timeline import Timeline
+from streameval.monitor.settings import Settings, WindowSpec
+
+
+def build_join(
+    settings: Settings, budget: IdBudget, windows: Iterable[WindowSpec], tags: list[str | None]
+) -> Join:
+    """An empty join over boards with these windows. Windows of one period share their steps."""
+    sizes: set[int] = set()
+    settles: dict[float, bool] = {}
+    for window in windows:
+        if window.kind == "count":
+            sizes.add(int(window.size))
+        elif window.kind != "all":
+            settles[window.size] = settles.get(window.size, False) or window.kind == "settled"
+    timelines = [Timeline(period, settles[period]) for period in sorted(settles)]
+    boards = Boards(settings.pattern, sorted(sizes), timelines, tags, settings.max_segments)
+    return Join(
+        settings.stream,
+        boards,
+        budget,
+        settings.label_timeout,
+        settings.settle_after,
+        settings.default_label,
+    )

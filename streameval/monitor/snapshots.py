@@ -1,0 +1,82 @@
+"""Reads a model's boards into a snapshot: plain values, fit for strict JSON."""
+
+import math
+from typing import Any, NamedTuple, cast
+
+from streameval._kernels.boards import Board, Boards
+from streameval._kernels.join import Join
+from streameval._kernels.steps import STEPS
+from streameval.accumulators import Accumulator, BinaryMetrics, MulticlassMetrics
+from streameval.monitor.settings import Settings, WindowSpec
+
+VERSION = 1
+
+
+class Reading(NamedTuple):
+    """One window of one board."""
+
+    rows: Accumulator
+    """The window's own accumulator, valid until the next event."""
+    extent: dict[str, float]
+    """Those of ``pending``, ``expired``, ``start`` and ``end`` that the window has."""
+
+
+def read_window(boards: Boards, board: Board, window: WindowSpec, now: float) -> Reading:
+    if window.kind == "all":
+        rows = board.total
+        extent: dict[str, float] = {"pending": board.pending, "expired": board.expired}
+    elif window.kind == "count":
+        rows, extent = board.rings[boards.sizes.index(int(window.size))]._view(), {}
+    else:
+        at = [timeline.period for timeline in boards.timelines].index(window.size)
+        timeline, period = boards.timelines[at], board.periods[at]
+        settled = window.kind == "settled"
+        last = timeline.settled_end - 1 if settled else timeline.current
+        rows = period.steps._span(last)
+        extent = {
+            "pending": period.pending.in_period(last),
+            "expired": period.expired.in_period(last),
+            "start": (last + 1 - STEPS) * window.size / STEPS,
+            "end": (last + 1) * window.size / STEPS if settled else now,
+        }
+    return Reading(cast(Accumulator, rows), extent)
+
+
+def snapshot_of(settings: Settings, join: Join, model: str) -> dict[str, Any]:
+    boards = join.boards
+    names = [{code: name for name, code in values.items()} for values in boards.values]
+    windows: dict[str, Any] = {}
+    segments: dict[str, dict[str, Any]] = {tag: {} for tag in settings.segments}
+    for place, code, board in boards.of_model(boards.models[model]):
+        if not code:
+            described = windows
+        elif (tag := boards.tags[place]) in segments:
+            described = segments[tag][names[place][code]] = {}
+        else:
+            continue
+        for window in settings.windows:
+            rows, extent = read_window(boards, board, window, join.now)
+            entry = {"n": rows.n, **extent, "metrics": rows._once(_metrics).copy()}
+            if not code and isinstance(rows, BinaryMetrics | MulticlassMetrics):
+                entry["confusion"] = _confusion(rows)
+            described[window.name] = entry
+    return {
+        "version": VERSION,
+        "stream": settings.stream,
+        "model": model,
+        "task": settings.pattern.task,
+        "time": join.now,
+        "windows": windows,
+        "segments": segments,
+        "counters": join.counters,
+    }
+
+
+def _metrics(rows: Accumulator) -> dict[str, float | None]:
+    return {name: value if math.isfinite(value) else None for name, value in rows.summary().items()}
+
+
+def _confusion(rows: BinaryMetrics | MulticlassMetrics) -> dict[str, Any]:
+    counts = rows.confusion_matrix
+    whole = (counts < 2**53).all() and (counts == counts.round()).all()
+    return {"classes": rows.classes, "counts": (counts.astype(int) if whole else counts).tolist()}
