@@ -19,7 +19,7 @@ cdef class Timeline:
     cdef readonly bint settles
     cdef readonly int64_t current
     cdef public int64_t settled_end
-    cdef readonly int64_t first_kept
+    cdef public int64_t first_kept
     cdef StepCounts holding
     cdef list heap
 

@@ -45,6 +45,8 @@ class Accumulator(Kernel):
         """The whole state, for `streameval.from_bytes`."""
         return codec.encode(self.task, self._encoder.settings, self._max_bins, self._dump())
 
+    __bytes__ = to_bytes
+
     def _blank(self) -> Self:
         """An empty accumulator with these settings, which shares nothing with this one."""
         blank = type(self).__new__(type(self))

@@ -1,7 +1,7 @@
 """One stream's models, each over the same windows."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 from streameval._kernels.errors import Refused, shown
 from streameval._kernels.fields import check_name
@@ -9,6 +9,7 @@ from streameval._kernels.join import IdBudget, Join
 from streameval._kernels.reader import Reader
 from streameval._kernels.times import to_seconds
 from streameval.monitor import settings as checks
+from streameval.monitor import state
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
 from streameval.monitor.layout import build_join
 from streameval.monitor.snapshots import snapshot_of
@@ -57,10 +58,13 @@ class Monitor:
             max_segments=checks.check_count("max_segments", max_segments),
         )
         self._budget = max_ids if isinstance(max_ids, IdBudget) else IdBudget(max_ids)
-        self._use(build_join(settings, self._budget, settings.windows, list(settings.segments)))
+        join = build_join(settings, self._budget, settings.windows, list(settings.segments))
+        self._use(join, settings.windows)
 
-    def _use(self, join: Join) -> None:
+    def _use(self, join: Join, counted: Iterable[checks.WindowSpec]) -> None:
         self._join = join
+        self._counted = tuple(counted)
+        self._pickled = False
         self._reader = Reader(join, self._settings.max_models, DEFAULT_NAME)
 
     @property
@@ -115,6 +119,61 @@ class Monitor:
         """A snapshot for each of ``models``."""
         self.advance(now)
         return [snapshot_of(self._settings, self._join, model) for model in self.models]
+
+    def checkpoint(self, *, changes_only: bool = False) -> dict[str, state.Part | None]:
+        """The whole state as named parts. With ``changes_only``, a part may be None, if it is as
+        the last `checkpoint` gave it or `load` took it.
+
+        This is quick, and later events do not change the parts, so another thread can turn them
+        into bytes with ``bytes(part)`` and store them while the monitor carries on.
+        """
+        everything, self._pickled = self._pickled or not changes_only, False
+        return state.save(self._settings, self._budget, self._counted, self._join, everything)
+
+    def load(self, parts: state.Parts, forget: state.Forget = state.NOTHING) -> None:
+        """Makes a new monitor carry on from a checkpoint, at the checkpoint's time.
+
+        Windows and segments that are new start empty. Stored ones that this monitor was not given
+        are still counted, as `hidden`, so that a slip in the settings loses nothing. A setting that
+        would change the meaning of stored numbers raises `SettingsConflict`, and damaged parts
+        ValueError.
+        """
+        if self.models or len(self._join.records):
+            raise ValueError("only a monitor that has counted nothing can load a checkpoint")
+        self._use(*state.load(self._settings, self._budget, parts, forget))
+
+    @classmethod
+    def restore(
+        cls,
+        parts: state.Parts,
+        max_ids: int | IdBudget | None = None,
+        forget: state.Forget = state.NOTHING,
+    ) -> Self:
+        """The monitor of a checkpoint, with the settings that it had."""
+        arguments = state.stored_arguments(parts, forget)
+        if max_ids is not None:
+            arguments["max_ids"] = max_ids
+        monitor = cls(**arguments)
+        monitor.load(parts, forget)
+        return monitor
+
+    def resume(self, now: Any) -> None:
+        """Advances after a stop, without counting the time since as waiting for labels."""
+        self._join.resume(to_seconds("now", now))
+
+    @property
+    def hidden(self) -> state.Forget:
+        """The windows and segment tags that it counts for a checkpoint's sake and does not show."""
+        shown = self._settings
+        return state.Forget(
+            windows=[w.name for w in self._counted if w not in shown.windows and w.kind != "all"],
+            segments=[tag for tag in self._join.boards.tags if tag and tag not in shown.segments],
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        parts = {key: bytes(part) for key, part in self.checkpoint().items() if part is not None}
+        self._pickled = True  # that checkpoint is not one that a store has seen
+        return type(self).restore, (parts,)
 
     def __repr__(self) -> str:
         return f"<Monitor of {self.task} stream {self.stream!r}: models {self.models}>"
