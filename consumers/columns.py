@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streameval.monitor.events import Event
-
-Column = list[Any] | NDArray[Any]
+from streameval.monitor.settings import MAX_TAGS
 
 RAW_DTYPES = {
     name: np.dtype(name).newbyteorder("<")
@@ -17,21 +15,22 @@ RAW_DTYPES = {
         *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     )
 }
-SHARED_FIELDS = ("stream", "model", "ts", "weight")
-"""The fields that may hold one value for all rows, as each tag may."""
+SHARED_FIELDS = ("stream", "model", "ts", "weight", "tags")
+"""The fields that may hold one value for all rows; for ``tags``, each tag may."""
 KEYED_FIELDS = ("y_score", "tags")
 """The fields that may hold a column for each class or tag."""
 
 
 def count_rows(columns: Event) -> int:
     """Return the length that all the columns share, or raise ``ValueError``."""
+    if isinstance(columns.tags, dict) and len(columns.tags) > MAX_TAGS:
+        raise ValueError(f"tags has {len(columns.tags):,} entries, over the limit of {MAX_TAGS}")
     lengths = {}
     for field, name, value in _leaves(columns):
         if isinstance(value, list | np.ndarray):
             lengths[name] = len(value)
-        elif field not in SHARED_FIELDS and name == field:
-            kind = "a map of columns" if field == "tags" else "a column"
-            raise ValueError(f"{field} must be {kind}, got {type(value).__name__}")
+        elif field not in SHARED_FIELDS or name == "tags":
+            raise ValueError(f"{name} must be a column, got {type(value).__name__}")
     if not lengths:
         raise ValueError("there is no column of any known field")
     (first, count), *others = lengths.items()

@@ -102,8 +102,9 @@ def _has_too_many_entries(payload: bytes) -> bool:
     if payload[0] == 0xDD:
         return int.from_bytes(payload[1:5]) > MAX_MESSAGE_EVENTS
     if not _is_msgpack(payload) and payload.count(b",") >= MAX_MESSAGE_EVENTS:
+        countable = payload.replace(b"NaN", b"0").replace(b"Infinity", b"0")
         with suppress(*UNREADABLE):
-            return len(_json_outline(payload)) > MAX_MESSAGE_EVENTS
+            return len(_json_outline(countable)) > MAX_MESSAGE_EVENTS
     return False
 
 

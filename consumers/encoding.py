@@ -1,6 +1,6 @@
 """Turns a caller's values, numpy's and data frames' included, into MessagePack."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ BATCH_BYTES = 4 << 20
 MAX_EVENT_BYTES = MAX_MESSAGE_BYTES - 5
 """What is left of a message after the header of its array."""
 
-_BATCH_ROWS = 1 << 16
+_BATCH_ROWS = 1 << 15
 
 
 class Encoded(NamedTuple):
@@ -85,7 +85,7 @@ def as_columns(fields: Event, defaults: Event) -> Event:
     columns = Event()
     for name in Event.__struct_fields__:
         value, default = getattr(fields, name), getattr(defaults, name)
-        if name in KEYED_FIELDS and (keys := _keys(value)) is not None:
+        if name in KEYED_FIELDS and (keys := _keys(name, value)) is not None:
             value = {key: _as_column(name, value[key]) for key in keys}
         else:
             value = default if value is None else _as_column(name, value)
@@ -95,26 +95,32 @@ def as_columns(fields: Event, defaults: Event) -> Event:
     return columns
 
 
-def _keys(value: Any) -> Iterable[Any] | None:
+def _keys(field: str, value: Any) -> Iterable[Any] | None:
     """The keys of a mapping, or the column names of an Arrow table or a data frame."""
     if isinstance(value, Mapping):
         return value.keys()
-    return getattr(value, "column_names", None) or getattr(value, "columns", None)
+    if not hasattr(type(value), "columns"):
+        return None
+    names = list(getattr(value, "column_names", None) or value.columns)
+    # One column of scores is the positive class's, whatever it is called.
+    return None if field == "y_score" and len(names) == 1 else names
 
 
 def _as_column(field: str, value: Any) -> Any:
-    if isinstance(value, list | str | bytes | Mapping | np.generic):
+    if isinstance(value, list | str | bytes | Mapping | Set | np.generic):
         return value
     if not hasattr(value, "__array__"):
         return list(value) if isinstance(value, Iterable) else value
     # numpy would read a null as NaN, and so turn a column of 64-bit ids into floats.
-    if hasattr(value, "to_pylist") and value.null_count:
+    if hasattr(value, "to_pylist") and getattr(value, "null_count", False):
         return value.to_pylist()
-    if np.ma.is_masked(value):
-        return value.tolist()
-    array = np.asarray(value)
+    array = np.asanyarray(value) if np.ma.is_masked(value) else np.asarray(value)
+    if array.shape[1:] == (1,):
+        array = array[:, 0]
     if array.ndim > (2 if field == "y_score" else 1) or 0 in array.shape[1:]:
         raise ValueError(f"{field} must be a column, got an array of shape {array.shape}")
+    if np.ma.is_masked(array):
+        return array.tolist()
     if array.dtype.kind == "f":
         if hasattr(value, "to_list") and np.isnan(array).any():
             return value.to_list()

@@ -17,7 +17,7 @@ from .wire import MAX_FRAME_BYTES, Rejection
 LINGER_MS = 1000
 """How long the last replies and snapshots may take to leave a service that is stopping."""
 
-_QUEUED_MESSAGES = 256
+_QUEUED_MESSAGES = 64
 _DRAIN_BYTES = 1 << 18
 # Beside a busy Python thread each `recv` may wait 5 ms for the GIL, so a count is no bound on time.
 _DRAIN_SECONDS = 0.005

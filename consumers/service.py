@@ -12,8 +12,9 @@ from typing import Any, Self
 import zmq
 
 from streameval import Monitor
-from streameval.monitor import parse_duration
+from streameval.monitor import IdBudget, parse_duration
 from streameval.monitor.events import DEFAULT_NAME
+from streameval.monitor.settings import DEFAULT_MAX_IDS
 
 from .inputs import Ingest, Input, Pull, Subscription
 from .intake import MAX_STREAMS, Intake
@@ -68,6 +69,9 @@ class Service:
         max_streams: int = MAX_STREAMS,
         **settings: Any,
     ) -> None:
+        # The limit on remembered ids is for all streams together.
+        settings["max_ids"] = IdBudget(settings.get("max_ids", DEFAULT_MAX_IDS))
+
         def make_monitor(stream: str) -> Monitor:
             return Monitor(task=task, stream=stream, **settings)
 
@@ -75,7 +79,7 @@ class Service:
         if max_streams < 1:
             raise ValueError(f"max_streams must be at least 1, got {max_streams!r}")
         self._intake = Intake(make_monitor, max_streams)
-        self._interval = parse_duration(interval)
+        self._interval = parse_duration(interval, "interval")
         self._topic = topic.encode() if isinstance(topic, str) else topic or b""
         wanted = {"ingest": ingest, "pull": pull, "publish": publish}
         try:
