@@ -10,31 +10,77 @@
 
 #include "sums.h"
 
+/* Two layers peeled off terms that are all under 2^top in size. */
 typedef struct {
-    int64_t high, low;  /* in units of 2^exponent and 2^(exponent - 51) */
-    int exponent, finished;
-} Peeled;
+    int exponent;          /* the layers count units of 2^exponent and 2^(exponent - 51) */
+    double first, second;  /* 1.5 × 2^52 of each unit */
+    uint64_t high, low;    /* sums of bit patterns, each the constant's own plus a whole number */
+    uint64_t left;         /* the bits of all that is left over, or-ed */
+} Peeler;
 
-VECTORISED Peeled peel(const double *terms, double *left, int n) {
-    int32_t top = 0;
-    for (int i = 0; i < n; i++) {
-        int32_t word = (bits_of(terms[i]) >> 32) & 0x7fffffff;
-        top = word > top ? word : top;
-    }
+HOT Peeler peeler_under(int top) {
     /* The floor keeps both constants normal; smaller terms are left over. */
-    int exponent = Py_MAX((top >> 20) - 1022 - 50, -1000);
-    double first = ldexp(1.5, exponent + 52), second = ldexp(1.5, exponent + 1);
-    uint64_t high = 0, low = 0, any = 0;
-    for (int i = 0; i < n; i++) {
-        double a = terms[i] + first, rest = terms[i] - (a - first);
-        double b = rest + second;
-        rest -= b - second;
-        high += bits_of(a);
-        low += bits_of(b);
-        any |= bits_of(rest);
-        left[i] = rest;
+    int exponent = Py_MAX(top - 50, -1000);
+    uint64_t half = 1ULL << 51;
+    return (Peeler){exponent, double_of((uint64_t)(exponent + 1075) << 52 | half),
+                    double_of((uint64_t)(exponent + 1024) << 52 | half), 0, 0, 0};
+}
+
+/* Returns what is left of the term. */
+HOT double peel(Peeler *peeler, double term) {
+    double a = term + peeler->first, rest = term - (a - peeler->first);
+    double b = rest + peeler->second;
+    rest -= b - peeler->second;
+    peeler->high += bits_of(a);
+    peeler->low += bits_of(b);
+    peeler->left |= bits_of(rest);
+    return rest;
+}
+
+HOT int peeled_all(const Peeler *peeler) { return !(peeler->left << 1); }
+
+HOT int sum_add_peeled(Sum *sum, const Peeler *peeler, int n) {
+    TRY(sum_add_integer(sum, peeler->high - n * bits_of(peeler->first), peeler->exponent));
+    return sum_add_integer(sum, peeler->low - n * bits_of(peeler->second), peeler->exponent - 51);
+}
+
+/* The least power of two that every term is under. */
+HOT int top_exponent(const double *terms, int n) {
+    /* The high half of a double holds its exponent, and compares as an integer. */
+    typedef int32_t __attribute__((may_alias)) Half;
+    static const int32_t exponent_bits[8] = {0, 0x7ff00000, 0, 0x7ff00000, 0, 0x7ff00000, 0, 0x7ff00000};
+    int32_t lanes[8] = {0}, top = 0;
+    int i = 0;
+    for (; i + 4 <= n; i += 4) {
+#pragma GCC unroll 1
+        for (int lane = 0; lane < 8; lane++)
+            lanes[lane] = Py_MAX(lanes[lane], ((const Half *)(terms + i))[lane] & exponent_bits[lane]);
     }
-    return (Peeled){high - n * bits_of(first), low - n * bits_of(second), exponent, !(any << 1)};
+    for (; i < n; i++) top = Py_MAX(top, (int32_t)(bits_of(terms[i]) >> 32 & 0x7ff00000));
+    for (int lane = 0; lane < 8; lane++) top = Py_MAX(top, lanes[lane]);
+    return (top >> 20) - 1022;
+}
+
+VECTORISED Peeler peel_block(const double *restrict terms, double *restrict left, int n) {
+    Peeler peeler = peeler_under(top_exponent(terms, n));
+    for (int i = 0; i < n; i++) left[i] = peel(&peeler, terms[i]);
+    return peeler;
+}
+
+/* Peels the terms and both halves of their exact squares in one pass. False unless that took all
+ * of each, in which case no term was small enough for its square to underflow. */
+VECTORISED int peel_with_squares(const double *restrict terms, int n, Peeler *restrict out) {
+    int top = top_exponent(terms, n);
+    if (top < -300) return 0;
+    Peeler plain = peeler_under(top), high = peeler_under(2 * top + 1), low = peeler_under(2 * top - 52);
+    for (int i = 0; i < n; i++) {
+        double square = terms[i] * terms[i];
+        peel(&plain, terms[i]);
+        peel(&high, square);
+        peel(&low, __builtin_fma(terms[i], terms[i], -square));
+    }
+    out[0] = plain, out[1] = high, out[2] = low;
+    return peeled_all(&plain) && peeled_all(&high) && peeled_all(&low);
 }
 
 /* high + low = a × b exactly. False if a product is too small or too large for that. */
@@ -54,10 +100,9 @@ VECTORISED int multiply_exactly(const double *restrict a, const double *restrict
 COLD int sum_add_terms(Sum *sum, const double *terms, int n) {
     double left[2][BLOCK];
     for (int round = 0; round < 2; round++) {
-        Peeled peeled = peel(terms, left[round], n);
-        TRY(sum_add_integer(sum, peeled.high, peeled.exponent));
-        TRY(sum_add_integer(sum, peeled.low, peeled.exponent - 51));
-        if (peeled.finished) return 0;
+        Peeler peeler = peel_block(terms, left[round], n);
+        TRY(sum_add_peeled(sum, &peeler, n));
+        if (peeled_all(&peeler)) return 0;
         terms = left[round];
     }
     for (int i = 0; i < n; i++) TRY(sum_add(sum, terms[i], 1.0));
@@ -76,13 +121,22 @@ COLD int sum_add_block(Sum *sum, const double *terms, const double *weights, int
     return 0;
 }
 
-COLD int sum_add_block_squares(Sum *sum, const double *terms, const double *weights, int n) {
+/* Adds weights[i] × terms[i] to `sum`, and weights[i] × terms[i]² to `squares`. */
+COLD int sum_add_block_with_squares(Sum *sum, Sum *squares, const double *terms,
+                                    const double *weights, int n) {
     double high[BLOCK], low[BLOCK];
-    if (multiply_exactly(terms, terms, high, low, n)) {
-        TRY(sum_add_block(sum, high, weights, n));
-        return sum_add_block(sum, low, weights, n);
+    Peeler peelers[3];
+    if (!weights && peel_with_squares(terms, n, peelers)) {
+        TRY(sum_add_peeled(sum, peelers, n));
+        TRY(sum_add_peeled(squares, peelers + 1, n));
+        return sum_add_peeled(squares, peelers + 2, n);
     }
-    for (int i = 0; i < n; i++) TRY(sum_add_square(sum, terms[i], weights ? weights[i] : 1.0));
+    TRY(sum_add_block(sum, terms, weights, n));
+    if (multiply_exactly(terms, terms, high, low, n)) {
+        TRY(sum_add_block(squares, high, weights, n));
+        return sum_add_block(squares, low, weights, n);
+    }
+    for (int i = 0; i < n; i++) TRY(sum_add_square(squares, terms[i], weights ? weights[i] : 1.0));
     return 0;
 }
 
@@ -90,22 +144,20 @@ COLD int sum_add_block_squares(Sum *sum, const double *terms, const double *weig
 COLD int tally_add_block(Tally *tally, const double *weights, int n) {
     tally->rows += n;
     if (!weights) return 0;
-    TRY(sum_add_block(&tally->excess, weights, NULL, n));
+    TRY(sum_add_block_with_squares(&tally->excess, &tally->square_excess, weights, NULL, n));
     TRY(sum_add_integer(&tally->excess, -n, 0));
-    TRY(sum_add_block_squares(&tally->square_excess, weights, NULL, n));
     return sum_add_integer(&tally->square_excess, -n, 0);
 }
 
 /* Whether every value lies in [least, most]; NaN does not. */
 VECTORISED int all_within(const double *values, Py_ssize_t n, double least, double most) {
-    int64_t outside = 0;
-    for (Py_ssize_t i = 0; i < n; i++)
-        outside |= (values[i] >= least) & (values[i] <= most) ? 0 : -1LL;
-    return !outside;
+    int64_t inside = 0;
+    for (Py_ssize_t i = 0; i < n; i++) inside += (values[i] >= least) & (values[i] <= most);
+    return inside == n;
 }
 
 VECTORISED int all_zero_or_one(const double *values, Py_ssize_t n) {
-    int64_t other = 0;
-    for (Py_ssize_t i = 0; i < n; i++) other |= (values[i] == 0) | (values[i] == 1) ? 0 : -1LL;
-    return !other;
+    int64_t found = 0;
+    for (Py_ssize_t i = 0; i < n; i++) found += (values[i] == 0) | (values[i] == 1);
+    return found == n;
 }

@@ -10,10 +10,6 @@
 
 #include "platform.h"
 
-#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
-#error "ids are stored as they lie in memory, which has to be little-endian"
-#endif
-
 typedef struct {
     uint64_t a, b;
 } Digest;

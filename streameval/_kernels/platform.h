@@ -14,6 +14,10 @@
 #define VECTORISED __attribute__((unused)) static
 #endif
 
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "the kernels read and store numbers as they lie in memory, which has to be little-endian"
+#endif
+
 #define HOT static inline __attribute__((always_inline))
 #define COLD __attribute__((noinline, unused)) static
 #define RARELY(condition) __builtin_expect(!!(condition), 0)

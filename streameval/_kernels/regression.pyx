@@ -97,10 +97,12 @@ cdef class RegressionKernel(Kernel):
                 kept[kept_count] = weights[i]
                 kept_count += truth[i] != 0
         status |= tally_add_block(&self.nonzero, &kept[0] if weights != NULL else NULL, n - zeros)
-        status |= sum_add_block(&self.sums[<int>TARGET], truth, weights, n)
-        status |= sum_add_block_squares(&self.sums[<int>TARGET_SQUARED], truth, weights, n)
-        status |= sum_add_block(&self.sums[<int>ERROR], error, weights, n)
-        status |= sum_add_block_squares(&self.sums[<int>ERROR_SQUARED], error, weights, n)
+        status |= sum_add_block_with_squares(
+            &self.sums[<int>TARGET], &self.sums[<int>TARGET_SQUARED], truth, weights, n
+        )
+        status |= sum_add_block_with_squares(
+            &self.sums[<int>ERROR], &self.sums[<int>ERROR_SQUARED], error, weights, n
+        )
         status |= sum_add_block(&self.sums[<int>ERROR_FOURTH], fourth, weights, n)
         status |= sum_add_block(&self.sums[<int>ABSOLUTE], absolute, weights, n)
         status |= sum_add_block(&self.sums[<int>RELATIVE], relative, weights, n)
