@@ -15,6 +15,7 @@ RAW_DTYPES = {
         *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     )
 }
+_RAW_NAMES = {(dtype.kind, dtype.itemsize): name for name, dtype in RAW_DTYPES.items()}
 SHARED_FIELDS = ("stream", "model", "ts", "weight", "tags")
 """The fields that may hold one value for all rows; for ``tags``, each tag may."""
 KEYED_FIELDS = ("y_score", "tags")
@@ -95,7 +96,7 @@ def _transform(columns: Event, change: Callable[[Any], Any]) -> Event:
 def _pack_array(column: Any) -> Any:
     if not isinstance(column, np.ndarray):
         return column
-    dtype = column.dtype.name
+    dtype = _RAW_NAMES[column.dtype.kind, column.itemsize]
     raw = {"dtype": dtype, "data": np.ascontiguousarray(column, RAW_DTYPES[dtype]).data}
     return raw if column.ndim == 1 else {**raw, "width": column.shape[1]}
 

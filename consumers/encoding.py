@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval.monitor.events import Event
 
-from .columns import KEYED_FIELDS, RAW_DTYPES, pack, select
+from .columns import KEYED_FIELDS, pack, select
 from .wire import MAX_MESSAGE_BYTES
 
 BATCH_BYTES = 4 << 20
@@ -18,6 +18,16 @@ MAX_EVENT_BYTES = MAX_MESSAGE_BYTES - 5
 """What is left of a message after the header of its array."""
 
 _BATCH_ROWS = 1 << 15
+_NUMPY_SCALARS: dict[type, type] = {
+    np.dtype(code).type: plain
+    for codes, plain in (
+        ("?", bool),
+        (np.typecodes["AllInteger"], int),
+        (np.typecodes["Float"], float),
+    )
+    for code in codes
+}
+"""Several times faster than a scalar's own ``item``."""
 
 
 class Encoded(NamedTuple):
@@ -35,7 +45,9 @@ def _seconds(times: Any) -> Any:
 
 def _plain(value: Any) -> Any:
     """Stand in for a value that msgspec does not know, as it knows no subclass of a scalar."""
-    if isinstance(value, float | np.floating):
+    if (convert := _NUMPY_SCALARS.get(type(value))) is not None:
+        return convert(value)
+    if isinstance(value, float):
         return float(value)
     if isinstance(value, np.datetime64):
         return _seconds(value)
@@ -124,11 +136,11 @@ def _as_column(field: str, value: Any) -> Any:
     if array.dtype.kind == "f":
         if hasattr(value, "to_list") and np.isnan(array).any():
             return value.to_list()
-        if array.dtype.name not in RAW_DTYPES:
+        if array.itemsize not in (4, 8):
             array = array.astype(np.float64)
     elif array.dtype.kind == "M":
         array = _seconds(array)
-    return array if array.ndim and array.dtype.name in RAW_DTYPES else array.tolist()
+    return array if array.ndim and array.dtype.kind in "biuf" else array.tolist()
 
 
 def encode_columns(columns: Event, rows: int) -> Iterator[Encoded | UnsendableError]:

@@ -59,19 +59,19 @@ class Outbox:
         self.rejected = Losses()
         self.closed = False
         self._capacity = capacity
-        self._batch_limit = min(BATCH_BYTES, capacity // 4)
         self._block = block
         self._ended = False
         self._warned = False
         # Re-entrant, so that a signal handler may flush or close while `log` holds it.
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
-        self._open = bytearray()
-        self._open_events = 0
+        self._open: list[bytes] = []
+        self._open_bytes = 0
         self._batches: deque[Batch] = deque()
         self._batch_bytes = 0
         self._sealed = 0
         self._acknowledged = 0
+        self._limit_open()
         self.bell, self._ringer = socket.socketpair()
         """Readable when there is news for the sender, which otherwise looks every tick."""
         self._ringer.setblocking(False)
@@ -79,19 +79,23 @@ class Outbox:
     @property
     def pending(self) -> int:
         with self._lock:
-            return self._open_events + sum(batch.events for batch in self._batches)
+            return len(self._open) + sum(batch.events for batch in self._batches)
 
     def add_event(self, event: bytes) -> bool:
         """Add one encoded event, and return whether there was room."""
+        size = len(event)
+        # The lock would double the cost of `log`. Appending is atomic, and `seal` takes only
+        # the events that it has seen.
+        if self._open_bytes + size <= self._open_limit and not self.closed:
+            self._open_bytes += size
+            self._open.append(event)
+            return True
         with self._lock:
-            size = len(self._open) + len(event)
-            if size > self._batch_limit or size + self._batch_bytes > self._capacity or self.closed:
-                if not self._make_room(len(event), 1, self._capacity, wait=self._block):
-                    return False
-                if len(self._open) + len(event) > self._batch_limit:
-                    self._hurry()
-            self._open += event
-            self._open_events += 1
+            if not self._make_room(size, 1, self._capacity, wait=self._block):
+                return False
+            self.seal()
+            self._number(array_header(1) + event, 1)
+            self._hurry()
             return True
 
     def add_message(self, payload: bytes, events: int) -> bool:
@@ -114,7 +118,9 @@ class Outbox:
         with self._lock:
             self._hurry()
             last = self._sealed
-            if not self._changed.wait_for(lambda: self._acknowledged >= last, timeout):
+            if not self._changed.wait_for(
+                lambda: self._acknowledged >= last or self._ended, timeout
+            ):
                 waiting = sum(batch.events for batch in self._batches if batch.sequence <= last)
                 raise TimeoutError(f"{count_events(waiting)} not acknowledged after {timeout} s")
             dropped, rejected = self.dropped.unflushed.take(), self.rejected.unflushed.take()
@@ -144,8 +150,9 @@ class Outbox:
 
     def seal(self) -> None:
         with self._lock:
-            if self._open_events:
-                self._number(array_header(self._open_events) + self._open, self._open_events)
+            if events := self._open.copy():
+                count, body = len(events), b"".join(events)
+                self._number(array_header(count) + body, count, count, len(body))
 
     def acknowledge(self, reply: Reply, upto: int) -> None:
         """Let go of batches. A reply repeats old rejections, so only those batches' count."""
@@ -182,7 +189,7 @@ class Outbox:
 
     def _make_room(self, size: int, events: int, limit: int, *, wait: bool) -> bool:
         def fits() -> bool:
-            held = self._batch_bytes + len(self._open)
+            held = self._batch_bytes + self._open_bytes
             return held == 0 or held + size <= limit
 
         if wait and not fits():
@@ -201,17 +208,23 @@ class Outbox:
             return True
         return False
 
-    def _number(self, payload: bytes, events: int) -> None:
-        """Queue a batch, and open an empty one after it."""
-        batch, size, empty = Batch(self._sealed + 1, payload, events), len(payload), bytearray()
+    def _number(self, payload: bytes, events: int, taken: int = 0, taken_bytes: int = 0) -> None:
+        """Queue a batch, which holds the first ``taken`` of the open events."""
+        batch, size = Batch(self._sealed + 1, payload, events), len(payload)
         # No call comes between these changes, so Ctrl-C cannot leave only some of them made.
-        self._open, self._open_events = empty, 0
+        del self._open[:taken]
+        self._open_bytes -= taken_bytes
         self._sealed += 1
         self._batch_bytes += size + _BATCH_OVERHEAD
         self._batches.append(batch)
+        self._limit_open()
 
     def _release(self, upto: int) -> None:
         while self._acknowledged < upto:
             self._acknowledged += 1
             self._batch_bytes -= len(self._batches.popleft().payload) + _BATCH_OVERHEAD
+        self._limit_open()
         self._changed.notify_all()
+
+    def _limit_open(self) -> None:
+        self._open_limit = min(BATCH_BYTES, self._capacity // 4, self._capacity - self._batch_bytes)

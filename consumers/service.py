@@ -222,11 +222,12 @@ class Service:
 
         while not self._stopping:
             turn(min(TICK, publisher.seconds_to_wait()))
+        # ZeroMQ moves messages up from the kernel a few at a time, so an empty queue proves little.
         deadline = time.monotonic() + _LAST_DRAIN_SECONDS
         quiet_at = time.monotonic() + TICK
         while True:
             if turn(TICK / 5):
-                quiet_at = time.monotonic() + TICK
+                quiet_at = time.monotonic() + 4 * TICK
             if time.monotonic() >= min(quiet_at, deadline):
                 break
         publisher.publish_all()

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+import weakref
 from typing import Any, Self
 
 import msgspec
@@ -53,6 +54,7 @@ class Subscriber:
         self._in_use = threading.Lock()
         self._context: Context = zmq.Context()
         self._socket = self._connect()
+        weakref.finalize(self, self._context.destroy).atexit = False
 
     def __enter__(self) -> Self:
         return self

@@ -27,7 +27,8 @@ def by_hand(cleanup):
         intake.take([json.dumps(events).encode()], time.time())
         context = zmq.Context()
         publisher = Publisher(context, FREE, intake, interval)
-        cleanup.callback(context.destroy, linger=0)
+        cleanup.callback(context.term)
+        cleanup.callback(publisher.socket.close, linger=0)
         publisher.socket.bind(FREE)
         return publisher, publisher.socket.last_endpoint.decode()
 
@@ -160,6 +161,12 @@ def test_waiting_ends_with_none_or_a_timeout_error():
         assert subscriber.status is None
         with pytest.raises(TimeoutError, match="no snapshot from tcp://"):
             next(subscriber)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_subscriber_that_is_let_go_closes_itself(service, producer):
+    producer.log(**HIT)
+    assert next(Subscriber(service.endpoints["publish"], timeout=PATIENCE))["model"] == "default"
 
 
 def test_closing_from_another_thread_ends_the_iteration():

@@ -113,7 +113,7 @@ def test_stop_ends_run_and_frees_the_ports(start_service):
     service = Service("binary", ingest="tcp://localhost:0", publish=FREE)
     runner = threading.Thread(target=service.run)
     runner.start()
-    wait_until(lambda: "publish" in service.endpoints and service._thread)
+    wait_until(lambda: "publish" in service.endpoints)
     service.stop()
     runner.join(PATIENCE)
     assert not runner.is_alive()
