@@ -1,0 +1,133 @@
+"""Regression metrics come from exact sums, so they are checked against exact fractions."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streameval import RegressionMetrics
+from tests.oracle import expected_summary
+from tests.routes import ROUTES, Batch, Updates, read_through
+from tests.rows import accumulate, close_to, random_rows, rows_of
+
+both_paths = pytest.mark.parametrize("route", [Updates, Batch])
+
+
+def exact_metrics(rows):
+    weights = [Fraction(row.get("weight", 1)) for row in rows]
+    targets = [Fraction(row["y_true"]) for row in rows]
+    errors = [Fraction(row["y_pred"]) - Fraction(row["y_true"]) for row in rows]
+
+    def mean(values):
+        return sum(w * v for w, v in zip(weights, values, strict=True)) / sum(weights)
+
+    def variance(values):
+        return mean([v * v for v in values]) - mean(values) ** 2
+
+    exact = {
+        "mae": mean(map(abs, errors)),
+        "mse": mean(e * e for e in errors),
+        "bias": mean(errors),
+    }
+    if spread := variance(targets):
+        exact["r2"] = 1 - exact["mse"] / spread
+        exact["explained_variance"] = 1 - variance(errors) / spread
+    return {name: float(value) for name, value in exact.items()}
+
+
+def assert_exact(route, rows, rel):
+    reading, expected = read_through(route, "regression", rows), exact_metrics(rows)
+    assert {name: reading[name] for name in expected} == pytest.approx(expected, rel=rel, abs=0)
+
+
+def against_zero(predictions):
+    return rows_of(y_true=[0.0] * len(predictions), y_pred=predictions)
+
+
+@both_paths
+@given(errors=st.lists(st.floats(-1e100, 1e100), min_size=1, max_size=30))
+def test_sums_of_any_magnitudes_are_rounded_only_when_read(errors, route):
+    reading = read_through(route, "regression", against_zero(errors))
+    for name, exact in exact_metrics(against_zero(errors)).items():
+        assert abs(reading[name] - exact) <= 2 * math.ulp(exact), name
+
+
+@both_paths
+@pytest.mark.parametrize("exponents", [(-300, 99), (-20, 20), (0, 1)])
+def test_thousands_of_large_terms_cancel_and_leave_a_tiny_one(exponents, route):
+    rng = np.random.default_rng(0)
+    terms = rng.uniform(-10, 10, 4096) * 10.0 ** rng.integers(*exponents, 4096)
+    errors = rng.permutation([*terms, *-terms[:-1]]).tolist()
+    errors += [-terms[-1], *[0.0] * 8191, 2.0**-1000]
+    assert read_through(route, "regression", against_zero(errors))["bias"] == 2.0**-1014
+
+
+@both_paths
+@pytest.mark.parametrize("error", [1e100, -1e100, 2 - 2**-52, -(2 - 2**-52)])
+def test_a_long_run_of_full_mantissas_carries_correctly(error, route):
+    reading = read_through(route, "regression", against_zero([error]) * 2**15)
+    assert (reading["bias"], reading["mae"]) == (error, abs(error))
+    assert reading["mse"] == error * error
+
+
+@both_paths
+@pytest.mark.parametrize("weights", [None, "whole", "fractional"])
+@pytest.mark.parametrize(
+    ("centre", "spread"), [(1e9, 1), (-1e15, 1), (1, 1e-12), (0, 1e-100), (9e99, 1e88)]
+)
+def test_targets_with_a_small_spread_around_any_centre(centre, spread, weights, route):
+    rows = [
+        {**row, **{name: centre + spread * row[name] for name in ("y_true", "y_pred")}}
+        for row in random_rows("regression", 300, weights=weights)
+    ]
+    assert_exact(route, rows, rel=1e-12)
+
+
+@both_paths
+@pytest.mark.parametrize("weights", [None, "fractional"])
+def test_explained_variance_ignores_a_large_constant_error(weights, route):
+    rows = random_rows("regression", 300, weights=weights)
+    shifted = [
+        {**row, "y_true": round(row["y_true"]), "y_pred": round(row["y_pred"]) + 1e12}
+        for row in rows
+    ]
+    assert_exact(route, shifted, rel=1e-12)
+
+
+def test_the_largest_values_and_weights_do_not_overflow():
+    rows = rows_of(y_true=[1e100, -1e100], y_pred=[-1e100, 1e100], weight=[1e100, 1e100])
+    assert_exact(Updates, rows, rel=1e-15)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("target", [0.0, 0.1, 1e9 + 0.1])
+def test_a_constant_target_has_no_r2_whatever_the_weights(target, route):
+    rows = [{**r, "y_true": target} for r in random_rows("regression", 99, weights="fractional")]
+    reading = read_through(route, "regression", rows)
+    assert math.isnan(reading["r2"])
+    assert math.isnan(reading["explained_variance"])
+
+
+def test_with_no_rows_nothing_is_defined():
+    assert all(math.isnan(value) for value in RegressionMetrics().summary().values())
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_mape_skips_targets_of_zero(route):
+    zeros = rows_of(y_true=[0, -0.0], y_pred=[1, 2], weight=[3, 1])
+    assert math.isnan(read_through(route, "regression", zeros)["mape"])
+    rows = zeros + random_rows("regression", 20, weights="fractional")
+    expected = expected_summary("regression", rows)["mape"]
+    assert read_through(route, "regression", rows)["mape"] == close_to(expected)
+
+
+def test_a_ratio_too_large_for_a_float_shows_and_can_be_reverted():
+    rows = random_rows("regression", 20)
+    metrics = accumulate("regression", rows)
+    metrics.update(5e-324, 1e100)
+    assert not metrics.mape < 1e100
+    metrics.revert(5e-324, 1e100)
+    assert metrics == accumulate("regression", rows)

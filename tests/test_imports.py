@@ -1,0 +1,53 @@
+"""Imports point one way, and the engine does no I/O."""
+
+import re
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+LAYERS = ["_kernels", "accumulators", "windows", "monitor", "consumers"]
+ENGINE = LAYERS[:-1]
+IO_MODULES = {"asyncio", "river", "socket", "sqlite3", "subprocess", "time", "zmq"}
+
+# A pattern rather than the ast module, which cannot read Cython.
+IMPORT = re.compile(
+    r"^\s*(?:from\s+(?P<source>[\w.]+)\s+)?c?import\s+(?P<names>\([^)]*\)|.+)", re.MULTILINE
+)
+
+
+def imports_of(layer):
+    """The full name of everything that a layer imports, with the file that does."""
+    for path in sorted((ROOT / "streameval" / layer).rglob("*")):
+        if path.suffix not in {".py", ".pyi", ".pyx", ".pxd", ".pxi"}:
+            continue
+        package = ".".join(path.relative_to(ROOT).parent.parts)
+        code = re.sub(r'(?s:""".*?""")|#.*', "", path.read_text())
+        for match in IMPORT.finditer(code):
+            prefix = f"{resolve_name(match['source'], package)}." if match["source"] else ""
+            for name in re.findall(r"([\w.*]+)(?:\s+as\s+\w+)?", match["names"]):
+                yield prefix + name, path.name
+
+
+@pytest.mark.parametrize("layer", ENGINE)
+def test_a_layer_imports_only_from_itself_and_the_layers_below(layer):
+    allowed = LAYERS[: LAYERS.index(layer) + 1]
+    own = [(name, file) for name, file in imports_of(layer) if name.split(".")[0] == "streameval"]
+    assert own
+    assert [(name, file) for name, file in own if f"{name}.".split(".")[1] not in allowed] == []
+
+
+@pytest.mark.parametrize("layer", ENGINE)
+def test_the_engine_imports_no_clock_and_no_io(layer):
+    assert [item for item in imports_of(layer) if item[0].split(".")[0] in IO_MODULES] == []
+
+
+def test_importing_streameval_loads_only_the_engine(tmp_path):
+    program = "import sys, streameval; streameval.Monitor(task='binary'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    heavy = {"river", "zmq", "pandas", "polars", "pyarrow", "sklearn", "streameval.consumers"}
+    assert "streameval.monitor" in loaded.split()
+    assert heavy.isdisjoint(loaded.split())
