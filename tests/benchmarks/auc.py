@@ -1,0 +1,47 @@
+"""How far AUC lies from scikit-learn's exact value, on each score shape."""
+
+from typing import NamedTuple
+
+from sklearn.metrics import roc_auc_score
+
+from streameval import BinaryMetrics
+from tests.benchmarks.harness import benchmark, verdict
+from tests.oracle import assert_within_bound
+from tests.score_shapes import SHAPES, shaped_scores, spike_among_spread
+
+ROWS = 500_000
+TARGET = 1e-4
+
+
+class AucError(NamedTuple):
+    shape: str
+    exact: float
+    error: float
+    bound: float
+    target: float | None
+
+    def cells(self):
+        return {
+            f"Score shape, {ROWS:,} rows": self.shape,
+            "Exact AUC": f"{self.exact:.6f}",
+            "Error": f"{self.error:.1e}",
+            "auc_error": f"{self.bound:.1e}",
+            "Limit": f"{self.target:.0e} {verdict(self.error < self.target)}"
+            if self.target
+            else "",
+        }
+
+
+def measure(shape, labels, scores, target=None):
+    metrics = BinaryMetrics()
+    metrics.update_many(labels, y_score=scores)
+    exact = roc_auc_score(labels, scores)
+    assert_within_bound(metrics, exact)
+    return AucError(shape, exact, abs(metrics.auc - exact), metrics.auc_error, target)
+
+
+@benchmark
+def error_by_shape():
+    for shape in SHAPES:
+        yield measure(shape, *shaped_scores(shape, ROWS), TARGET)
+    yield measure("98% within ±1e-4, 2% spread (the weak case)", *spike_among_spread(ROWS))
