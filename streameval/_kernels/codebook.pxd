@@ -2,7 +2,7 @@ from libc.stdint cimport int16_t
 
 cdef enum:
     MAX_CLASSES = 1000
-    SMALL = 1024
+    SMALL = 128  # whole numbers under this find their code without a Python object
 
 
 cdef class Codebook:

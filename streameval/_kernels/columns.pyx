@@ -57,18 +57,15 @@ cdef class Column:
 
     cdef int _read_by_class(self, str field, dict columns) except -1:
         """Reads ``{class: column}``."""
-        cdef Column first, other
         cdef list parts = []
         for values in columns.values():
-            other = column(field, values, first.count if parts else -1)
-            first = other
-            parts.append(other)
+            parts.append(_plain_column(field, values, parts[0].count if parts else -1))
         if not parts:
             raise bad(field, columns, "it names no class")
         self.names = tuple(columns)
         if all([(<Column>part).numbers != NULL and (<Column>part).width < 0 for part in parts]):
             return self._read_array(field, np.column_stack([(<Column>part).array for part in parts]))
-        self.count = first.count
+        self.count = parts[0].count
         self.items = tuple([
             dict(zip(self.names, [object_of((<Column>part).at(row)) for part in parts]))
             for row in range(self.count)
@@ -95,27 +92,48 @@ cpdef Column column(str field, values, Py_ssize_t count=-1):
     """Reads a list, array, series or iterable, which has `count` rows unless that is -1."""
     if values is None:
         return ABSENT
-    cdef Column out = Column.__new__(Column)
-    out.width = -1
     if field == "y_score":
         values = _by_class(values)
-    if isinstance(values, (list, tuple)):
+    if field != "y_score" or not isinstance(values, Mapping):
+        return _plain_column(field, values, count)
+    cdef Column out = Column.__new__(Column)
+    out.width = -1
+    out._read_by_class(field, dict(values))
+    return _of_length(field, out, count)
+
+
+cdef Column _plain_column(str field, values, Py_ssize_t count):
+    cdef Column out = Column.__new__(Column)
+    out.width = -1
+    if type(values) is not list and type(values) is not np.ndarray:
+        if _is_one_value(values) or isinstance(values, (Mapping, set, frozenset)):
+            raise bad(field, values, "expected a column of values")
+        if hasattr(values, "__array__"):
+            values = _array_or_items(values)
+    if isinstance(values, np.ndarray):
+        out._read_array(field, values)
+    else:
         # Copied, as the caller's list might change while its items are borrowed.
         out.items = tuple(values)
         out.count = len(out.items)
-    elif field == "y_score" and isinstance(values, Mapping):
-        out._read_by_class(field, dict(values))
-    elif _is_one_value(values) or isinstance(values, (Mapping, set, frozenset)):
-        raise bad(field, values, "expected a column of values")
-    elif hasattr(values, "__array__"):
-        out._read_array(field, np.asanyarray(values))
-    else:
-        return column(field, list(values), count)
-    if count >= 0 and out.count != count:
+    return _of_length(field, out, count)
+
+
+cdef Column _of_length(str field, Column values, Py_ssize_t count):
+    if count >= 0 and values.count != count:
         raise Refused(
-            f"{field} has length {out.count:,}, and the other columns {count:,}", "unequal_lengths"
+            f"{field} has length {values.count:,}, and the other columns {count:,}", "unequal_lengths"
         )
-    return out
+    return values
+
+
+cdef object _array_or_items(series):
+    """A series as an array, or as a list where an array would show its nulls as NaN."""
+    array = np.asanyarray(series)
+    items = getattr(series, "to_pylist", None) or getattr(series, "to_list", None)
+    if items is None or not (array.dtype.kind == "O" or array.dtype.kind == "f" and np.isnan(array).any()):
+        return array
+    return [None if type(item).__name__ == "NAType" else item for item in items()]
 
 
 cpdef Column column_or_constant(str field, values, Py_ssize_t count):
@@ -131,10 +149,18 @@ cdef bint _is_one_value(value) except -1:
 
 
 cdef object _by_class(values):
-    """A data frame's columns by name; anything else as it is."""
+    """The columns of a data frame or of a column of structs, by name; anything else as it is."""
+    if getattr(getattr(values, "dtype", None), "fields", None):
+        names = getattr(values.dtype, "names", None)
+        if not names:
+            values = values.struct.unnest()
+            names = values.columns
+        return {name: values[name] for name in names}
     if not hasattr(type(values), "columns"):
         return values
     names = list(getattr(values, "column_names", None) or values.columns)
+    if len(set(names)) < len(names):
+        raise Refused("y_score names a class twice in its columns", "bad_y_score")
     if len(names) == 1:
         return values[names[0]]
     return {name: values[name] for name in names}

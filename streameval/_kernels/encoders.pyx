@@ -216,17 +216,24 @@ cdef int _class_scores(Codebook codebook, Value y_score, Entry* entries) except 
         raise Refused(f"y_score names {count:,} classes: give 1 to {MAX_CLASSES:,}", "bad_y_score")
     if names is not None:
         memset(seen, 0, sizeof(seen))
+    cdef Entry* entry = entries
     for i in range(count):
-        entries[i].score = _number(
-            "y_score", Value(NULL, y_score.vector[i], NULL, 0, NULL) if items is None else value_of(items[i])
-        )
-        entries[i].code = i
+        if items is None:
+            entry.score = _number("y_score", Value(NULL, y_score.vector[i], NULL, 0, NULL))
+        elif items[i] is None and names is not None:
+            continue  # how a column of structs says that a row leaves a class out
+        else:
+            entry.score = _number("y_score", value_of(items[i]))
+        entry.code = i
         if names is not None:
-            entries[i].code = codebook.code("y_score", names[i])
-            if seen[entries[i].code]:
+            entry.code = codebook.code("y_score", names[i])
+            if seen[entry.code]:
                 raise bad("y_score", names[i], "the row names this class twice")
-            seen[entries[i].code] = True
-    return count
+            seen[entry.code] = True
+        entry += 1
+    if entry == entries:
+        raise bad("y_score", None, "no class in the row has a score")
+    return entry - entries
 
 
 @cython.final

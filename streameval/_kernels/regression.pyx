@@ -109,10 +109,32 @@ cdef class RegressionKernel(Kernel):
         allocated(status)
         return True
 
+    cdef bint sums_hold(self, const Row* row) except -1:
+        """Whether the sums without this row could be those of the other rows."""
+        cdef double weight, error = row.pred - row.truth
+        cdef int[3] signs
+        cdef int i, status = 0
+        for i in range(2):
+            # Taken out to look, then put back; both are exact.
+            weight = row.weight if i else -row.weight
+            status |= sum_add(&self.sums[<int>ABSOLUTE], fabs(error), weight)
+            status |= sum_add_square(&self.sums[<int>ERROR_SQUARED], error, weight)
+            status |= sum_add_square(&self.sums[<int>TARGET_SQUARED], row.truth, weight)
+            if not i:
+                signs[0] = sum_sign(&self.sums[<int>ABSOLUTE])
+                signs[1] = sum_sign(&self.sums[<int>ERROR_SQUARED])
+                signs[2] = sum_sign(&self.sums[<int>TARGET_SQUARED])
+        allocated(status)
+        if self.weighed.rows == 1:
+            return signs[0] == signs[1] == signs[2] == 0
+        return signs[0] == signs[1] and signs[0] >= 0 and signs[2] >= 0
+
     cdef bint holds(self, const Row* row) except -1:
         if row.weight == 0:
             return self.n > self.weighed.rows
         if not tally_holds(&self.weighed, row.weight):
+            return False
+        if not self.sums_hold(row):
             return False
         if row.truth == 0:
             return self.weighed.rows > self.nonzero.rows
@@ -172,6 +194,7 @@ cdef class RegressionKernel(Kernel):
         self.n, self.overflowed = n, overflowed
         for i in range(TOTALS):
             load_sum(&self.sums[i], sums[i])
+            require(i in (TARGET, ERROR) or sum_sign(&self.sums[i]) >= 0, "a sum is out of range")
 
     def __sizeof__(self):
         size = type(self).__basicsize__ + tally_size(&self.weighed) + tally_size(&self.nonzero)

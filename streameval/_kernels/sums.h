@@ -151,6 +151,14 @@ COLD int sum_leading(Sum *sum, int width, Leading *out) {
     return 0;
 }
 
+/* -1, 0 or 1; or -2 when out of memory. */
+COLD int sum_sign(Sum *sum) {
+    if (sum_carry(sum) < 0) return -2;
+    for (int i = sum->count - 1; i >= 0; i--)
+        if (sum->limbs[i]) return sum->limbs[i] < 0 ? -1 : 1;
+    return 0;
+}
+
 COLD int sum_value(Sum *sum, double *out) {
     Leading top;
     TRY(sum_leading(sum, 62, &top));

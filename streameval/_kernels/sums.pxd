@@ -27,6 +27,7 @@ cdef extern from "blocks.h" nogil:
     int sum_add_block(Sum*, const double* terms, const double* weights, int n)
     int sum_add_block_with_squares(Sum*, Sum* squares, const double* terms, const double* weights, int n)
     int sum_merge(Sum*, Sum* other)
+    int sum_sign(Sum*)
     int sum_value(Sum*, double* out)
     int sum_ratio(Sum* above, Sum* below, bint root, double* out)
 
