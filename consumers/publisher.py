@@ -15,6 +15,7 @@ from .wire import STATUS_TOPIC, snapshot_topic
 
 _MAX_SUBSCRIPTION_BYTES = 4096
 _SUBSCRIPTIONS_A_TURN = 64
+_SPARE_ROOM = 100
 _SUBSCRIBE = b"\x01"
 
 
@@ -36,7 +37,7 @@ class Publisher:
         self._next_round = time.monotonic()
         self._round: deque[tuple[str, str]] = deque()
         self._latest: dict[bytes, bytes] = {}
-        self._room = 0
+        self._room = _SPARE_ROOM
 
     def seconds_to_wait(self) -> float:
         return 0.0 if self._round else max(0.0, self._next_round - time.monotonic())
@@ -67,6 +68,8 @@ class Publisher:
                 frame = self.socket.recv(NO_WAIT)
                 if frame.startswith(_SUBSCRIBE):
                     prefixes.append(frame[1:])
+        # A new connection has the limit that the socket was bound with, until it is set again.
+        self.socket.sndhwm = self._room
         wanted = tuple(prefixes)
         for topic, payload in self._latest.items():
             if topic.startswith(wanted):
@@ -83,7 +86,7 @@ class Publisher:
                 (stream, model) for stream, monitor in monitors.items() for model in monitor.models
             )
         # A subscriber's queue must hold whole rounds, for the same reason.
-        if (room := 100 + 4 * len(self._round)) > self._room:
+        if (room := _SPARE_ROOM + 4 * len(self._round)) > self._room:
             self.socket.sndhwm = self._room = room
         about = {"version": 1, "time": now, "started": self._started, "interval": self._interval}
         self._publish(STATUS_TOPIC, about | self._intake.status())

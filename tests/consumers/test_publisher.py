@@ -29,6 +29,7 @@ def by_hand(cleanup):
         publisher = Publisher(context, FREE, intake, interval)
         cleanup.callback(context.term)
         cleanup.callback(publisher.socket.close, linger=0)
+        publisher.socket.sndbuf = 1 << 16  # So that the kernel hides no queue that is too short.
         publisher.socket.bind(FREE)
         return publisher, publisher.socket.last_endpoint.decode()
 
@@ -94,13 +95,15 @@ def test_a_new_subscriber_gets_the_latest_and_an_old_one_no_repeat(by_hand):
         assert old.receive(PATIENCE)["time"] > first["time"]
 
 
-def test_a_new_subscriber_gets_more_models_than_zeromq_queues_by_default(by_hand):
-    names = set(itertools.product(map(str, range(30)), map(str, range(100))))
+def test_a_slow_newcomer_gets_more_models_than_zeromq_queues_by_default(by_hand, open_socket):
+    names = list(itertools.product(map(str, range(20)), map(str, range(100))))
     publisher, endpoint = by_hand(names)
     publisher.publish_all()
-    with Subscriber(endpoint) as subscriber:
-        snapshots = [next_while_welcoming(publisher, subscriber) for _ in names]
-    assert {(each["stream"], each["model"]) for each in snapshots} == names
+    sub = open_socket(zmq.SUB, endpoint, subscribe=b"snapshot/", rcvhwm=1, rcvbuf=1 << 16)
+    assert publisher.socket.poll(1000 * PATIENCE)
+    publisher.welcome()
+    snapshots = [json.loads(sub.recv_multipart()[1]) for _ in names]
+    assert [(each["stream"], each["model"]) for each in snapshots] == names
 
 
 @pytest.mark.parametrize(
