@@ -1,0 +1,169 @@
+"""Models as tables: one in detail, or many at a line each.
+
+Whatever came from an event goes in as ``Text``, since rich reads markup in a plain string.
+"""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import Group, RenderableType
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from streameval.accumulators.catalogue import METRICS
+
+from ..reporting import printable
+from .board import HISTORY, Model
+from .confusion import confusion
+from .text import UNDEFINED, elapsed, reading, sparklines
+
+GAP = 2
+NAME_WIDTH = 10
+VALUE_WIDTH = 8
+SHORTEST_TREND = 8
+LONGEST_OVERVIEW_TREND = 40
+NARROWEST_SIDE = 36
+TABLE_WIDTH = 72
+"""What a model's table keeps for itself when the confusion matrix stands beside it."""
+
+CELLS = {"tp", "fp", "tn", "fn"}
+"""The metrics that the confusion matrix shows."""
+
+
+def least_height(model: Model) -> int:
+    """A panel's borders, the heading, the row count and the headline metrics."""
+    return 4 + len(model.headlines)
+
+
+def model_panel(model: Model, width: int, height: int) -> Panel:
+    """Fill the room with the headline metrics, then the confusion, then the other metrics."""
+    inner_width, spare = width - 4, height - least_height(model)
+    first, window = next(iter(model.windows.items()))
+    below = confusion(first, window, inner_width, spare - 1)
+    side = inner_width - TABLE_WIDTH - 2 * GAP
+    beside = confusion(first, window, side, height - 2 if side >= NARROWEST_SIDE else 0)
+    body: RenderableType
+    if beside.lines and (beside.whole or not below.whole):
+        side = min(side, max(line.cell_len for line in beside.lines))
+        body = Table.grid(padding=(0, 2 * GAP))
+        body.add_column()
+        body.add_column(width=side)
+        body.add_row(_metrics(model, inner_width - side - 2 * GAP, spare), lines(beside.lines))
+    elif below.lines:
+        table = _metrics(model, inner_width, spare - len(below.lines) - 1)
+        body = Group(table, Text(), lines(below.lines))
+    else:
+        body = _metrics(model, inner_width, spare)
+    return Panel(
+        body,
+        title=Text.assemble((_shorten(model.name, width - 18), "bold"), (f" {model.task}", "dim")),
+        title_align="left",
+        subtitle=Text(f"trends over {elapsed(model.times[-1] - model.times[0])}", "dim"),
+        subtitle_align="right",
+        border_style="bright_black",
+        width=width,
+    )
+
+
+def overview(models: Sequence[Model], width: int, windows: int) -> Table:
+    """Models of one task, with a line for each of their first few windows."""
+    rows = [(model, name) for model in models for name in list(model.windows)[:windows]]
+    readings = {
+        metric: [reading(model.windows[name]["metrics"], metric) for model, name in rows]
+        for metric in models[0].headlines
+    }
+    # Columns give way from the right, so AUC leads and a metric that no model has comes last.
+    lead, *others = sorted(
+        readings, key=lambda name: (set(readings[name]) == {UNDEFINED}, not name.startswith("auc"))
+    )
+    names = [model.name if name == next(iter(model.windows)) else "" for model, name in rows]
+    name_width = min(max(map(cell_len, ("model", *names))), width // 3)
+    columns = {
+        "model": [_shorten(name, name_width) for name in names],
+        "window": [printable(name) for _, name in rows],
+        "rows": [f"{model.windows[name]['n']:,}" for model, name in rows],
+        lead: readings[lead],
+        "": [" " * SHORTEST_TREND] * len(rows),
+        **{name: readings[name] for name in others},
+    }
+    room, shown = width + GAP, {}
+    for heading, cells in columns.items():
+        if (needed := GAP + max(map(cell_len, (heading, *cells)))) > room:
+            break
+        room -= needed
+        shown[heading] = cells
+    if "" in shown:
+        series = [model.past(name, lead) for model, name in rows]
+        shown[""] = sparklines(series, min(SHORTEST_TREND + room, LONGEST_OVERVIEW_TREND))
+
+    table = _table()
+    for heading in shown:
+        style = {"model": "bold", "": "cyan"}.get(heading, "")
+        table.add_column(heading, justify="left" if style else "right", style=style, no_wrap=True)
+    for row in zip(*shown.values(), strict=True):
+        table.add_row(*map(Text, row))
+    return table
+
+
+def lines(texts: Sequence[Text]) -> Text:
+    """Lines that are cut at the edge rather than wrapped, so that their height is known."""
+    return Text("\n", no_wrap=True, overflow="ellipsis").join(texts)
+
+
+def _metrics(model: Model, width: int, extra: int) -> Table:
+    """A row for each headline metric and ``extra`` others, and a column for each window."""
+    others = [m.name for m in METRICS[model.task] if not m.headline and m.name not in CELLS]
+    metrics = model.headlines + others[: max(extra, 0)]
+    label_width = max(NAME_WIDTH, *map(len, metrics))
+    room = width - label_width
+    columns: dict[str, list[str]] = {}
+    widths = []
+    for name, window in model.windows.items():
+        cells = [f"{window['n']:,}", *(reading(window["metrics"], metric) for metric in metrics)]
+        needed = max(VALUE_WIDTH, *map(len, (printable(name), *cells)))
+        if columns and GAP + needed > room:
+            break
+        room -= GAP + needed
+        columns[name] = cells
+        widths.append(needed)
+
+    # Every window gets a sparkline if each is then long enough to read; otherwise the first does.
+    trended = list(columns)
+    if room // len(trended) - GAP < SHORTEST_TREND:
+        trended = trended[:1] if room - GAP >= SHORTEST_TREND else []
+    trend = min(room // max(len(trended), 1) - GAP, HISTORY)
+
+    table = _table()
+    left_out = len(model.windows) - len(columns)
+    corner = Text(f"+{left_out} window{'s' * (left_out > 1)}" if left_out else "", "dim")
+    # Where not even one window fits, the names give way and the numbers stay whole.
+    table.add_column(corner, width=label_width + min(room, 0), no_wrap=True)
+    for name, needed in zip(columns, widths, strict=True):
+        table.add_column(Text(printable(name)), justify="right", width=needed, no_wrap=True)
+        if name in trended:
+            table.add_column(width=trend, no_wrap=True, style="cyan")
+    for index, metric in enumerate(["rows", *metrics]):
+        series = [model.past(name, metric) if index else () for name in trended]
+        trends = dict(zip(trended, sparklines(series, trend), strict=True))
+        style = "bold" if metric in model.headlines else "" if index else "dim"
+        row = [Text(metric, style)]
+        for name, cells in columns.items():
+            row.append(Text(cells[index], style))
+            if name in trends:
+                row.append(Text(trends[name]))
+        table.add_row(*row)
+    return table
+
+
+def _table() -> Table:
+    return Table(box=None, pad_edge=False, padding=(0, GAP // 2), header_style="bold cyan")
+
+
+def _shorten(name: str, width: int) -> str:
+    """Cut a name in the middle, since versions of one model differ at the end."""
+    if cell_len(name) <= width:
+        return name
+    head = (width - 1) // 3
+    tail = set_cell_size(name[::-1], width - 1 - head)[::-1]
+    return f"{set_cell_size(name, head)}…{tail}"

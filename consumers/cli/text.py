@@ -1,0 +1,71 @@
+"""Numbers and series as short text."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+# No full block, which would run into the line above.
+BARS = "▁▂▃▄▅▆▇"
+UNDEFINED = "–"
+
+# A sparkline spans at least this share of its values' size, so that noise does not look like news.
+LEAST_SPAN = 0.1
+
+# From here up, the bound on an AUC reaches its second decimal.
+NOTABLE_AUC_ERROR = 0.005
+
+
+def number(value: float | None) -> str:
+    """A value in at most ten characters, with two significant digits or more."""
+    if value is None:
+        return UNDEFINED
+    size = abs(value)
+    if size >= 1e6 or 0 < size < 0.001:
+        return f"{value:.2e}"
+    if size >= 1000:
+        return f"{value:.0f}"
+    return f"{value:.2f}" if size >= 10 else f"{value:.4f}"
+
+
+def reading(metrics: Mapping[str, float | None], name: str) -> str:
+    """One metric of a window. An AUC never appears without its bound where that matters."""
+    value, error = metrics.get(name), metrics.get("auc_error") or 0.0
+    is_auc = name.startswith("auc") and name != "auc_error"
+    if is_auc and value is not None and error >= NOTABLE_AUC_ERROR:
+        return f"{value:.2f}±{math.ceil(error * 100) / 100:.2f}"
+    return number(value)
+
+
+def elapsed(seconds: float) -> str:
+    """A length of time in the largest unit of which it has two."""
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f}{unit}"
+    return f"{seconds:.0f}s"
+
+
+def sparklines(series: Sequence[Sequence[float]], width: int) -> list[str]:
+    """Draw each series in ``width`` characters, all on one scale, with a gap for NaN."""
+    points = [_thin(values, width) for values in series]
+    known = [value for values in points for value in values if not math.isnan(value)]
+    low, high = min(known, default=0.0), max(known, default=0.0)
+    # In units of the largest value, so that no difference overflows.
+    unit = max(abs(low), abs(high)) or 1.0
+    span = max(high / unit - low / unit, LEAST_SPAN)
+    middle = (low / unit + high / unit) / 2
+
+    def bar(value: float) -> str:
+        if math.isnan(value):
+            return " "
+        return BARS[min(int(((value / unit - middle) / span + 0.5) * len(BARS)), len(BARS) - 1)]
+
+    return ["".join(map(bar, values)).ljust(width) for values in points]
+
+
+def _thin(values: Sequence[float], count: int) -> Sequence[float]:
+    """Average neighbours until at most ``count`` values are left."""
+    if len(values) <= count:
+        return values
+    edges = (len(values) * i // count for i in range(count + 1))
+    parts = ([v for v in values[a:b] if not math.isnan(v)] for a, b in pairwise(edges))
+    return [sum(v / len(part) for v in part) if part else math.nan for part in parts]

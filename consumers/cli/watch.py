@@ -1,0 +1,41 @@
+"""``streameval watch``: a running service's metrics, in the terminal or down a pipe."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .. import Subscriber
+from ..wire import PUBLISH_ENDPOINT
+from .options import UsageError
+from .views import JsonView, readable_view, until_stopped
+
+
+def watch(
+    endpoint: Annotated[
+        str, Argument(metavar="ENDPOINT", help="The service's --publish endpoint.")
+    ] = PUBLISH_ENDPOINT,
+    stream: Annotated[str | None, Option(metavar="NAME", help="Only this stream.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="Only models of this name.")] = None,
+    window: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Show this window first, and its confusion matrix."),
+    ] = None,
+    json: Annotated[bool, Option("--json", help="Print each snapshot as a line of JSON.")] = False,
+) -> None:
+    """Show a running service's metrics live, until Ctrl-C.
+
+    Without a terminal, prints a plain line for each window of each snapshot.
+    """
+    if json and window is not None:
+        raise UsageError("--window does not apply to --json, which prints whole snapshots")
+    kind = JsonView if json else readable_view()
+    try:
+        with (
+            until_stopped(),
+            Subscriber(endpoint, stream, model) as subscriber,
+            kind(subscriber, endpoint, window) as view,
+        ):
+            while True:
+                view.follow()
+    except ValueError as error:
+        raise UsageError(str(error)) from error

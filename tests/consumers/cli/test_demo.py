@@ -1,0 +1,51 @@
+import re
+import signal
+import socket
+import time
+
+import pytest
+
+from .conftest import PATIENCE
+
+STARTED = r"publishing on tcp://127.0.0.1:(\d+)"
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", int(port))) == 0
+
+
+def test_the_short_window_falls_while_all_lags_and_nothing_is_left(run, task, tmp_path):
+    status, out, err = run("demo", "--task", task, "--duration", "2s").finish()
+    assert (status, err) == (0, "")
+    assert "\x1b" not in out
+    healthy, disturbed = out.split("Input disturbed")
+    assert re.search(r" all n=500 ", healthy)
+    assert re.search(r" all n=1000 ", disturbed)
+    summary = re.search(r"fell from (\S+) to (\S+)\.\nOver all rows it still reads (\S+)\.\n", out)
+    before, after, total = map(float, summary.groups())
+    assert after + 0.1 < total < before
+    assert not listens(re.search(STARTED, out)[1])
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_the_demo_stops_its_service_first(run, number):
+    demo = run("demo", "--duration", "5m")
+    port = demo.expect(STARTED)[1]
+    demo.expect(" all +n=")
+    demo.process.send_signal(number)
+    status, _, err = demo.finish()
+    assert (status, err) == (0, "")
+    assert not listens(port)
+
+
+def test_the_service_does_not_outlive_a_killed_demo(run):
+    demo = run("demo", "--duration", "5m")
+    port = demo.expect(STARTED)[1]
+    assert listens(port)
+    demo.process.kill()
+    deadline = time.monotonic() + PATIENCE
+    while listens(port):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
