@@ -1,0 +1,67 @@
+# Every target sets up what it needs in .venv, given Python 3.11+ and a C compiler.
+#
+#   make demo ARGS="--task multiclass"    ARGS go to the demo, pytest or the benchmarks
+#   make test PYTHON=python3.12           PYTHON makes .venv, if there is none yet
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+PACKAGING := pyproject.toml setup.py
+KERNELS := $(filter-out %.so %/__pycache__,$(wildcard streameval/_kernels/*))
+
+# Installs the requirements listed under these keys of pyproject.toml, without building the project.
+install = $(BIN)/python -c 'import tomllib; \
+	print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")' > $@.txt && $(PIP) -r $@.txt
+
+.PHONY: help demo test lint bench clean
+.NOTPARALLEL:
+
+help:
+	@echo "make demo    train a model, stream its predictions and watch the metrics"
+	@echo "make test    run the tests"
+	@echo "make lint    run ruff and mypy"
+	@echo "make bench   run the benchmarks, each beside its peer"
+	@echo "make clean   remove .venv, the compiled kernels and the caches"
+
+demo: $(VENV)/.built
+	@$(BIN)/streameval demo $(ARGS)
+
+test: $(VENV)/.built $(VENV)/.extra-test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.built $(VENV)/.extra-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.built $(VENV)/.extra-test
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info streameval/_kernels/*.so
+	rm -rf .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	find . -name __pycache__ -prune -exec rm -rf {} +
+
+# pip is the last thing that venv writes, so a half-made .venv is made again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "streameval needs Python 3.11 or newer, and '$(PYTHON)' is not." \
+			"Name one: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+# A change to the packaging installs afresh; a change to a kernel compiles only what depends on it.
+$(VENV)/.built: $(PACKAGING) $(KERNELS) | $(BIN)/pip
+	@$(if $(filter $(PACKAGING),$?),$(setup),$(compile))
+	@touch $@
+
+setup = echo "Installing streameval in $(VENV) and compiling its kernels ..." \
+	&& $(call install,["build-system"]["requires"]) \
+	&& rm -rf build && $(PIP) --no-build-isolation --editable .
+compile = echo "Compiling the kernels ..." && $(BIN)/python setup.py --quiet build_ext --inplace
+
+$(VENV)/.extra-%: pyproject.toml | $(BIN)/pip
+	@echo "Installing the $* tools in $(VENV) ..."
+	@$(call install,["project"]["optional-dependencies"]["$*"])
+	@touch $@
