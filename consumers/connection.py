@@ -1,0 +1,87 @@
+"""A connecting socket that says why it is turned away, and never stops trying."""
+
+import math
+import time
+from contextlib import suppress
+
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from .security import ClientKeys, use_keys
+from .sockets import NO_WAIT, Context, new_socket
+
+_RETRY_SECONDS = 0.5
+# A service that is being killed also hangs up in the middle of a handshake, but only once.
+_TELLING_HANG_UPS = 3
+_EVENTS = (
+    zmq.EVENT_HANDSHAKE_SUCCEEDED
+    | zmq.EVENT_HANDSHAKE_FAILED_AUTH
+    | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+    | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+    | zmq.EVENT_DISCONNECTED
+)
+
+
+class Connection:
+    """Left alone, ZeroMQ fails a handshake in silence, and after most failures never retries."""
+
+    def __init__(
+        self, context: Context, kind: int, endpoint: str, keys: ClientKeys, **options: int
+    ) -> None:
+        self.socket = new_socket(context, kind, endpoint, **options)
+        self.refusal: str | None = None
+        """Why the other side turns this one away, until it stops doing so."""
+        self._endpoint = endpoint
+        self._key = keys[0]
+        self._hang_ups = 0
+        self._retry_at = math.inf
+        use_keys(self.socket, *keys)
+        address = f"inproc://connection-{id(self)}"
+        self.socket.monitor(address, _EVENTS)
+        # No limit: a full queue of events would block ZeroMQ's thread.
+        self._events = new_socket(context, zmq.PAIR, address, rcvhwm=0)
+        self._events.connect(address)
+        self.socket.connect(endpoint)
+
+    def tend(self) -> str | None:
+        """Call when nothing waits to be read. Return the refusal if it is a new one."""
+        before = self.refusal
+        with suppress(zmq.Again):
+            while True:
+                message = recv_monitor_message(self._events, NO_WAIT)
+                self._note(message["event"], message["value"])
+        if time.monotonic() >= self._retry_at:
+            self.renew()
+        return None if self.refusal == before else self.refusal
+
+    def renew(self) -> None:
+        """Drop the connection, with whatever is queued on it, and make another."""
+        self._retry_at = math.inf
+        with suppress(zmq.ZMQError):  # ZeroMQ may have forgotten the endpoint by itself.
+            self.socket.disconnect(self._endpoint)
+        self.socket.connect(self._endpoint)
+
+    def close(self) -> None:
+        """Call before the context ends: an event with no reader would block it for ever."""
+        if not self.socket.closed:
+            self.socket.disable_monitor()
+        self._events.close()
+        self.socket.close()
+
+    def _note(self, event: int, value: int) -> None:
+        if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+            self.refusal, self._hang_ups, self._retry_at = None, 0, math.inf
+        elif event == zmq.EVENT_DISCONNECTED:
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+        elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH and self._key is not None:
+            self._refuse(f"does not allow the key {self._key.public.decode()}")
+        elif value == zmq.PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH:
+            self._refuse("does not use keys" if self._key else "requires keys, and none was given")
+        else:
+            self._hang_ups += 1
+            if self._hang_ups >= _TELLING_HANG_UPS and self.refusal is None:
+                guess = "is the server key its own" if self._key else "does it require keys"
+                self._refuse(f"hangs up during the handshake; {guess}?")
+
+    def _refuse(self, cause: str) -> None:
+        self.refusal = f"{self._endpoint} {cause}"
