@@ -11,11 +11,12 @@ from streameval.accumulators import (
     from_bytes,
 )
 from streameval.monitor import Monitor
-from streameval.windows import Rolling, TimeRolling
+from streameval.windows import Fading, Rolling, TimeRolling
 
 __all__ = [
     "Accumulator",
     "BinaryMetrics",
+    "Fading",
     "Monitor",
     "MulticlassMetrics",
     "RegressionMetrics",

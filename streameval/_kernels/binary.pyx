@@ -135,6 +135,13 @@ cdef class BinaryKernel(Kernel):
     cdef bint blurred(self) noexcept:
         return self.histogram.blurred
 
+    cdef int scale(self, double factor) except -1:
+        cdef int cell
+        for cell in range(4):
+            allocated(tally_scale(&self.cells[cell], factor))
+        losses_scale(&self.losses, factor)
+        return allocated(histogram_scale(&self.histogram, factor))
+
     cpdef _absorb(self, Kernel other):
         cdef BinaryKernel source = <BinaryKernel?>other
         cdef int cell

@@ -285,6 +285,16 @@ COLD int histogram_merge(Histogram *h, const Histogram *other) {
     return 0;
 }
 
+COLD int histogram_scale(Histogram *h, double factor) {
+    if (h->count && !h->weights) TRY(histogram_start_weights(h));
+    for (int i = 0; i < h->count; i++)
+        for (int side = 0; side < 2; side++) {
+            h->weights[i][side].sum *= factor;
+            h->weights[i][side].rest *= factor;
+        }
+    return 0;
+}
+
 static inline size_t histogram_size(const Histogram *h) {
     size_t bin = sizeof *h->bins + (h->weights ? sizeof *h->weights : 0);
     return h->capacity * bin + (h->slots ? sizeof *h->slots << h->slot_bits : 0);

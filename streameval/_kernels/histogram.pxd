@@ -34,6 +34,7 @@ cdef extern from "histogram.h" nogil:
     bint histogram_holds(const Histogram*, double score, int positive)
     int histogram_remove(Histogram*, double score, int positive, double weight)
     int histogram_merge(Histogram*, const Histogram* other)
+    int histogram_scale(Histogram*, double factor)
     size_t histogram_size(const Histogram*)
 
 

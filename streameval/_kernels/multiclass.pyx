@@ -188,6 +188,15 @@ cdef class MulticlassKernel(Kernel):
                 return True
         return False
 
+    cdef int scale(self, double factor) except -1:
+        cdef int code, i
+        for code in range(self.room):
+            for i in range(self.by_code[code].cell_count):
+                allocated(tally_scale(&self.by_code[code].cells[i].tally, factor))
+            allocated(tally_scale(&self.by_code[code].scored, factor))
+            allocated(histogram_scale(&self.by_code[code].histogram, factor))
+        return losses_scale(&self.losses, factor)
+
     cpdef set _codes(self):
         return {code for code in range(self.room) if self.by_code[code].mentions}
 

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 
 from .sums cimport (
     Sum, Tally, allocated, dump_sum, dump_tally, load_sum, load_tally, mean_of, require, sum_clear,
-    sum_merge, sum_size, tally_clear, tally_merge, tally_size,
+    sum_merge, sum_scale, sum_size, tally_clear, tally_merge, tally_scale, tally_size,
 )
 
 
@@ -28,6 +28,12 @@ cdef inline int losses_merge(Losses* losses, Losses* other) except -1:
     allocated(tally_merge(&losses.scored, &other.scored))
     allocated(sum_merge(&losses.log_loss, &other.log_loss))
     return allocated(sum_merge(&losses.brier, &other.brier))
+
+
+cdef inline int losses_scale(Losses* losses, double factor) except -1:
+    allocated(tally_scale(&losses.scored, factor))
+    allocated(sum_scale(&losses.log_loss, factor))
+    return allocated(sum_scale(&losses.brier, factor))
 
 
 cdef inline double mean_loss(Losses* losses, Sum* total) except? -1:

@@ -151,6 +151,12 @@ cdef class RegressionKernel(Kernel):
             self.clear()
         return 0
 
+    cdef int scale(self, double factor) except -1:
+        cdef int i, status = tally_scale(&self.weighed, factor) | tally_scale(&self.nonzero, factor)
+        for i in range(TOTALS):
+            status |= sum_scale(&self.sums[i], factor)
+        return allocated(status)
+
     cpdef _absorb(self, Kernel other):
         cdef RegressionKernel source = <RegressionKernel?>other
         cdef int i

@@ -25,5 +25,7 @@ cdef class Kernel(Sink):
     cdef int remove(self, const Row* row) except -1
     cdef bint holds(self, const Row* row) except -1
     cdef bint blurred(self) noexcept
+    cdef int scale(self, double factor) except -1
     cpdef Kernel _spawn(self, int max_bins=*)
+    cpdef Kernel _adopt(self, Kernel other)
     cpdef _absorb(self, Kernel other)

@@ -89,6 +89,10 @@ cdef class Kernel(Sink):
         """Whether a fresh accumulator of the same rows might have finer bins."""
         return False
 
+    cdef int scale(self, double factor) except -1:
+        """Multiplies every row's weight, in an accumulator that nothing has read yet."""
+        raise NotImplementedError
+
     cdef int relabel(self, const Row* row, double truth) except -1:
         cdef Row corrected = row[0]
         corrected.truth = truth
@@ -103,6 +107,12 @@ cdef class Kernel(Sink):
         empty._encoder = self._encoder
         empty._max_bins = max_bins or self._max_bins
         return empty
+
+    cpdef Kernel _adopt(self, Kernel other):
+        """A copy of `other` that shares this accumulator's encoder."""
+        cdef Kernel twin = self._spawn()
+        twin._absorb(other)
+        return twin
 
     cpdef _absorb(self, Kernel other):
         """Merges an accumulator with the same settings."""

@@ -126,6 +126,17 @@ COLD int sum_merge(Sum *sum, Sum *other) {
     return sum_carry(sum);
 }
 
+/* Multiplies exactly. */
+COLD int sum_scale(Sum *sum, double factor) {
+    Sum scaled = {0};
+    int status = sum_carry(sum);
+    for (int i = 0; i < sum->count; i++)
+        status |= sum_add_weighted(&scaled, (Term){sum->limbs[i], 32 * (sum->low + i)}, factor);
+    sum_clear(sum);
+    *sum = scaled;
+    return status;
+}
+
 /* The leading `width` bits of a sum's magnitude, the last one set if anything was cut off. They
  * depend on the value alone, not on how it is spread over limbs. */
 typedef struct {
@@ -223,4 +234,15 @@ COLD int tally_merge(Tally *tally, Tally *other) {
 COLD int tally_total(Tally *tally, int squared, Sum *sum) {
     TRY(sum_add_integer(sum, tally->rows, 0));
     return sum_merge(sum, squared ? &tally->square_excess : &tally->excess);
+}
+
+/* Multiplies every row's weight. */
+COLD int tally_scale(Tally *tally, double factor) {
+    TRY(sum_add_integer(&tally->excess, tally->rows, 0));
+    TRY(sum_add_integer(&tally->square_excess, tally->rows, 0));
+    TRY(sum_scale(&tally->excess, factor));
+    TRY(sum_scale(&tally->square_excess, factor));
+    TRY(sum_scale(&tally->square_excess, factor));
+    TRY(sum_add_integer(&tally->excess, -tally->rows, 0));
+    return sum_add_integer(&tally->square_excess, -tally->rows, 0);
 }

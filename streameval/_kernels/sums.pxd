@@ -27,6 +27,7 @@ cdef extern from "blocks.h" nogil:
     int sum_add_block(Sum*, const double* terms, const double* weights, int n)
     int sum_add_block_with_squares(Sum*, Sum* squares, const double* terms, const double* weights, int n)
     int sum_merge(Sum*, Sum* other)
+    int sum_scale(Sum*, double factor)
     int sum_sign(Sum*)
     int sum_value(Sum*, double* out)
     int sum_ratio(Sum* above, Sum* below, bint root, double* out)
@@ -35,6 +36,7 @@ cdef extern from "blocks.h" nogil:
     int tally_add(Tally*, double weight)
     int tally_add_block(Tally*, const double* weights, int n)
     int tally_merge(Tally*, Tally* other)
+    int tally_scale(Tally*, double factor)
     int tally_total(Tally*, bint squared, Sum* out)
 
     bint all_within(const double*, Py_ssize_t n, double least, double most)

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from streameval.accumulators import Accumulator
 from streameval.accumulators.base import headline
-from streameval.accumulators.catalogue import RANKED
 
 A = TypeVar("A", bound=Accumulator)
 
@@ -14,8 +13,9 @@ _CHANGES_STATE = frozenset({"merge", "revert", "copy", "to_bytes"})
 class Window(Generic[A]):
     """Reads as a fresh accumulator of the window's rows would: ``w.n``, ``w.f1``, ``w.classes``."""
 
-    def _read(self, ranked: bool = True) -> A:
-        """The window's own accumulator, valid until the next row."""
+    def _read(self, only: str | None = None) -> A:
+        """The window's own accumulator, valid until the next row. Given the name of a property,
+        it need be right for that one alone."""
         raise NotImplementedError
 
     def _extent(self) -> str:
@@ -39,7 +39,7 @@ class Window(Generic[A]):
         if callable(getattr(kind, name)):
             # Looked up at each call, so that a method kept in a variable follows the window.
             return lambda *args, **options: getattr(self._read(), name)(*args, **options)
-        return getattr(self._read(ranked=name in RANKED), name)
+        return getattr(self._read(only=name), name)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._extent()} {headline(self._read())}>"

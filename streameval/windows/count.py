@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from streameval._kernels.errors import shown
 from streameval._kernels.ring import Ring
+from streameval.accumulators.catalogue import RANKED
 from streameval.windows.base import A, Window, pattern_of
 
 
@@ -28,8 +29,8 @@ class Rolling(Window[A], Ring):
             raise ValueError(f"window_size is {shown(window_size)}: expected a count of 1 or more")
         Ring.__init__(self, pattern_of(accumulator), window_size)
 
-    def _read(self, ranked: bool = True) -> A:
-        return cast(A, self._view(ranked))
+    def _read(self, only: str | None = None) -> A:
+        return cast(A, self._view(ranked=only is None or only in RANKED))
 
     def _extent(self) -> str:
         return f"of {self.window_size:,} rows:"

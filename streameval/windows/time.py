@@ -25,7 +25,7 @@ class TimeRolling(Window[A], Steps):
     def __init__(self, accumulator: A, period: Duration) -> None:
         Steps.__init__(self, pattern_of(accumulator), parse_duration(period, "period"))
 
-    def _read(self, ranked: bool = True) -> A:
+    def _read(self, only: str | None = None) -> A:
         started = math.isfinite(self._now)
         return cast(A, self._span(self._index(self._now)) if started else self._pattern)
 
@@ -40,5 +40,4 @@ class TimeRolling(Window[A], Steps):
         if math.isfinite(now):
             self.advance(now)
         for index, step in steps.items():
-            self._steps[index] = self._pattern._spawn()
-            self._steps[index]._absorb(step)
+            self._steps[index] = self._pattern._adopt(step)
