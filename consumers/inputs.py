@@ -1,18 +1,21 @@
-"""The service's three inputs. Each drains its socket into the intake, a bounded amount a turn."""
+"""The service's three inputs. Each drains its socket into the store, a bounded amount a turn."""
 
 import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import zmq
 from msgspec.json import encode
 from zmq.utils.monitor import recv_monitor_message
 
-from .intake import Intake
+from .security import ClientKeys, use_keys
 from .sockets import HAS_MORE, NO_WAIT, Context, Socket, new_socket, receive_frames, send_pair
-from .wire import MAX_FRAME_BYTES, Rejection
+from .store import Store
+from .store.entries import Batch, Lost, Messages
+from .wire import MAX_FRAME_BYTES, Rejection, Reply
 
 LINGER_MS = 1000
 """How long the last replies and snapshots may take to leave a service that is stopping."""
@@ -34,37 +37,45 @@ class Input(ABC):
         )
 
     @abstractmethod
-    def drain(self, intake: Intake) -> list[Rejection]:
+    def drain(self, store: Store) -> list[Rejection]:
         """Count some of the waiting messages, and return what was rejected."""
 
-    def idle(self, intake: Intake) -> list[Rejection]:
+    def idle(self, store: Store) -> list[Rejection]:
         """Use a turn in which no message is waiting."""
         return []
 
+    def close(self) -> None:
+        self.socket.close()
+
 
 class Ingest(Input):
-    """Producers' numbered batches, each answered once it has been taken."""
+    """Producers' numbered batches, each answered once it has been stored."""
 
     def __init__(self, context: Context, endpoint: str) -> None:
         super().__init__(context, zmq.ROUTER, endpoint, rcvhwm=8, linger=LINGER_MS)
 
-    def drain(self, intake: Intake) -> list[Rejection]:
+    def drain(self, store: Store) -> list[Rejection]:
         batches: list[list[bytes]] = []
         size, deadline = 0, time.monotonic() + _DRAIN_SECONDS
         with suppress(zmq.Again):
             while not batches or (size < _DRAIN_BYTES and time.monotonic() < deadline):
                 batches.append(receive_frames(self.socket))
                 size += sum(map(len, batches[-1]))
-        now = time.time()
+        now = store.now()
         replies = {}
         rejections = []
         for peer, *frames in batches:
-            replies[peer], rejected = intake.take_batch(frames, now)
+            # A third frame spoils a batch whatever it holds, so its bytes need not be stored.
+            kept = frames if len(frames) <= 2 else [b""] * 3
+            replies[peer], rejected = store.count(Batch(now, kept))
             rejections += rejected
+        store.after_commit(partial(self._answer, replies))
+        return rejections
+
+    def _answer(self, replies: dict[bytes, Reply | None]) -> None:
         # A ROUTER drops what a peer has no room for. The next reply makes up for it.
         for peer, reply in replies.items():
             send_pair(self.socket, peer, encode(reply))
-        return rejections
 
 
 class Pull(Input):
@@ -73,14 +84,14 @@ class Pull(Input):
     def __init__(self, context: Context, endpoint: str) -> None:
         super().__init__(context, zmq.PULL, endpoint, rcvhwm=_QUEUED_MESSAGES)
 
-    def drain(self, intake: Intake) -> list[Rejection]:
-        return intake.take(_gather(self.socket.recv), time.time())
+    def drain(self, store: Store) -> list[Rejection]:
+        return _take(store, self.socket.recv)
 
 
 class Subscription(Input):
     """Messages from someone else's publisher, after a topic frame or a topic prefix."""
 
-    def __init__(self, context: Context, endpoint: str, topic: bytes) -> None:
+    def __init__(self, context: Context, endpoint: str, topic: bytes, keys: ClientKeys) -> None:
         super().__init__(context, zmq.SUB, endpoint, rcvhwm=_QUEUED_MESSAGES)
         self._endpoint = endpoint
         self._topic = topic
@@ -90,13 +101,14 @@ class Subscription(Input):
             zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
         )
         self._events.linger = 0
+        use_keys(self.socket, *keys)
         self.socket.subscribe(topic)
         self.socket.connect(endpoint)
 
-    def drain(self, intake: Intake) -> list[Rejection]:
-        return intake.take(_gather(self._receive), time.time())
+    def drain(self, store: Store) -> list[Rejection]:
+        return _take(store, self._receive)
 
-    def idle(self, intake: Intake) -> list[Rejection]:
+    def idle(self, store: Store) -> list[Rejection]:
         """Connect again where ZeroMQ will not: it never retries after refusing a frame."""
         with suppress(zmq.Again):
             while True:
@@ -114,7 +126,7 @@ class Subscription(Input):
             f"{self._endpoint} sent a frame over {MAX_FRAME_BYTES:,} bytes or is not a publisher;"
             " what it sent before the connection was made again is lost"
         )
-        return intake.reject("connection_dropped", text, time.time())
+        return store.count(Lost(store.now(), "connection_dropped", text)).rejections
 
     def _receive(self, flags: int) -> bytes:
         frame = self.socket.recv(flags)
@@ -124,6 +136,11 @@ class Subscription(Input):
         if self._in_message:
             return self._receive(flags)
         return frame.removeprefix(self._topic).lstrip()
+
+
+def _take(store: Store, receive: Callable[[int], bytes]) -> list[Rejection]:
+    payloads = _gather(receive)
+    return store.count(Messages(store.now(), payloads)).rejections
 
 
 def _gather(receive: Callable[[int], bytes]) -> list[bytes]:

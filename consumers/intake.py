@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
@@ -14,7 +15,7 @@ from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
 
 from .columns import select
 from .decoding import UNREADABLE, Columns, read
-from .ledger import Ledger
+from .ledger import Account, Ledger
 from .reporting import Tally, printable
 from .wire import Header, Rejection, Reply
 
@@ -23,9 +24,24 @@ MAX_STREAMS = 100
 _LATEST_REJECTIONS = 10
 _EVENTS_A_CALL = 1 << 14
 """A monitor returns an object for each event that it refuses, so it is given only so many."""
+_MAX_TRIALS = 1000
+"""A monitor is slow to make, so one call makes only so many to try the events of new streams."""
 
 _decode_header = msgspec.json.Decoder(Header).decode
 _stream_of = attrgetter("stream")
+
+
+class UnknownStream(LookupError):
+    """What ``make_monitor`` raises for a stream that the service does not take."""
+
+
+class Counts(msgspec.Struct, forbid_unknown_fields=True):
+    """All that an intake knows beside its monitors."""
+
+    counted: int = 0
+    reasons: dict[str, int] = {}
+    latest: list[dict[str, Any]] = []
+    accounts: list[Account] = []
 
 
 class Intake:
@@ -35,20 +51,26 @@ class Intake:
     """
 
     def __init__(
-        self, make_monitor: Callable[[str], Monitor], max_streams: int = MAX_STREAMS
+        self,
+        make_monitor: Callable[[str], Monitor],
+        max_streams: int = MAX_STREAMS,
+        counts: Counts | None = None,
     ) -> None:
+        counts = counts or Counts()
         self.monitors: dict[str, Monitor] = {}
         self._make_monitor = make_monitor
         self._max_streams = max_streams
-        self._ledger = Ledger()
-        self._counted = 0
-        self._reasons: Counter[str] = Counter()
-        self._latest: deque[dict[str, Any]] = deque(maxlen=_LATEST_REJECTIONS)
+        self._ledger = Ledger(counts.accounts)
+        self._counted = counts.counted
+        self._reasons = Counter(counts.reasons)
+        self._latest = deque(counts.latest, maxlen=_LATEST_REJECTIONS)
         self._rejected = Tally()
+        self._trials = 0
 
     def take(self, payloads: Sequence[bytes], now: float) -> list[Rejection]:
         """Count the events of these messages in order, and return what was rejected, by reason."""
         events: list[Event] = []
+        self._trials = 0
         for part in read(payloads):
             if isinstance(part, list):
                 events += part
@@ -81,10 +103,20 @@ class Intake:
             self._ledger.record(header, rejections)
         return self._ledger.reply(header), rejections
 
-    def reject(self, reason: str, text: str, now: float) -> list[Rejection]:
-        """Count one message that could not be handed to ``take``."""
-        self._rejected.add(reason, 1, text)
-        return self._settle(now)
+    def reject(
+        self, reason: str, text: str, now: float, count: int = 1, header: bytes | None = None
+    ) -> list[Rejection]:
+        """Count messages that cannot go to ``take``. The batch of ``header`` is thereby done."""
+        self._rejected.add(reason, count, text)
+        rejections = self._settle(now)
+        with suppress(*UNREADABLE):
+            if header is not None and self._ledger.expects(batch := _decode_header(header)):
+                self._ledger.record(batch, rejections)
+        return rejections
+
+    def counts(self) -> Counts:
+        accounts = self._ledger.accounts()
+        return Counts(self._counted, dict(self._reasons), list(self._latest), accounts)
 
     def status(self) -> dict[str, Any]:
         rejected = self._reasons.total()
@@ -120,14 +152,17 @@ class Intake:
             some = fields if count == total else select(fields, slice(start, start + count))
             if isinstance(some.stream, list):
                 for stream, rows in self._by_stream(some.stream).items():
-                    own = some if len(rows) == count else select(some, list(rows))
-                    self._take_own_columns(stream, own, len(rows), now)
+                    self._take_own_columns(stream, some, count, rows, now)
             elif (name := self._name(some.stream, count)) is not None:
-                self._take_own_columns(name, some, count, now)
+                self._take_own_columns(name, some, count, range(count), now)
 
-    def _take_own_columns(self, stream: str, fields: Event, count: int, now: float) -> None:
+    def _take_own_columns(
+        self, stream: str, fields: Event, total: int, rows: Sequence[int], now: float
+    ) -> None:
+        count = len(rows)
         if (monitor := self._monitor(stream, count)) is None:
             return
+        fields = fields if count == total else select(fields, list(rows))
         fields.stream = None
         try:
             refusals = monitor.observe_columns(fields, count, now)
@@ -161,9 +196,21 @@ class Intake:
         """Return the stream's monitor, or a new one that is kept only if it counts an event."""
         if stream in self.monitors:
             return self.monitors[stream]
-        if len(self.monitors) < self._max_streams:
-            return self._make_monitor(stream)
-        text = f"stream {stream!r} would be one more than max_streams ({self._max_streams})"
+        if len(self.monitors) >= self._max_streams:
+            text = (
+                f"one stream more than max_streams ({self._max_streams}): raise that, or drop a"
+                f" stream with `streameval forget`, to make room for {stream!r}"
+            )
+        elif self._trials >= _MAX_TRIALS + len(self.monitors):
+            text = f"over {_MAX_TRIALS:,} new streams came at once, each with only bad events"
+        else:
+            try:
+                monitor = self._make_monitor(stream)
+            except UnknownStream as error:
+                self._rejected.add("unknown_stream", count, str(error))
+                return None
+            self._trials += 1
+            return monitor
         self._rejected.add("too_many_streams", count, text)
         return None
 

@@ -3,14 +3,15 @@
 import time
 from collections import deque
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import zmq
 from msgspec.json import encode
 
 from .inputs import LINGER_MS
-from .intake import Intake
 from .sockets import NO_WAIT, Context, new_socket, send_pair
+from .store import Store
 from .wire import STATUS_TOPIC, snapshot_topic
 
 _MAX_SUBSCRIPTION_BYTES = 4096
@@ -20,9 +21,12 @@ _SUBSCRIBE = b"\x01"
 
 
 class Publisher:
-    """An XPUB socket with the last message of each topic: one for each model, and the status."""
+    """An XPUB socket with the last message of each topic: one for each model, and the status.
 
-    def __init__(self, context: Context, endpoint: str, intake: Intake, interval: float) -> None:
+    A message waits until the events in it are stored, so that a crash takes back nothing shown.
+    """
+
+    def __init__(self, context: Context, endpoint: str, store: Store, interval: float) -> None:
         self.socket = new_socket(
             context,
             zmq.XPUB,
@@ -31,9 +35,10 @@ class Publisher:
             maxmsgsize=_MAX_SUBSCRIPTION_BYTES,
             linger=LINGER_MS,
         )
-        self._intake = intake
+        self._store = store
+        self._counts: dict[str, Any] = store.intake.status()
         self._interval = interval
-        self._started = time.time()
+        self._started = store.now()
         self._next_round = time.monotonic()
         self._round: deque[tuple[str, str]] = deque()
         self._latest: dict[bytes, bytes] = {}
@@ -76,8 +81,12 @@ class Publisher:
                 send_pair(self.socket, topic, payload)
 
     def _begin_round(self) -> None:
-        now = time.time()
-        monitors = self._intake.monitors
+        if self._store.stalled:
+            self._round.clear()
+            self._send_status(self._counts)
+            return
+        now = self._store.now()
+        monitors = self._store.intake.monitors
         for monitor in monitors.values():
             monitor.advance(now)
         # A round that overran is finished first, or its last models would never have their turn.
@@ -88,14 +97,19 @@ class Publisher:
         # A subscriber's queue must hold whole rounds, for the same reason.
         if (room := _SPARE_ROOM + 4 * len(self._round)) > self._room:
             self.socket.sndhwm = self._room = room
+        self._store.after_commit(partial(self._send_status, self._store.intake.status()))
+
+    def _send_status(self, counts: dict[str, Any]) -> None:
+        self._counts, now = counts, self._store.now()
         about = {"version": 1, "time": now, "started": self._started, "interval": self._interval}
-        self._publish(STATUS_TOPIC, about | self._intake.status())
+        self._send(STATUS_TOPIC, encode(about | counts | self._store.status()))
 
     def _publish_next_snapshot(self) -> None:
         stream, model = self._round.popleft()
-        snapshot = self._intake.monitors[stream].snapshot(model, time.time())
-        self._publish(snapshot_topic(stream, model), snapshot)
+        snapshot = self._store.intake.monitors[stream].snapshot(model, self._store.now())
+        topic = snapshot_topic(stream, model)
+        self._store.after_commit(partial(self._send, topic, encode(snapshot)))
 
-    def _publish(self, topic: bytes, content: dict[str, Any]) -> None:
-        self._latest[topic] = payload = encode(content)
+    def _send(self, topic: bytes, payload: bytes) -> None:
+        self._latest[topic] = payload
         send_pair(self.socket, topic, payload)

@@ -1,32 +1,34 @@
-"""The service: one thread that drains the inputs into the intake and publishes between drains."""
+"""The service as a program holds it: its arguments, its start and its end."""
 
 import atexit
 import logging
 import math
+import os
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, Self
 
 import zmq
 
-from streameval import Monitor
-from streameval.monitor import IdBudget, parse_duration
-from streameval.monitor.events import DEFAULT_NAME
-from streameval.monitor.settings import DEFAULT_MAX_IDS
+from streameval.monitor import parse_duration
 
+from .config import make_config
 from .inputs import Ingest, Input, Pull, Subscription
-from .intake import MAX_STREAMS, Intake
+from .keys import KeySource
+from .loop import Loop
 from .publisher import Publisher
-from .reporting import ThrottledLog
+from .security import Guard
 from .sockets import TICK, Context, Socket, bind, check_endpoint
+from .store import DEFAULT_FOLDER, DurableStore, StateError, Store
 from .wire import INGEST_ENDPOINT, PUBLISH_ENDPOINT
 
 logger = logging.getLogger(__name__)
 
-_LAST_DRAIN_SECONDS = 2.0
-_STOP_SECONDS = 30.0
+_STOP_SECONDS = 60.0
 
 
 class ServiceError(Exception):
@@ -36,20 +38,27 @@ class ServiceError(Exception):
 class Service:
     """``streameval serve`` inside a program.
 
-    >>> with Service("binary", ingest="tcp://127.0.0.1:*", publish="tcp://127.0.0.1:*") as service:
+    >>> free = "tcp://127.0.0.1:*"
+    >>> with Service("binary", ingest=free, publish=free, state=None) as service:
     ...     sorted(service.endpoints)
     ['ingest', 'publish']
 
     Args:
         task: ``binary``, ``multiclass`` or ``regression``, for every stream.
+        config: Instead of ``task`` and ``settings``, a TOML file that declares each stream.
+        state: The folder that keeps the numbers across restarts; ``None`` or ``"none"`` keeps none.
         ingest: Where producers connect; ``None`` turns that input off.
         publish: Where subscribers connect.
         pull: Where plain PUSH senders connect.
         subscribe: The endpoints of publishers to read events from.
         topic: The prefix to subscribe to there.
         interval: The time between snapshots.
-        max_streams: Events for further streams are rejected.
-        settings: Passed to each stream's ``Monitor``, such as ``windows`` and ``threshold``.
+        key: The service's secret key file, which turns CURVE on.
+        allow: The folder of the public keys of the clients that may connect.
+        insecure: Permit endpoints beyond loopback without keys.
+        subscribe_key: The public key of the publishers in ``subscribe``.
+        settings: Passed to each stream's ``Monitor``, such as ``windows`` and ``threshold``;
+            but ``max_ids`` is for all streams together, and ``max_streams`` limits their number.
 
     Raises:
         ValueError: A setting is bad.
@@ -58,27 +67,24 @@ class Service:
 
     def __init__(
         self,
-        task: str,
+        task: str | None = None,
         *,
+        config: str | os.PathLike[str] | None = None,
+        state: str | os.PathLike[str] | None = DEFAULT_FOLDER,
         ingest: str | None = INGEST_ENDPOINT,
         publish: str = PUBLISH_ENDPOINT,
         pull: str | None = None,
         subscribe: str | Iterable[str] = (),
         topic: str | bytes | None = None,
         interval: float | str | timedelta = 1.0,
-        max_streams: int = MAX_STREAMS,
+        key: KeySource | None = None,
+        allow: str | os.PathLike[str] | None = None,
+        insecure: bool = False,
+        subscribe_key: KeySource | None = None,
         **settings: Any,
     ) -> None:
-        # The limit on remembered ids is for all streams together.
-        settings["max_ids"] = IdBudget(settings.get("max_ids", DEFAULT_MAX_IDS))
-
-        def make_monitor(stream: str) -> Monitor:
-            return Monitor(task=task, stream=stream, **settings)
-
-        make_monitor(DEFAULT_NAME)  # A bad setting fails now, and not at the first event.
-        if max_streams < 1:
-            raise ValueError(f"max_streams must be at least 1, got {max_streams!r}")
-        self._intake = Intake(make_monitor, max_streams)
+        self._config = make_config(config, task=task, **settings)
+        self._state = _state_folder(state)
         self._interval = parse_duration(interval, "interval")
         self._topic = topic.encode() if isinstance(topic, str) else topic or b""
         wanted = {"ingest": ingest, "pull": pull, "publish": publish}
@@ -97,14 +103,20 @@ class Service:
             raise ValueError("the service has no input: give ingest, pull or subscribe")
         if self._topic and not self._to_connect:
             raise ValueError("topic applies to subscribe, which was not given")
+        if subscribe_key is not None and not self._to_connect:
+            raise ValueError("subscribe_key applies to subscribe, which was not given")
+        self._guard = guard = Guard(key, allow, insecure)
+        for endpoint in self._to_bind.values():
+            guard.check(endpoint)
+        if self._to_connect:
+            self._subscribe_keys = guard.keys_to_subscribe(subscribe_key)
 
         self.endpoints: dict[str, str] = {}
         """The real endpoint of ``ingest``, ``pull`` and ``publish``, for each that was bound."""
-        self._rejected = ThrottledLog(logger, "rejected")
         self._thread: threading.Thread | None = None
         self._serving = threading.Lock()
         self._stopping = False
-        self._failure: Exception | None = None
+        self._failure: ServiceError | None = None
 
     def __enter__(self) -> Self:
         self.start()
@@ -116,25 +128,24 @@ class Service:
         self._raise_failure()
 
     def start(self) -> None:
-        """Bind the endpoints, then serve on a thread. Raises ``ServiceError`` if one is taken."""
+        """Load the state and bind the endpoints, or raise ``ServiceError``. Serve on a thread."""
         if self._thread is not None:
             raise ServiceError("a service starts only once")
-        context: Context = zmq.Context()
         try:
-            inputs, publisher = self._open(context)
-        except BaseException:
-            context.destroy(linger=0)
+            with ExitStack() as stack:
+                loop = self._open(stack)
+                resources = stack.pop_all()
+        except BaseException as error:
             self.endpoints.clear()
+            if isinstance(error, StateError):
+                raise ServiceError(str(error)) from error.__cause__
             raise
         for name, endpoint in self.endpoints.items():
             logger.info("%s on %s", name, endpoint)
         for endpoint in self._to_connect:
             logger.info("subscribed to %s", endpoint)
         self._thread = threading.Thread(
-            target=self._serve,
-            args=(context, inputs, publisher),
-            name="streameval-service",
-            daemon=True,
+            target=self._serve, args=(loop, resources), name="streameval-service", daemon=True
         )
         self._serving.acquire()
         atexit.register(self.stop)
@@ -151,7 +162,7 @@ class Service:
         self._raise_failure()
 
     def stop(self) -> None:
-        """Count what has been received, publish a last snapshot and free the endpoints.
+        """Count what has been received, publish it, store it and free the endpoints.
 
         Any thread or signal handler may call this, any number of times.
         """
@@ -172,63 +183,58 @@ class Service:
     def _raise_failure(self) -> None:
         failure, self._failure = self._failure, None
         if failure is not None:
-            raise ServiceError(f"the service failed: {failure!r}") from failure
+            raise failure
 
-    def _open(self, context: Context) -> tuple[list[Input], Publisher]:
+    def _open(self, resources: ExitStack) -> Loop:
+        """Take the state, then the endpoints. Nothing is written until all are had."""
+        if self._state is None:
+            store = Store(self._config)
+        else:
+            store = DurableStore(self._state, self._config)
+        resources.push(lambda failure, *_: store.close(clean=failure is None))
+        context: Context = zmq.Context()
+        resources.callback(context.destroy)
+        resources.callback(self._guard.stop)
+        self._guard.start(context)
         inputs: list[Input] = []
         for name, kind in (("ingest", Ingest), ("pull", Pull)):
             if name in self._to_bind:
-                inputs.append(kind(context, self._to_bind[name]))
+                inputs.append(resources.enter_context(closing(kind(context, self._to_bind[name]))))
                 self._bind(name, inputs[-1].socket)
-        publisher = Publisher(context, self._to_bind["publish"], self._intake, self._interval)
+        publisher = Publisher(context, self._to_bind["publish"], store, self._interval)
+        resources.callback(publisher.socket.close)
         self._bind("publish", publisher.socket)
-        inputs += [Subscription(context, endpoint, self._topic) for endpoint in self._to_connect]
-        return inputs, publisher
+        for endpoint in self._to_connect:
+            subscription = Subscription(context, endpoint, self._topic, self._subscribe_keys)
+            inputs.append(resources.enter_context(closing(subscription)))
+        store.open()
+        return Loop(inputs, store, publisher, self._guard)
 
     def _bind(self, name: str, socket: Socket) -> None:
+        self._guard.protect(socket)
         try:
             self.endpoints[name] = bind(socket, self._to_bind[name])
         except OSError as error:
             raise ServiceError(f"cannot bind {name} to {self._to_bind[name]}: {error}") from None
 
-    def _serve(self, context: Context, inputs: list[Input], publisher: Publisher) -> None:
+    def _serve(self, loop: Loop, resources: ExitStack) -> None:
         try:
-            self._loop(inputs, publisher)
+            with resources:
+                loop.run(lambda: self._stopping)
+        except StateError as error:
+            self._failure = ServiceError(str(error))
         except Exception as error:
-            self._failure = error
+            self._failure = ServiceError(f"the service failed: {error!r}")
+            self._failure.__cause__ = error
             logger.exception("the service failed")
         finally:
-            context.destroy()
             atexit.unregister(self.stop)
             self._serving.release()
 
-    def _loop(self, inputs: list[Input], publisher: Publisher) -> None:
-        poller = zmq.Poller()
-        for socket in (publisher.socket, *(each.socket for each in inputs)):
-            poller.register(socket, zmq.POLLIN)
 
-        def turn(wait: float) -> bool:
-            """Drain each input once and publish. Return whether any had a message waiting."""
-            ready = dict(poller.poll(math.ceil(1000 * wait)))
-            began = time.monotonic()
-            for each in inputs:
-                step = each.drain if each.socket in ready else each.idle
-                self._rejected.write(step(self._intake), began)
-            # Under a backlog, snapshots get as much time as events, so neither starves the other.
-            publisher.publish_due(time.monotonic() - began)
-            if ready.pop(publisher.socket, None):
-                publisher.welcome()
-            return bool(ready)
-
-        while not self._stopping:
-            turn(min(TICK, publisher.seconds_to_wait()))
-        # ZeroMQ moves messages up from the kernel a few at a time, so an empty queue proves little.
-        deadline = time.monotonic() + _LAST_DRAIN_SECONDS
-        quiet_at = time.monotonic() + TICK
-        while True:
-            if turn(TICK / 5):
-                quiet_at = time.monotonic() + 4 * TICK
-            if time.monotonic() >= min(quiet_at, deadline):
-                break
-        publisher.publish_all()
-        self._rejected.write([], math.inf)
+def _state_folder(state: str | os.PathLike[str] | None) -> Path | None:
+    if state is None or state == "none":
+        return None
+    if not os.fspath(state):  # An unset variable, which `Path` would take for this folder.
+        raise ValueError("state: expected a folder or none, got an empty name")
+    return Path(state).absolute()

@@ -37,7 +37,7 @@ def messages():
 
 def run_service(pipe):
     ports = {"ingest": ANY_PORT, "pull": ANY_PORT, "publish": ANY_PORT}
-    with Service(task="binary", interval=0.05, **ports) as service:
+    with Service(task="binary", state=None, interval=0.05, **ports) as service:
         pipe.send(service.endpoints)
         pipe.recv()
 

@@ -17,9 +17,12 @@ def cleanup():
 
 
 @pytest.fixture
-def start_service(cleanup):
+def start_service(cleanup, tmp_path_factory):
+    """Starts a service with a new state folder, unless it is given one."""
+
     def start(task="binary", **options):
         defaults = {"ingest": FREE, "pull": FREE, "publish": FREE, "interval": 0.02}
+        defaults["state"] = tmp_path_factory.mktemp("state")
         return cleanup.enter_context(Service(task, **defaults | options))
 
     return start

@@ -8,11 +8,12 @@ import time
 import pytest
 import zmq
 
-from streameval import Monitor
 from streameval.consumers import Subscriber
 from streameval.consumers import subscriber as subscriber_module
+from streameval.consumers.config import make_config
 from streameval.consumers.intake import Intake
 from streameval.consumers.publisher import Publisher
+from streameval.consumers.store import Store
 
 from .support import FREE, HIT, PATIENCE, all_window, unused_endpoint, wait_until
 
@@ -22,11 +23,11 @@ def by_hand(cleanup):
     """Makes a publisher that publishes only when the test tells it to, and its endpoint."""
 
     def make(names, interval=3600):
-        intake = Intake(lambda stream: Monitor("binary", stream=stream, windows=["all"]))
+        store = Store(make_config(None, task="binary", windows=["all"]))
         events = [HIT | {"stream": stream, "model": model} for stream, model in names]
-        intake.take([json.dumps(events).encode()], time.time())
+        store.intake.take([json.dumps(events).encode()], store.now())
         context = zmq.Context()
-        publisher = Publisher(context, FREE, intake, interval)
+        publisher = Publisher(context, FREE, store, interval)
         cleanup.callback(context.term)
         cleanup.callback(publisher.socket.close, linger=0)
         publisher.socket.sndbuf = 1 << 16  # So that the kernel hides no queue that is too short.

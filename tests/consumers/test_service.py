@@ -12,7 +12,7 @@ import pytest
 import zmq
 
 from streameval.consumers import Service, ServiceError, Subscriber
-from streameval.consumers.intake import Intake
+from streameval.consumers.publisher import Publisher
 from streameval.consumers.wire import MAX_FRAME_BYTES, MAX_MESSAGE_BYTES
 
 from .support import (
@@ -110,7 +110,7 @@ def test_stopping_counts_what_was_received_and_publishes_it(start_service, open_
 
 
 def test_stop_ends_run_and_frees_the_ports(start_service):
-    service = Service("binary", ingest="tcp://localhost:0", publish=FREE)
+    service = Service("binary", ingest="tcp://localhost:0", publish=FREE, state=None)
     runner = threading.Thread(target=service.run)
     runner.start()
     wait_until(lambda: "publish" in service.endpoints)
@@ -123,7 +123,7 @@ def test_stop_ends_run_and_frees_the_ports(start_service):
 
 
 def test_a_stop_that_comes_before_run_is_not_missed():
-    service = Service("binary", ingest=FREE, publish=FREE)
+    service = Service("binary", ingest=FREE, publish=FREE, state=None)
     service.stop()
     service.run()
     assert sorted(service.endpoints) == ["ingest", "publish"]
@@ -133,7 +133,8 @@ SIGNALLED = """
 import signal
 from streameval.consumers import Service
 signal.signal(signal.SIGINT, signal.default_int_handler)
-service = Service("binary", ingest="tcp://127.0.0.1:*", publish="tcp://127.0.0.1:*", interval="1h")
+free = "tcp://127.0.0.1:*"
+service = Service("binary", ingest=free, publish=free, interval="1h")
 signal.signal(signal.SIGTERM, lambda *_: service.stop())
 service.start()
 print(*service.endpoints.values(), flush=True)
@@ -145,9 +146,10 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_run_after_a_last_snapshot(number, make_producer, cleanup):
+def test_a_signal_ends_run_after_a_last_snapshot(number, make_producer, cleanup, tmp_path):
     command = [sys.executable, "-c", SIGNALLED]
-    process = cleanup.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+    process = subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+    cleanup.enter_context(process)
     cleanup.callback(process.kill)
     ingest, publish = process.stdout.readline().split()
     subscriber = cleanup.enter_context(Subscriber(publish, timeout=PATIENCE))
@@ -161,9 +163,9 @@ def test_a_signal_ends_run_after_a_last_snapshot(number, make_producer, cleanup)
 
 
 def test_a_failure_of_the_loop_is_raised_by_run(monkeypatch):
-    monkeypatch.setattr(Intake, "status", lambda self: 1 / 0)
+    monkeypatch.setattr(Publisher, "publish_due", lambda *_: 1 / 0)
     with pytest.raises(ServiceError, match="ZeroDivisionError"):
-        Service("binary", ingest=FREE, publish=FREE).run()
+        Service("binary", ingest=FREE, publish=FREE, state=None).run()
 
 
 def test_a_port_in_use_is_one_line_and_leaves_nothing_bound(service, start_service):
@@ -242,7 +244,7 @@ def test_ipv6_loopback(start_service, make_producer):
 
 def test_the_log_has_the_endpoints_and_few_escaped_rejections(start_service, open_socket, caplog):
     caplog.set_level(logging.INFO, "streameval")
-    service = start_service()
+    service = start_service(state=None)
     push = open_socket(zmq.PUSH, service.endpoints["pull"])
     for sent in range(1, 6):
         push.send(json.dumps({"y_true": "\x1b[2J\nforged", "y_score": 0.5}).encode())

@@ -1,0 +1,144 @@
+"""The latest checkpoint: a head, and the parts of monitors that it refers to.
+
+Changed parts go into new rows, a few to a transaction. Replacing the head then switches to all of
+them at once, and only after that are the rows that it no longer needs deleted. So a crash at any
+point leaves one whole checkpoint, and no transaction is long.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from streameval.monitor.state import Part, Parts
+
+from . import database
+from .database import Damage
+from .state import Changes, LazyParts, Summary
+
+FILE = "state.db"
+
+TRANSACTION_BYTES = 4 << 20
+_TRANSACTION_ROWS = 400
+
+
+class _Row(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    id: int
+    checksum: int
+
+
+class Head(msgspec.Struct, forbid_unknown_fields=True):
+    summary: Summary = msgspec.field(default_factory=Summary)
+    streams: dict[str, dict[str, _Row]] = {}
+
+    @property
+    def rows(self) -> set[int]:
+        return {row.id for parts in self.streams.values() for row in parts.values()}
+
+
+_EMPTY = msgspec.msgpack.encode(Head())
+SCHEMA = f"""CREATE TABLE parts (id INTEGER PRIMARY KEY, data BLOB);
+CREATE TABLE head (checksum INTEGER, data BLOB);
+INSERT INTO head VALUES ({database.checksum(_EMPTY)}, x'{_EMPTY.hex()}')"""
+
+
+def read(connection: sqlite3.Connection) -> tuple[Head, dict[str, Parts]]:
+    """Return the head, and each stream's parts, which are read and checked as they are used."""
+    rows = connection.execute("SELECT data, checksum FROM head").fetchall()
+    if len(rows) != 1:
+        raise Damage(f"{FILE} has {len(rows)} heads")
+    what = f"the head of {FILE}"
+    head = database.decode(what, database.verified(what, *rows[0]), Head)
+    fetch = partial(_fetch, connection)
+    return head, {stream: LazyParts(parts, fetch) for stream, parts in head.streams.items()}
+
+
+def _fetch(connection: sqlite3.Connection, row: _Row) -> bytes:
+    found = connection.execute("SELECT data FROM parts WHERE id = ?", (row.id,)).fetchone()
+    return database.verified(f"part {row.id} of {FILE}", found and found[0], row.checksum)
+
+
+class Checkpoints:
+    """Writes each checkpoint as its differences from the one before. For one thread at a time."""
+
+    def __init__(self, folder: Path, head: Head) -> None:
+        self._connection = database.open_to_write(folder / FILE)
+        self._streams: dict[str, dict[str, Part | _Row]] = {
+            stream: dict(parts) for stream, parts in head.streams.items()
+        }
+        """The latest of each part: the part itself until it is written, and then its row."""
+        self._needed = head.rows
+        self._rows: set[int] = {id for (id,) in self._connection.execute("SELECT id FROM parts")}
+        self._last_id = max(self._rows, default=0)
+
+    def write(self, changes: Changes) -> int:
+        """Return the bytes written. If this fails, the next call makes up for it."""
+        self._streams = {
+            stream: {
+                key: self._streams[stream][key] if part is None else part
+                for key, part in parts.items()
+            }
+            for stream, parts in changes.streams.items()
+        }
+        for parts in changes.streams.values():
+            parts.clear()  # So that each part is freed as soon as it is written.
+        self._sweep()
+        size = sum(map(self._insert, self._transactions()))
+        head = self._head(changes.summary)
+        data = msgspec.msgpack.encode(head)
+        # A commit that reports failure may yet be found after a crash.
+        self._needed |= head.rows
+        self._connection.execute(
+            "UPDATE head SET checksum = ?, data = ?", (database.checksum(data), data)
+        )
+        self._needed = head.rows
+        self._sweep()
+        return size + len(data)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _head(self, summary: Summary) -> Head:
+        """Refers to the parts that have been written so far."""
+        streams = {
+            stream: {key: row for key, row in parts.items() if isinstance(row, _Row)}
+            for stream, parts in self._streams.items()
+        }
+        return Head(summary, streams)
+
+    def _transactions(self) -> Iterator[dict[tuple[str, str], bytes]]:
+        group, size = {}, 0
+        for stream, parts in self._streams.items():
+            for key, part in parts.items():
+                if not isinstance(part, _Row):
+                    group[stream, key] = data = bytes(part)
+                    size += len(data)
+                if size >= TRANSACTION_BYTES or len(group) >= _TRANSACTION_ROWS:
+                    yield group
+                    group, size = {}, 0
+        if group:
+            yield group
+
+    def _insert(self, group: dict[tuple[str, str], bytes]) -> int:
+        rows = list(enumerate(group.values(), self._last_id + 1))
+        self._last_id += len(rows)
+        # One statement, as each has to wait for the GIL while the service is busy.
+        self._connection.execute(
+            "INSERT INTO parts VALUES " + ", ".join(["(?, ?)"] * len(rows)),
+            [value for row in rows for value in row],
+        )
+        for (stream, key), (id, data) in zip(group, rows, strict=True):
+            self._streams[stream][key] = _Row(id, database.checksum(data))
+            self._rows.add(id)
+        return sum(map(len, group.values()))
+
+    def _sweep(self) -> None:
+        """Delete the rows that neither the stored head nor the next one refers to."""
+        unused = sorted(self._rows - self._needed - self._head(Summary()).rows)
+        for start in range(0, len(unused), _TRANSACTION_ROWS):
+            ids = unused[start : start + _TRANSACTION_ROWS]
+            marks = ", ".join("?" * len(ids))
+            self._connection.execute(f"DELETE FROM parts WHERE id IN ({marks})", ids)
+            self._rows.difference_update(ids)

@@ -1,0 +1,116 @@
+"""Opens the SQLite files of a state folder, and says what is wrong with them."""
+
+import os
+import sqlite3
+import zlib
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+FORMAT = 1
+"""The version of the tables and of all that is in them."""
+
+_APPLICATION_ID = int.from_bytes(b"SEVS")
+_PAGE_BYTES = 16 << 10
+_WAL_BYTES = 8 << 20
+"""SQLite copies its log into the database at this size, and a commit waits while it does."""
+_SLICE = 4096
+
+_T = TypeVar("_T")
+
+
+class StateError(Exception):
+    """The stored state cannot be used. The message is one line."""
+
+
+class Damage(ValueError):
+    """A file does not hold what was written to it."""
+
+
+def create(path: Path, schema: str) -> None:
+    """Make a database that only its owner can read, in place of whatever is there."""
+    for leftover in path.parent.glob(f"{path.name}-*"):
+        leftover.unlink()
+    os.close(os.open(path, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600))
+    connection = sqlite3.connect(path, isolation_level=None)
+    try:
+        connection.executescript(
+            f"""PRAGMA page_size = {_PAGE_BYTES};
+            PRAGMA journal_mode = WAL;
+            BEGIN;
+            PRAGMA application_id = {_APPLICATION_ID};
+            PRAGMA user_version = {FORMAT};
+            {schema};
+            COMMIT"""
+        )
+    finally:
+        connection.close()
+
+
+def open_to_read(path: Path) -> sqlite3.Connection:
+    """Open a database and check its structure, without changing a byte of any of its files."""
+    if not path.exists():
+        raise Damage(f"{path.name} is missing")
+    if not path.stat().st_size:  # SQLite would take it for new, and delete its log.
+        raise Damage(f"{path.name} is empty")
+    # Even a reader makes a log if there is none, and rewrites the log's index if there is one.
+    if not Path(f"{path}-wal").exists():
+        options = "immutable=1"
+    else:
+        options = f"mode=ro&readonly_shm={Path(f'{path}-shm').exists():d}"
+    connection = sqlite3.connect(f"{path.as_uri()}?{options}", uri=True)
+    try:
+        if scalar(connection, "PRAGMA application_id") != _APPLICATION_ID:
+            raise Damage(f"{path.name} is not a file of streameval")
+        if (version := scalar(connection, "PRAGMA user_version")) != FORMAT:
+            raise StateError(
+                f"{path} is in format {version}, and this streameval reads format {FORMAT}:"
+                " upgrade streameval"
+            )
+        if scalar(connection, "PRAGMA quick_check(1)") != "ok":
+            raise Damage(f"{path.name} fails SQLite's check")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def open_to_write(path: Path) -> sqlite3.Connection:
+    """Each statement is a transaction, on disk once it returns. For one thread at a time."""
+    connection = sqlite3.connect(
+        f"{path.as_uri()}?mode=rw", uri=True, isolation_level=None, check_same_thread=False
+    )
+    connection.executescript(
+        f"""PRAGMA synchronous = FULL;
+        PRAGMA fullfsync = ON;
+        PRAGMA secure_delete = OFF;
+        PRAGMA wal_autocheckpoint = {_WAL_BYTES // _PAGE_BYTES};
+        PRAGMA journal_size_limit = {8 * _WAL_BYTES}"""
+    )
+    return connection
+
+
+def scalar(connection: sqlite3.Connection, query: str) -> object:
+    return connection.execute(query).fetchall()[0][0]
+
+
+def checksum(data: bytes | bytearray, start: int = 0) -> int:
+    """CRC-32. Over 5 kB at once, zlib gives up the GIL, and may wait 5 ms to have it back."""
+    view, start = memoryview(data), start & 0xFFFFFFFF
+    for at in range(0, len(view), _SLICE):
+        start = zlib.crc32(view[at : at + _SLICE], start)
+    return start
+
+
+def verified(what: str, data: object, expected: object, start: int = 0) -> bytes:
+    if not isinstance(data, bytes) or checksum(data, start) != expected:
+        raise Damage(f"{what} fails its checksum")
+    return data
+
+
+def decode(what: str, data: bytes, kind: type[_T]) -> _T:
+    try:
+        return msgspec.msgpack.decode(data, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise Damage(f"{what} cannot be read: {error}") from None
