@@ -175,6 +175,29 @@ cdef class RegressionKernel(Kernel):
             return mean_of(&self.sums[total], &self.weighed, root)
         return INFINITY if self.overflowed else mean_of(&self.sums[total], &self.nonzero, root)
 
+    def _weight(self, bint squared=False):
+        return weight_of(&self.weighed, squared)
+
+    def _explained(self, bint forgive_bias=False):
+        """1 less the errors' mean square, or their variance, over the targets' variance."""
+        # Both are kept times the total weight squared, so only the last division rounds.
+        cdef Sum weight = Sum(NULL, 0, 0, 0), variation = weight, explained = weight
+        cdef Sum* sums = self.sums
+        cdef double share
+        cdef int status = tally_total(&self.weighed, False, &weight)
+        status |= sum_add_product(&variation, &weight, &sums[<int>TARGET_SQUARED], 1)
+        status |= sum_add_product(&variation, &sums[<int>TARGET], &sums[<int>TARGET], -1)
+        status |= sum_merge(&explained, &variation)
+        status |= sum_add_product(&explained, &weight, &sums[<int>ERROR_SQUARED], -1)
+        if forgive_bias:
+            status |= sum_add_product(&explained, &sums[<int>ERROR], &sums[<int>ERROR], 1)
+        status |= sum_ratio(&explained, &variation, False, &share)
+        sum_clear(&weight)
+        sum_clear(&variation)
+        sum_clear(&explained)
+        allocated(status)
+        return share
+
     def _exact(self, *totals):
         """The total weight and then these totals, as exact integers in a unit that they share."""
         cdef unsigned int total

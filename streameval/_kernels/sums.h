@@ -137,6 +137,23 @@ COLD int sum_scale(Sum *sum, double factor) {
     return status;
 }
 
+/* Adds `sign` × a × b, exactly. `sum` is neither of them. */
+COLD int sum_add_product(Sum *sum, Sum *a, Sum *b, int sign) {
+    if (!a->count || !b->count) return 0;
+    TRY(sum_carry(a));
+    TRY(sum_carry(b));
+    int low = a->low + b->low;
+    TRY(sum_cover(sum, low, low + a->count + b->count + 1));
+    int64_t *at = sum->limbs + (low - sum->low);
+    for (int i = 0; i < a->count; i++)
+        for (int j = 0; j < b->count; j++) {
+            __int128 product = (__int128)(sign * a->limbs[i]) * b->limbs[j];
+            at[i + j] += (int64_t)(product & LIMB_MASK);
+            at[i + j + 1] += (int64_t)(product >> 32);
+        }
+    return sum_carry(sum);
+}
+
 /* The leading `width` bits of a sum's magnitude, the last one set if anything was cut off. They
  * depend on the value alone, not on how it is spread over limbs. */
 typedef struct {

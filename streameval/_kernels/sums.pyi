@@ -1,1 +1,3 @@
-"""Only other kernels call this module."""
+from collections.abc import Sequence
+
+def dot(a: Sequence[int], b: Sequence[int]) -> int: ...

@@ -79,6 +79,14 @@ cdef object tally_integer(Tally* tally, int low):
     return rows + sum_integer(&tally.excess, low) if tally.excess.count else rows
 
 
+def dot(a, b):
+    """The sum of the products of two equally long sequences of exact integers."""
+    total = 0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
 cdef int require(bint condition, str what) except -1:
     if not condition:
         raise ValueError(f"damaged state: {what}")
