@@ -22,6 +22,8 @@ cdef class Timeline:
     cdef public int64_t first_kept
     cdef StepCounts holding
     cdef list heap
+    cdef int64_t behind  # holds on steps before `settled_end`, which all have the same effect
 
     cdef int hold(self, double ts, int change) except -1
+    cdef int pass_first(self) except -1
     cdef bint advance(self, double now, double patience) except -1

@@ -69,8 +69,18 @@ cdef class Timeline:
 
     cdef int hold(self, double ts, int change) except -1:
         cdef int64_t index = step_index(ts, self.period)
-        if self.settles and self.holding.add(index, change):
+        if not self.settles:
+            return 0
+        if index < self.settled_end:
+            self.behind += change
+        elif self.holding.add(index, change):
             heappush(self.heap, index)
+        return 0
+
+    cdef int pass_first(self) except -1:
+        """Stops counting the first step's holds on their own."""
+        self.behind += (<Count>self.holding.counts.pop(heappop(self.heap))).value
+        self.holding.recent = None
         return 0
 
     cdef bint advance(self, double now, double patience) except -1:
@@ -80,12 +90,13 @@ cdef class Timeline:
         cdef int64_t end = self.current, first = self.current - STEPS_IN_PERIOD + 1
         if self.settles:
             while self.heap and not (<Count>self.holding.counts[self.heap[0]]).value:
-                del self.holding.counts[heappop(self.heap)]
-                self.holding.recent = None
-            if self.heap:
-                end = min(end, <int64_t>self.heap[0])
+                self.pass_first()
+            if self.behind or self.heap:
+                end = self.settled_end if self.behind else min(end, <int64_t>self.heap[0])
                 end = max(end, step_index(max(now - self.period - patience, -1e12), self.period))
             self.settled_end = max(self.settled_end, end)
+            while self.heap and <int64_t>self.heap[0] < self.settled_end:
+                self.pass_first()
             first = min(first, self.settled_end - STEPS_IN_PERIOD)
         if first <= self.first_kept:
             return False
