@@ -57,7 +57,8 @@ cdef class Fifo:
 
     def load(self, head, tail, stride, chunk_at):
         """Fills an empty queue from `chunk_at(number)`. Shorter records are padded with zeros."""
-        require(0 <= head <= tail < 2**62 and tail - head < 2**32, "its ids are out of range")
+        # Serial numbers are also held in doubles.
+        require(0 <= head <= tail < 2**53 and tail - head < 2**32, "its ids are out of range")
         require(0 < stride <= self.stride, "its ids are out of range")
         cdef Chunk chunk
         for number in range(head >> CHUNK_BITS, (tail + CHUNK_RECORDS - 1) >> CHUNK_BITS):
@@ -66,6 +67,8 @@ cdef class Fifo:
             chunk = Chunk(bytearray(CHUNK_RECORDS * self.stride))
             records = np.frombuffer(chunk.memory, np.uint8).reshape(-1, self.stride)
             records[:, :stride] = stored.reshape(-1, stride)
+            # `push` hands out the records past the tail as they are.
+            require(not records[tail - (number << CHUNK_BITS):].any(), "its ids run past their end")
             chunk.saved = stride == self.stride
             self.chunks.append(chunk)
         self.head, self.tail = head, tail

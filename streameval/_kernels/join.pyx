@@ -251,7 +251,9 @@ cdef class Join:
         cdef int tag
         cdef const Prediction* prediction
         cdef bint forgetting = forgotten_models or forgotten_tags
+        cdef bint waits
         records.reindex()
+        require(self.unsettled <= records.predictions.tail, "its predictions are out of range")
         for id in range(records.ids.head, records.ids.tail):
             row.truth = records.id_at(id).truth
             require(isnan(row.truth) or encoder.is_label(row.truth), "a label is not valid")
@@ -269,12 +271,14 @@ cdef class Join:
                 continue
             records.read(serial, &row, entries, &place)
             row.truth = row.pred
+            waits = self.scores_at_timeout or isnan(records.id_at(id).truth)
             require(
                 encoder.could_make(&row) and fabs(row.ts) <= 1e11 and self.boards.has_place(&place)
-                and (state_of(prediction) == WAITING or not isnan(records.id_at(id).truth)),
+                and state_of(prediction) == (WAITING if waits else SCORED)
+                and (fabs(prediction.since) < 1e12 if waits else 0 <= prediction.since < self.boards.serial),
                 "a prediction is not valid",
             )
-            if state_of(prediction) == WAITING:
+            if waits:
                 self.counters.pending += 1
                 self.boards.wait(row.ts, &place, 1, 0)
                 if serial >= self.unsettled:

@@ -122,7 +122,7 @@ cdef class Records:
 
     cdef int reindex(self) except -1:
         """Indexes records that were just loaded, and checks that every link in them is sound."""
-        cdef int64_t serial, at, entries_end = self.entries.head
+        cdef int64_t serial, at, entries_end = self.entries.head, unlinked = 0
         cdef uint32_t link
         cdef size_t size = 16
         while 3 * size <= 4 * <size_t>(self.ids.tail - self.ids.head):
@@ -137,13 +137,16 @@ cdef class Records:
                 at = self.predictions.serial_of(link)
                 require(self.prediction_at(at).owner == <uint32_t>serial, "an id has lost a prediction")
                 link = self.prediction_at(at).previous
+                unlinked -= 1
         for at in range(self.predictions.head, self.predictions.tail):
+            unlinked += self.ids.serial_of(self.prediction_at(at).owner) < self.ids.tail
             entries_end += self.prediction_at(at).flags >> 2
             require(
                 self.prediction_at(at).flags >> 2 <= (MAX_CLASSES if self.has_entries else 0)
                 and (not self.has_entries or self.prediction_at(at).value == entries_end),
                 "a prediction has lost its scores",
             )
+        require(unlinked == 0, "an id has lost a prediction")
         return require(entries_end == self.entries.tail, "a prediction has lost its scores")
 
     def __len__(self):

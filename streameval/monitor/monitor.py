@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
+import msgspec
+
 from streameval._kernels.errors import Refused, shown
 from streameval._kernels.fields import check_name
 from streameval._kernels.join import IdBudget, Join
@@ -140,7 +142,10 @@ class Monitor:
         """
         if self.models or len(self._join.records):
             raise ValueError("only a monitor that has counted nothing can load a checkpoint")
-        self._use(*state.load(self._settings, self._budget, parts, forget))
+        # Loading fills the pattern's codebook, which a refused checkpoint must leave as it was.
+        settings = msgspec.structs.replace(self._settings, pattern=self._settings.pattern._blank())
+        self._use(*state.load(settings, self._budget, parts, forget))
+        self._settings = settings
 
     @classmethod
     def restore(

@@ -22,6 +22,7 @@ from streameval._kernels.fifo import Fifo
 from streameval._kernels.join import IdBudget, Join
 from streameval._kernels.labels import Label, canonical
 from streameval._kernels.sinks import Kernel
+from streameval._kernels.steps import STEPS
 from streameval.accumulators import Accumulator, codec
 from streameval.monitor.layout import build_join
 from streameval.monitor.settings import MAX_TAGS, Settings, WindowSpec, make_pattern, parse_window
@@ -221,6 +222,11 @@ def _read_head(parts: Parts) -> _Head:
     times_fit = all(t == -float("inf") or abs(t) <= 1e11 for t in (head.now, head.resumed))
     if not (times_fit and 0 <= head.downtime <= 2e11 and len(head.tags) <= MAX_TAGS):
         raise _damaged("its times or tags are out of range")
+    tags = [tag for tag, _ in head.tags if tag is not None]
+    if any(len(set(names)) < len(names) for names in (tags, *(names for _, names in head.tags))):
+        raise _damaged("a tag or segment is stored twice")
+    if sorted(head.models.values()) != sorted(b.model for b in head.boards if b.tag == -1):
+        raise _damaged("its models are not those of its boards")
     return head
 
 
@@ -270,17 +276,22 @@ def load(
     forgotten_tags = [at for at, (tag, _) in enumerate(head.tags) if tag in forget.segments]
     tags = _place_tags(settings, head, forgotten_tags)
 
-    join = build_join(settings, budget, counted, tags)
-    boards = join.boards
     if codebook := settings.pattern._encoder.codebook:
         codebook.restore(head.classes or ())
+    join = build_join(settings, budget, counted, tags)
+    boards = join.boards
     if head.counters.keys() != join.counters.keys():
         raise _damaged("its counters are not those of a stream")
     join.counters, join.unsettled, boards.serial = head.counters, head.unsettled, head.serial
     join.downtime, join.resumed = head.downtime, head.resumed
+    sizes = {int(window.size) for window in stored_windows if window.kind == "count"}
+    periods = {window.size for window in stored_windows if window.kind in ("time", "settled")}
     for timeline in boards.timelines:
-        if timeline.period in head.timelines:
-            timeline.first_kept, timeline.settled_end = head.timelines[timeline.period]
+        if timeline.period in periods:
+            steps = head.timelines.get(timeline.period)
+            if not steps or max(steps) > max(head.now * STEPS / timeline.period, -(2**63)):
+                raise _damaged("a window's place in time is missing or ahead")
+            timeline.first_kept, timeline.settled_end = steps
     for at, (_, values) in enumerate(head.tags):
         if at not in forgotten_tags:
             boards.values[at].update({value: code for code, value in enumerate(values, 1)})
@@ -288,11 +299,12 @@ def load(
         if model not in forget.models:
             boards.models[check_name("model", model)] = number
 
-    sizes = {int(window.size) for window in stored_windows if window.kind == "count"}
     numbers = set(boards.models.values())
     for stored in head.boards:
         if stored.model in numbers and stored.tag not in forgotten_tags:
-            _load_board(boards, stored, parts, sizes)
+            _load_board(boards, stored, parts, sizes, periods)
+    if codebook and codebook.labels != head.classes:
+        raise _damaged("it has lost a class")
     for name, queue in _queues(join).items():
         if name not in head.queues:
             raise _damaged(f"it has no {name}")
@@ -319,9 +331,12 @@ def _place_tags(settings: Settings, head: _Head, forgotten: list[int]) -> list[s
     return tags
 
 
-def _load_board(boards: Boards, stored: _Board, parts: Parts, sizes: Collection[int]) -> None:
+def _load_board(
+    boards: Boards, stored: _Board, parts: Parts, sizes: set[int], periods: set[float]
+) -> None:
+    """Windows that are not among the stored `sizes` and `periods` stay empty."""
     in_segment = 0 <= stored.tag < len(boards.tags)
-    codes = boards.values[stored.tag].values() if in_segment else [0] * (stored.tag == -1)
+    codes = range(1, len(boards.values[stored.tag]) + 1) if in_segment else [0] * (stored.tag == -1)
     if stored.code not in codes:
         raise _damaged("a board has no segment")
     board, prefix = boards.board(stored.model, stored.tag, stored.code), _prefix(stored)
@@ -335,7 +350,9 @@ def _load_board(boards: Boards, stored: _Board, parts: Parts, sizes: Collection[
             ring._load(_decode(data, tuple[bytes, bytes]))
     for period in board.periods:
         steps = period.steps
-        saved = stored.periods.get(steps.period, _Period(boards.serial, [], {}))
+        new = _Period(boards.serial, [], {})
+        if not (saved := stored.periods.get(steps.period) if steps.period in periods else new):
+            raise _damaged("a board has lost a window")
         steps._first_serial = saved.first_serial
         period.expired.load(saved.expired)
         for index in saved.steps:
