@@ -1,0 +1,185 @@
+"""Damaged checkpoints are refused with ValueError, and none that loads can do worse later."""
+
+import contextlib
+import functools
+import json
+import math
+import random
+import struct
+
+import msgspec
+import pytest
+
+from streameval import Monitor
+from streameval.monitor import IdBudget
+from tests.monitor.join.support import Story, as_batch, parts_of
+from tests.monitor.join.traffic import Traffic, random_settings
+from tests.routes import NOW
+
+NUMBERS = [0, 1, -1, 2, 3, 47, 48, 56, 999, 2047, 2048, 65535, 65536, 2**31, 2**32, 2**53]
+NUMBERS += [2**62 - 1, 2**64 - 1, -(2**63), 0.5, 1e11, -1e11, 1e300, math.nan, math.inf, -math.inf]
+
+
+@functools.cache
+def checkpoint(task, seed):
+    rng = random.Random(seed)
+    settings = random_settings(rng, task) | {"label_timeout": 6, "max_models": 2}
+    settings["segments"] = ["country"]
+    settings["default_label"] = settings.get("default_label") if seed else 1
+    monitor, traffic = Monitor(**settings), Traffic(rng, task)
+    for second in range(0, 10, 3):
+        as_batch(monitor, traffic.batch(10, NOW + second), NOW + second)
+    return parts_of(monitor)
+
+
+def places(value):
+    """Every container in a decoded head, with each of its keys."""
+    for key in list(value) if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from places(value[key])
+
+
+def change_head(rng, parts):
+    head = msgspec.msgpack.decode(parts["head"])
+    # Boards would take most of the changes, if every place were as likely.
+    field = rng.choice([*head, "queues", "queues", "boards", "boards"])
+    holder, key = head, field
+    if isinstance(head[field], dict | list) and head[field]:
+        holder, key = rng.choice(list(places(head[field])))
+    old = holder[key]
+    if type(old) in (int, float):
+        near = type(old) is float or -(2**62) < old < 2**62
+        holder[key] = rng.choice([old + rng.randint(-3, 3) * near, rng.choice(NUMBERS)])
+    elif rng.random() < 0.5:
+        del holder[key]
+    else:
+        holder[key] = rng.choice([None, "", [], *(other[at] for other, at in places(holder))])
+        holder[key] = None if holder[key] is holder else holder[key]
+    parts["head"] = msgspec.msgpack.encode(head)
+
+
+def change_bytes(rng, parts):
+    """Aims at the parts that have no checksum, and at the records of a chunk that are in use."""
+    key = rng.choice([key for key in parts if key.count("/") < 2 or "count" in key])
+    data = bytearray(parts[key])
+    at = rng.randrange(len(data.rstrip(b"\0")) or 1)
+    if rng.random() < 0.5:
+        data[at : at + 1] = bytes([rng.choice([0, 1, 2, 3, 255, rng.randrange(256)])])
+    else:
+        data[at - at % 8 : at - at % 8 + 8] = struct.pack("<d", rng.choice(NUMBERS))
+    parts[key] = bytes(data)
+
+
+def change_parts(rng, parts):
+    key, stranger = rng.choice(list(parts)), checkpoint(rng.choice(["binary", "multiclass"]), 1)
+    twin = rng.choice([key for key in parts if key in stranger])
+    change = rng.choice(["drop", "cut", "swap", "swap", "stale", "stale"])
+    if change == "drop":
+        del parts[key]
+    elif change == "cut":
+        parts[key] = parts[key][: rng.randrange(len(parts[key]))]
+    elif change == "swap":
+        other = rng.choice(list(parts))
+        parts[key], parts[other] = parts[other], parts[key]
+    else:
+        parts[twin] = stranger[twin]
+
+
+def rewind(head, counts):
+    """Makes the head older than its chunks, as if a store had written only those."""
+    for queue, count in zip(head["queues"].values(), counts, strict=True):
+        queue[1] -= count
+
+
+def rewind_head(rng, parts):
+    head = msgspec.msgpack.decode(parts["head"])
+    rewind(head, [rng.randint(0, 2), rng.randint(0, 2), 0])
+    parts["head"] = msgspec.msgpack.encode(head)
+
+
+def loads_and_survives(task, seed):
+    rng = random.Random(seed)
+    parts = dict(checkpoint(task, seed % 4))
+    [change] = rng.choices([change_head, change_bytes, change_parts, rewind_head], [4, 4, 2, 1])
+    change(rng, parts)
+    try:
+        monitor = Monitor.restore(parts)
+    except ValueError:
+        return False
+    traffic = Traffic(rng, task, reach=16)
+    traffic.ids = 12
+    with contextlib.suppress(ValueError):
+        for now in (NOW + 9, NOW + 100):
+            as_batch(monitor, traffic.batch(30, now), now)
+            json.dumps(monitor.snapshots(now), allow_nan=False)
+    parts_of(monitor)
+    return True
+
+
+def test_random_damage(task):
+    assert 20 < sum(loads_and_survives(task, seed) for seed in range(150)) < 130
+
+
+def with_head(story, change):
+    parts = parts_of(story.monitor)
+    head = msgspec.msgpack.decode(parts["head"])
+    change(head)
+    return parts | {"head": msgspec.msgpack.encode(head)}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(lambda head: head.update(unsettled=99), id="unsettled past the end"),
+        pytest.param(lambda head: head.update(serial=0), id="rows from the future"),
+        pytest.param(lambda head: head.update(now=NOW - 3600), id="steps from the future"),
+        pytest.param(lambda head: head.update(classes=["a"]), id="a class is lost"),
+        pytest.param(lambda head: head["tags"][0][1].append("FR"), id="a segment twice"),
+        pytest.param(lambda head: head["tags"].append(["country", []]), id="a tag twice"),
+        pytest.param(lambda head: head["models"].update(twin=0), id="two models, one number"),
+        pytest.param(lambda head: head["models"].update(ghost=1), id="a model without a board"),
+        pytest.param(lambda head: head["models"].clear(), id="a board without a model"),
+        pytest.param(lambda head: rewind(head, [1, 1, 0]), id="records past their end"),
+        pytest.param(lambda head: head["timelines"].clear(), id="a period is lost"),
+        pytest.param(lambda head: head["boards"][0][-1].clear(), id="a board's steps are lost"),
+    ],
+)
+def test_a_head_that_disagrees_with_its_parts_is_refused(change):
+    story = Story(["1m:settled"], task="multiclass", segments=["country"])
+    story.send(y_true="a", y_pred="b", tags={"country": "FR"}).send(id=1, y_true="a", y_pred="a")
+    story.send(id=2, y_true="a", y_pred="a")
+    with pytest.raises(ValueError, match="damaged state"):
+        Monitor.restore(with_head(story, change))
+
+
+@pytest.mark.parametrize(
+    ("key", "at", "data"),
+    [
+        pytest.param("ids/0", 24, struct.pack("<d", 1), id="a label that scored nothing"),
+        pytest.param("ids/0", 44, bytes(4), id="a prediction that its id does not list"),
+        pytest.param("predictions/0", 24, struct.pack("<d", math.nan), id="an endless wait"),
+    ],
+)
+def test_records_that_would_wait_for_ever_are_refused(key, at, data):
+    parts = parts_of(Story().predict("a").monitor)
+    parts[key] = parts[key][:at] + data + parts[key][at + len(data) :]
+    with pytest.raises(ValueError, match="damaged state"):
+        Monitor.restore(parts)
+
+
+def test_a_default_label_that_the_stored_classes_lack_is_refused():
+    story = Story(task="multiclass", default_label="none", label_timeout=5)
+    with pytest.raises(ValueError, match="damaged state"):
+        Monitor.restore(with_head(story, lambda head: head.update(classes=[])))
+
+
+def test_a_refused_checkpoint_leaves_the_monitor_and_its_budget_as_they_were():
+    parts = parts_of(Story(task="multiclass").send(id=1, y_true=1, y_pred=2).monitor)
+    del parts["predictions/0"]
+    story = Story(task="multiclass", max_ids=IdBudget(1))
+    empty = parts_of(story.monitor)
+    with pytest.raises(ValueError, match="missing"):
+        story.monitor.load(parts)
+    assert parts_of(story.monitor) == empty
+    assert story.send(id=2, y_pred=1).counted() == {"pending": 1}
