@@ -6,6 +6,7 @@ This is the engine, which does no I/O. The ZeroMQ service is in `streameval.cons
 from streameval.accumulators import (
     Accumulator,
     BinaryMetrics,
+    Comparison,
     MulticlassMetrics,
     RegressionMetrics,
     from_bytes,
@@ -16,6 +17,7 @@ from streameval.windows import Fading, Rolling, TimeRolling
 __all__ = [
     "Accumulator",
     "BinaryMetrics",
+    "Comparison",
     "Fading",
     "Monitor",
     "MulticlassMetrics",

@@ -53,6 +53,10 @@ cdef class Codebook:
         self.labels = list(labels)
         self.keep_only(range(len(labels)))
 
+    def find(self, label):
+        """The code of a class that it has, or None."""
+        return self.codes.get(canonical(label))
+
     def in_order(self, used):
         """The codes and names of the declared classes, or else of those in `used`, sorted."""
         if self.declared is not None:

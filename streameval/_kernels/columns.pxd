@@ -26,6 +26,7 @@ cdef class Column:
     cdef readonly Py_ssize_t count   # -1 for one value that stands for every row
     cdef const double* numbers       # or NULL
     cdef Py_ssize_t width            # -1 unless the numbers are a matrix
+    cdef bint floats                 # the array was of floats, not of integers or booleans
     cdef object array
     cdef tuple items
     cdef tuple names

@@ -48,6 +48,7 @@ cdef class Column:
         elif kind not in "biuf" or not array.size or (kind in "iu" and _beyond_doubles(array)):
             self.items = tuple(array.tolist())
             return 0
+        self.floats = kind == "f"
         self.array = np.require(array, float, "CA")
         cdef const double[::1] flat = self.array.reshape(-1)
         self.numbers = &flat[0]

@@ -8,5 +8,8 @@ class Ranking:
     ks: float
     negatives: float
     positives: float
+    negative_variance: float
+    positive_variance: float
 
 def rank(bins: NDArray[np.float64]) -> Ranking: ...
+def loss_variations(bins: NDArray[np.float64]) -> list[float]: ...

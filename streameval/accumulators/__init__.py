@@ -2,7 +2,15 @@
 
 from streameval.accumulators.base import Accumulator, from_bytes
 from streameval.accumulators.binary import BinaryMetrics
+from streameval.accumulators.comparison import Comparison
 from streameval.accumulators.multiclass import MulticlassMetrics
 from streameval.accumulators.regression import RegressionMetrics
 
-__all__ = ["Accumulator", "BinaryMetrics", "MulticlassMetrics", "RegressionMetrics", "from_bytes"]
+__all__ = [
+    "Accumulator",
+    "BinaryMetrics",
+    "Comparison",
+    "MulticlassMetrics",
+    "RegressionMetrics",
+    "from_bytes",
+]

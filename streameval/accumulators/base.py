@@ -7,6 +7,7 @@ from streameval._kernels.labels import canonical
 from streameval._kernels.sinks import Kernel
 from streameval.accumulators import codec
 from streameval.accumulators.catalogue import METRICS, Task
+from streameval.accumulators.intervals import Interval
 
 _MOST_ROWS = 2**62
 
@@ -23,6 +24,13 @@ class Accumulator(Kernel):
     def summary(self) -> dict[str, float]:
         """Every metric of the task by name. An undefined one is NaN."""
         return {metric.name: getattr(self, metric.name) for metric in METRICS[self.task]}
+
+    def intervals(self) -> dict[str, Interval]:
+        """95% intervals, ``{name: (low, high)}``, for the metrics that have one.
+
+        They take the rows to be independent draws. An undefined one is ``(nan, nan)``.
+        """
+        raise NotImplementedError
 
     def merge(self, other: Self) -> None:
         """Adds the rows of another accumulator with the same settings."""

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 from streameval._kernels.binary import BinaryKernel
 from streameval._kernels.encoders import BinaryEncoder
 from streameval._kernels.labels import Label
-from streameval._kernels.ranking import Ranking, rank
-from streameval.accumulators import formulas
+from streameval._kernels.ranking import Ranking, loss_variations, rank
+from streameval.accumulators import intervals
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.classification import ConfusionMetrics
+from streameval.accumulators.classification import BinaryConfusion
+from streameval.accumulators.curves import ScoreCurves
+from streameval.accumulators.intervals import Interval
 
 
-class BinaryMetrics(Accumulator, ConfusionMetrics, BinaryKernel):
+class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
     """Every binary metric from one update a row.
 
     Labels are booleans or 0/1, unless ``classes=(negative, positive)`` names them. A row without
@@ -33,9 +35,6 @@ class BinaryMetrics(Accumulator, ConfusionMetrics, BinaryKernel):
     def __init__(self, threshold: float = 0.5, classes: Iterable[object] | None = None) -> None:
         super().__init__(BinaryEncoder(threshold, classes))
 
-    def _margins(self) -> tuple[formulas.Margin, formulas.Margin, formulas.Margin]:
-        return formulas.binary_margins(*self._counts())
-
     @property
     def threshold(self) -> float:
         return self._encoder.threshold
@@ -43,67 +42,6 @@ class BinaryMetrics(Accumulator, ConfusionMetrics, BinaryKernel):
     @property
     def classes(self) -> list[Label]:
         return self._encoder.codebook.in_order(())[1]
-
-    @property
-    def confusion_matrix(self) -> NDArray[np.float64]:
-        """Weights by true class (rows) and decision (columns): ``[[tn, fp], [fn, tp]]``."""
-        return np.array(self._weights()).reshape(2, 2)
-
-    @property
-    def tn(self) -> float:
-        return self._weights()[0]
-
-    @property
-    def fp(self) -> float:
-        return self._weights()[1]
-
-    @property
-    def fn(self) -> float:
-        return self._weights()[2]
-
-    @property
-    def tp(self) -> float:
-        return self._weights()[3]
-
-    @property
-    def precision(self) -> float:
-        return formulas.precision(*self._counts())
-
-    @property
-    def recall(self) -> float:
-        return formulas.recall(*self._counts())
-
-    @property
-    def specificity(self) -> float:
-        return formulas.specificity(*self._counts())
-
-    @property
-    def npv(self) -> float:
-        return formulas.npv(*self._counts())
-
-    @property
-    def fpr(self) -> float:
-        return formulas.fpr(*self._counts())
-
-    @property
-    def fnr(self) -> float:
-        return formulas.fnr(*self._counts())
-
-    @property
-    def f1(self) -> float:
-        return formulas.f1(*self._counts())
-
-    def fbeta(self, beta: float) -> float:
-        """The F-score that weighs recall ``beta`` times as much as precision."""
-        return formulas.fbeta(*self._counts(), *formulas.beta_weights(beta))
-
-    @property
-    def jaccard(self) -> float:
-        return formulas.jaccard(*self._counts())
-
-    @property
-    def prevalence(self) -> float:
-        return formulas.prevalence(*self._counts())
 
     @property
     def auc(self) -> float:
@@ -129,6 +67,52 @@ class BinaryMetrics(Accumulator, ConfusionMetrics, BinaryKernel):
     @property
     def brier(self) -> float:
         return self._brier()
+
+    @property
+    def ece(self) -> float:
+        """The expected calibration error over ten ranges; see `calibration_curve`."""
+        return self.calibration_curve().ece
+
+    def _bins_of(self, label: object) -> NDArray[np.float64]:
+        if label is not None:
+            raise ValueError(
+                f"a binary accumulator's curves are of its positive class, and take no label; "
+                f"got {label!r}"
+            )
+        return self._bins()
+
+    def intervals(self) -> dict[str, Interval]:
+        tn, fp, fn, tp = self._weights()
+        tn2, fp2, fn2, tp2 = self._weights(squared=True)
+        recall, specificity = intervals.rate(tp, fn, tp2, fn2), intervals.rate(tn, fp, tn2, fp2)
+        jaccard = intervals.rate(tp, fp + fn, tp2, fp2 + fn2)
+
+        # The rows that have scores are taken to be weighted as evenly as all the rows are.
+        ranking = self._once(_ranking)
+        negatives = intervals.effective_rows(tn + fp, tn2 + fp2, ranking.negatives)
+        positives = intervals.effective_rows(tp + fn, tp2 + fn2, ranking.positives)
+        scored = intervals.effective_rows(
+            tn + fp + fn + tp, tn2 + fp2 + fn2 + tp2, ranking.negatives + ranking.positives
+        )
+        log_loss, brier = loss_variations(self._bins())
+        return {
+            "accuracy": intervals.rate(tp + tn, fp + fn, tp2 + tn2, fp2 + fn2),
+            "balanced_accuracy": intervals.mean_of_rates(
+                self.balanced_accuracy, [(tp, fn, tp2, fn2), (tn, fp, tn2, fp2)]
+            ),
+            "precision": intervals.rate(tp, fp, tp2, fp2),
+            "recall": recall,
+            "specificity": specificity,
+            "npv": intervals.rate(tn, fn, tn2, fn2),
+            "fpr": intervals.complement(specificity),
+            "fnr": intervals.complement(recall),
+            "f1": intervals.f1_from_jaccard(jaccard),
+            "jaccard": jaccard,
+            "prevalence": intervals.rate(tp + fn, tn + fp, tp2 + fn2, tn2 + fp2),
+            "auc": intervals.auc(ranking, negatives, positives),
+            "log_loss": intervals.positive_mean(self.log_loss, log_loss, scored),
+            "brier": intervals.positive_mean(self.brier, brier, scored),
+        }
 
 
 def _ranking(metrics: BinaryMetrics) -> Ranking:

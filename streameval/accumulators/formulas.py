@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from streameval._kernels.sums import dot
+
 
 def ratio(above: float, below: float) -> float:
     if not below:
@@ -105,20 +107,17 @@ def baseline_accuracy(hits: Margin, actual: Margin, predicted: Margin) -> float:
 
 
 def kappa(hits: Margin, actual: Margin, predicted: Margin) -> float:
-    total, chance = sum(actual), _dot(actual, predicted)
+    total, chance = sum(actual), dot(actual, predicted)
     return ratio(total * sum(hits) - chance, total * total - chance)
 
 
 def mcc(hits: Margin, actual: Margin, predicted: Margin) -> float:
     total = sum(actual)
-    covariance = total * sum(hits) - _dot(actual, predicted)
-    variances = (total**2 - _dot(actual, actual)) * (total**2 - _dot(predicted, predicted))
+    covariance = total * sum(hits) - dot(actual, predicted)
+    pairs = total * total
+    variances = (pairs - dot(actual, actual)) * (pairs - dot(predicted, predicted))
     # 64 more bits keep the integer root's rounding far below a double's.
     return ratio(covariance << 64, math.isqrt(variances << 128))
-
-
-def _dot(a: Margin, b: Margin) -> int:
-    return sum(map(int.__mul__, a, b))
 
 
 def mean(values: Sequence[float]) -> float:
@@ -136,7 +135,3 @@ def weighted_mean(values: Iterable[float], weights: Sequence[float]) -> float:
 def spread(weight: int, total: int, squares: int) -> int:
     """The weighted variance, times the total weight squared."""
     return weight * squares - total * total
-
-
-def share_explained(unexplained: int, variation: int) -> float:
-    return ratio(variation - unexplained, variation)

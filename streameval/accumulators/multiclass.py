@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval._kernels.encoders import MulticlassEncoder
+from streameval._kernels.errors import shown
 from streameval._kernels.labels import Label
 from streameval._kernels.multiclass import MulticlassKernel
 from streameval._kernels.ranking import Ranking, rank
-from streameval.accumulators import formulas
+from streameval.accumulators import formulas, intervals
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.classification import ConfusionMetrics
+from streameval.accumulators.curves import ScoreCurves
+from streameval.accumulators.intervals import Interval
 
 _Rate = Callable[[int, int, int, int], float]
 
@@ -24,7 +27,7 @@ class _AverageAuc(NamedTuple):
     error: float
 
 
-class MulticlassMetrics(Accumulator, ConfusionMetrics, MulticlassKernel):
+class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKernel):
     """Every multiclass metric from one update a row.
 
     Classes are found as they come, unless ``classes`` lists them. ``y_score`` is
@@ -139,6 +142,36 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, MulticlassKernel):
     @property
     def log_loss(self) -> float:
         return self._log_loss()
+
+    def _bins_of(self, label: object) -> NDArray[np.float64]:
+        code = self._encoder.codebook.find(label)
+        if code is None or code not in self._classes()[0]:
+            raise ValueError(
+                f"label is {shown(label)}: give one of `classes`, to set against the rest"
+            )
+        return self._bins(code)
+
+    def intervals(self) -> dict[str, Interval]:
+        cells, squares = self._weights(), self._weights(squared=True)
+        wrong = ~np.eye(len(cells), dtype=bool)
+        by_class = [
+            cells.diagonal(),
+            cells.sum(axis=1, where=wrong),
+            squares.diagonal(),
+            squares.sum(axis=1, where=wrong),
+        ]
+        accuracy = intervals.rate(*(float(column.sum()) for column in by_class))
+        recalls = np.transpose(by_class).tolist()
+        return {
+            "accuracy": accuracy,
+            "balanced_accuracy": intervals.mean_of_rates(self.balanced_accuracy, recalls),
+            "precision_micro": accuracy,
+            "recall_micro": accuracy,
+            "recall_weighted": accuracy,
+            "f1_macro": intervals.f1_macro(self.f1_macro, cells, squares),
+            "f1_micro": accuracy,
+            "auc_macro": intervals.auc_macro(self._once(_rankings), cells, squares),
+        }
 
 
 def _present(metrics: MulticlassMetrics) -> list[formulas.Counts]:

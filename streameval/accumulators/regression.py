@@ -2,8 +2,9 @@
 
 from streameval._kernels.encoders import RegressionEncoder
 from streameval._kernels.regression import RegressionKernel, Total
-from streameval.accumulators import formulas
+from streameval.accumulators import formulas, intervals
 from streameval.accumulators.base import Accumulator
+from streameval.accumulators.intervals import Interval
 
 
 class RegressionMetrics(Accumulator, RegressionKernel):
@@ -42,14 +43,26 @@ class RegressionMetrics(Accumulator, RegressionKernel):
 
     @property
     def r2(self) -> float:
-        weight, y, yy, ee = self._exact(Total.TARGET, Total.TARGET_SQUARED, Total.ERROR_SQUARED)
-        return formulas.share_explained(weight * ee, formulas.spread(weight, y, yy))
+        return self._explained()
 
     @property
     def explained_variance(self) -> float:
-        weight, y, yy, e, ee = self._exact(
-            Total.TARGET, Total.TARGET_SQUARED, Total.ERROR, Total.ERROR_SQUARED
+        return self._explained(forgive_bias=True)
+
+    def intervals(self) -> dict[str, Interval]:
+        rows = intervals.effective_rows(self._weight(), self._weight(squared=True))
+        weight, error, absolute, squared, fourth = self._exact(
+            Total.ERROR, Total.ABSOLUTE, Total.ERROR_SQUARED, Total.ERROR_FOURTH
         )
-        return formulas.share_explained(
-            formulas.spread(weight, e, ee), formulas.spread(weight, y, yy)
-        )
+
+        def variation(total: int, squares: int) -> float:
+            return formulas.ratio(formulas.spread(weight, total, squares), total**2) if total else 0
+
+        mse = variation(squared, fourth)
+        variance = formulas.ratio(formulas.spread(weight, error, squared), weight**2)
+        return {
+            "mae": intervals.positive_mean(self.mae, variation(absolute, squared), rows),
+            "mse": intervals.positive_mean(self.mse, mse, rows),
+            "rmse": intervals.positive_mean(self.rmse, mse / 4, rows),
+            "bias": intervals.mean(self.bias, variance, rows),
+        }

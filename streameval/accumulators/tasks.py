@@ -1,0 +1,27 @@
+"""An accumulator by the name of its task."""
+
+from collections.abc import Iterable
+
+from streameval._kernels.errors import shown
+from streameval.accumulators.base import Accumulator
+from streameval.accumulators.binary import BinaryMetrics
+from streameval.accumulators.catalogue import TASKS
+from streameval.accumulators.multiclass import MulticlassMetrics
+from streameval.accumulators.regression import RegressionMetrics
+
+
+def accumulator_for(
+    task: str, threshold: float | None = None, classes: Iterable[object] | None = None
+) -> Accumulator:
+    """An empty one. A setting that the task does not have raises ValueError."""
+    if task not in TASKS:
+        raise ValueError(f"task is {shown(task)}: expected one of {', '.join(TASKS)}")
+    if task == "binary":
+        return BinaryMetrics(0.5 if threshold is None else threshold, classes)
+    if threshold is not None:
+        raise ValueError(f"threshold is for the binary task, not {task}")
+    if task == "multiclass":
+        return MulticlassMetrics(classes)
+    if classes is not None:
+        raise ValueError("classes are for classification, not regression")
+    return RegressionMetrics()

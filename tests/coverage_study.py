@@ -1,0 +1,83 @@
+"""How often the 95% intervals hold the truth. ``python -m tests.coverage_study`` prints the table."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from streameval import BinaryMetrics, MulticlassMetrics, RegressionMetrics
+
+
+def binary(prevalence, separation, weighting=None):
+    def sample(rng, rows):
+        labels = rng.random(rows) < prevalence
+        scores = 1 / (1 + np.exp(-rng.normal(size=rows) - separation * (labels - 0.5)))
+        weights = rng.exponential(size=rows) if weighting == "random" else np.ones(rows)
+        if weighting == "downsampled":
+            weights[~labels] = 10
+        metrics = BinaryMetrics()
+        metrics.update_many(labels, y_score=scores, weight=weights)
+        return metrics
+
+    return sample
+
+
+def multiclass(separation):
+    def sample(rng, rows):
+        labels = rng.choice(5, rows, p=[0.4, 0.3, 0.15, 0.1, 0.05])
+        odds = np.exp(rng.normal(size=(rows, 5)) + separation * np.eye(5)[labels])
+        metrics = MulticlassMetrics(classes=range(5))
+        metrics.update_many(labels, y_score=odds / odds.sum(axis=1, keepdims=True))
+        return metrics
+
+    return sample
+
+
+def regression(freedom):
+    def sample(rng, rows):
+        metrics = RegressionMetrics()
+        metrics.update_many(np.zeros(rows), rng.standard_t(freedom, rows) + 0.3)
+        return metrics
+
+    return sample
+
+
+CASES = {
+    "30 rows, balanced": (30, binary(0.5, 1.5)),
+    "1,000 rows, 4% positive": (1000, binary(0.04, 1.5)),
+    "60 rows, AUC 0.99": (60, binary(0.3, 3.3)),
+    "500 rows, random weights": (500, binary(0.3, 1.5, "random")),
+    "500 rows, negatives weighted 10": (500, binary(0.5, 1.5, "downsampled")),
+    "100 rows, 5 classes": (100, multiclass(2)),
+    "1,000 rows, 5 classes": (1000, multiclass(2)),
+    "30 rows, normal errors": (30, regression(1000)),
+    "200 rows, normal errors": (200, regression(1000)),
+    "200 rows, heavy tails (t, 5 degrees)": (200, regression(5)),
+}
+
+
+def coverage(case, samples, population=2_000_000):
+    """Each metric's share of samples whose interval holds its value on a far larger one."""
+    rows, sample = CASES[case]
+    rng = np.random.default_rng(0)
+    truth, held = sample(rng, population).summary(), defaultdict(list)
+    for _ in range(samples):
+        for name, (low, high) in sample(rng, rows).intervals().items():
+            if low <= high:
+                held[name].append(low <= truth[name] <= high)
+    return {name: float(np.mean(hits)) for name, hits in held.items()}
+
+
+if __name__ == "__main__":
+    print("| Sample | Lowest | Highest | Of note |\n|---|---|---|---|")
+    for case in CASES:
+        shares = coverage(case, 4000)
+        ends = [
+            f"{shares[name]:.1%} `{name}`"
+            for name in (f(shares, key=shares.get) for f in (min, max))
+        ]
+        noted = [
+            f"{shares[name]:.1%} `{name}`"
+            for name in ("auc", "f1", "f1_macro", "mae")
+            if name in shares
+        ]
+        print(f"| {case} | {' | '.join(ends)} | {', '.join(noted)} |")
