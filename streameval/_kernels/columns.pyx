@@ -38,7 +38,7 @@ cdef class Column:
             raise Refused(f"{field} has shape {array.shape}: expected one column", f"bad_{field}")
         self.count = len(array)
         kind = array.dtype.kind
-        if np.ma.is_masked(array):
+        if np.ma.is_masked(array) or (kind == "b" and field in ("tags", "id", "ts")):
             self.items = tuple(array.tolist())
             return 0
         if kind == "M" and field == "ts":

@@ -2,6 +2,7 @@ from libc.stdint cimport int64_t
 
 from .boards cimport Boards, Place
 from .ids cimport Digest
+from .pairing cimport Pairing
 from .records cimport Records
 from .rows cimport Row
 
@@ -16,6 +17,8 @@ cdef struct Counters:
     int64_t evicted
     int64_t unmatched_labels
     int64_t defaulted
+    int64_t orphan_labels
+    int64_t evicted_unsettled
     int64_t labels
     int64_t predictions
 
@@ -37,7 +40,8 @@ cdef class Join:
     cdef bint scores_at_timeout
     cdef public Counters counters
     cdef public double now, downtime, resumed
-    cdef public int64_t unsettled
+    cdef public int64_t unsettled, young
+    cdef public Pairing pairing
 
     cpdef advance(self, double now)
     cdef bint repeats(self, int64_t id, const Row* row, int model) except -1

@@ -1,6 +1,7 @@
 from collections.abc import Collection
 
 from .boards import Boards
+from .pairing import Pairing
 from .records import Records
 
 class IdBudget:
@@ -15,6 +16,8 @@ class Join:
     downtime: float
     resumed: float
     unsettled: int
+    young: int
+    pairing: Pairing | None
     def __init__(
         self,
         stream: str,

@@ -7,11 +7,12 @@ while the service is down: `now` less `downtime`.
 
 cimport cython
 from libc.math cimport INFINITY, NAN, fabs, isnan
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport INT64_MAX, uint16_t, uint32_t
 
 from .codebook cimport MAX_CLASSES
 from .columns cimport value_of
 from .encoders cimport Encoder
+from .pairing cimport CORRECTED, LATE, SETTLED
 from .records cimport GONE, SCORED, WAITING, Id, Prediction, set_state, state_of
 from .rows cimport Entry
 from .sums cimport require
@@ -88,6 +89,7 @@ cdef class Join:
         """Moves time on to `now`, never back."""
         cdef Records records = self.records
         cdef const Prediction* prediction
+        cdef int64_t id
         self.now = max(self.now, now)
         cdef double clock = self.now - self.downtime
         while (
@@ -95,6 +97,12 @@ cdef class Join:
             and clock - records.id_at(records.ids.head).arrival >= self.label_timeout
         ):
             self.release_oldest(early=False)
+
+        # The ids from `young` on have been known for less than `settle_after`.
+        self.young = max(self.young, records.ids.head)
+        while self.young < records.ids.tail and clock - records.id_at(self.young).arrival >= self.settle_after:
+            self.counters.orphan_labels += not records.id_at(self.young).count
+            self.young += 1
 
         # The waiting predictions from `unsettled` on are those that hold their steps open.
         self.unsettled = max(self.unsettled, records.predictions.head)
@@ -104,6 +112,10 @@ cdef class Join:
                 if clock - prediction.since < self.settle_after:
                     break
                 self.boards.hold(prediction.ts, -1)
+            elif self.pairing is not None and state_of(prediction) == SCORED:
+                id = records.ids.serial_of(prediction.owner)
+                if id < records.ids.tail:
+                    self.pairing.feed(id, self.unsettled, self.unsettled + 1, SETTLED, records.id_at(id).truth)
             self.unsettled += 1
         cdef bint catching_up = self.now - self.resumed < self.settle_after
         self.boards.advance(self.now, INFINITY if catching_up else 2 * self.settle_after)
@@ -170,6 +182,8 @@ cdef class Join:
                 row.truth, row.serial = earlier, <int64_t>prediction.since
                 self.boards.relabel(&row, &place, truth)
         self.counters.late_labels += late
+        if self.pairing is not None:
+            self.pairing.feed(id, 0, self.unsettled, LATE if isnan(earlier) else CORRECTED, truth, earlier)
         return True
 
     cdef int predict(self, int64_t id, Row* row, const Place* place) except -1:
@@ -209,8 +223,10 @@ cdef class Join:
 
     cdef int release_oldest(self, bint early) except -1:
         """Lets the oldest id go: `early` for want of room, or else at its timeout."""
-        cdef Id record = self.records.id_at(self.records.ids.head)[0]
+        cdef int64_t id = self.records.ids.head
+        cdef Id record = self.records.id_at(id)[0]
         cdef bint labelled = not isnan(record.truth)
+        cdef double truth = record.truth if labelled else self.default_truth
         cdef bint scored = labelled and record.count and not self.scores_at_timeout
         cdef uint32_t link = record.latest
         cdef int64_t serial, waiting = 0
@@ -218,15 +234,19 @@ cdef class Join:
             serial = self.records.predictions.serial_of(link)
             link = self.records.prediction_at(serial).previous
             if state_of(self.records.prediction_at(serial)) == WAITING:
-                self.stop_waiting(serial, record.truth if labelled else self.default_truth)
+                self.stop_waiting(serial, truth)
                 waiting += 1
         if self.scores_at_timeout and not labelled:
             self.counters.defaulted += waiting
+        if self.pairing is not None:
+            self.pairing.feed(id, self.unsettled, INT64_MAX, SETTLED, truth)
         if early:
             self.counters.forgotten += scored
             self.counters.evicted += not scored
+            self.counters.evicted_unsettled += not scored and id >= self.young
         elif not record.count:
             self.counters.unmatched_labels += 1
+            self.counters.orphan_labels += id >= self.young
         elif not self.scores_at_timeout:
             self.counters.expired += waiting
         self.budget.used -= 1

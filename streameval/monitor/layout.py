@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 from streameval._kernels.boards import Boards
 from streameval._kernels.join import IdBudget, Join
+from streameval._kernels.pairing import Pairing
 from streameval._kernels.timeline import Timeline
+from streameval.accumulators import Comparison
 from streameval.monitor.settings import Settings, WindowSpec
 
 
@@ -21,7 +23,7 @@ def build_join(
             settles[window.size] = settles.get(window.size, False) or window.kind == "settled"
     timelines = [Timeline(period, settles[period]) for period in sorted(settles)]
     boards = Boards(settings.pattern, sorted(sizes), timelines, tags, settings.max_segments)
-    return Join(
+    join = Join(
         settings.stream,
         boards,
         budget,
@@ -29,3 +31,6 @@ def build_join(
         settings.settle_after,
         settings.default_label,
     )
+    if settings.champion is not None:
+        join.pairing = Pairing(settings.champion, boards, join.records, Comparison._like)
+    return join

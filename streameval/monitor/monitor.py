@@ -10,10 +10,14 @@ from streameval._kernels.fields import check_name
 from streameval._kernels.join import IdBudget, Join
 from streameval._kernels.reader import Reader
 from streameval._kernels.times import to_seconds
+from streameval.accumulators.tasks import accumulator_for
 from streameval.monitor import settings as checks
 from streameval.monitor import state
+from streameval.monitor.alerts import Alerts
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
+from streameval.monitor.findings import StreamWatch
 from streameval.monitor.layout import build_join
+from streameval.monitor.rules import check_rules
 from streameval.monitor.snapshots import snapshot_of
 from streameval.windows.durations import Duration, parse_duration
 
@@ -47,17 +51,25 @@ class Monitor:
         max_ids: int | IdBudget = checks.DEFAULT_MAX_IDS,
         max_models: int = 100,
         max_segments: int = 100,
+        champion: str | None = None,
+        alerts: Iterable[Mapping[str, Any]] = (),
     ) -> None:
+        pattern = accumulator_for(task, threshold, classes)
+        specs = checks.check_windows(windows, all_settle=default_label is not None)
+        tags = checks.check_segments(segments)
+        kinds = {spec.name: spec.kind for spec in specs}
         self._settings = settings = checks.Settings(
             stream=check_name("stream", stream),
-            pattern=checks.make_pattern(task, threshold, classes),
-            windows=checks.check_windows(windows, all_settle=default_label is not None),
-            segments=checks.check_segments(segments),
+            pattern=pattern,
+            windows=specs,
+            segments=tags,
             label_timeout=checks.check_timeout(label_timeout, default_label),
             settle_after=parse_duration(settle_after, "settle_after"),
             default_label=default_label,
             max_models=checks.check_count("max_models", max_models),
             max_segments=checks.check_count("max_segments", max_segments),
+            champion=None if champion is None else check_name("champion", champion),
+            alerts=check_rules(checks.listed("alerts", alerts), task, kinds, tags),
         )
         self._budget = max_ids if isinstance(max_ids, IdBudget) else IdBudget(max_ids)
         join = build_join(settings, self._budget, settings.windows, list(settings.segments))
@@ -67,6 +79,8 @@ class Monitor:
         self._join = join
         self._counted = tuple(counted)
         self._pickled = False
+        self._alerts = Alerts(self._settings.alerts)
+        self._watch = StreamWatch(max(2 * self._settings.settle_after, 3600), join.counters)
         self._reader = Reader(join, self._settings.max_models, DEFAULT_NAME)
 
     @property
@@ -113,14 +127,43 @@ class Monitor:
         return list(map(Refusal._make, self._reader.read_columns(columns, count)))
 
     def snapshot(self, model: str, now: Any) -> dict[str, Any]:
-        """One model's metrics in every window and segment. An undefined metric is None."""
+        """One model's metrics in every window and segment. An undefined metric is None.
+
+        Taking it also moves the model's alerts on, so take one at a steady interval.
+        """
         self.advance(now)
-        return snapshot_of(self._settings, self._join, model)
+        join = self._join
+        snapshot = snapshot_of(self._settings, join, model)
+        clock, counters = join.now - join.downtime, snapshot["counters"]
+        snapshot["findings"] = [
+            each._asdict() for each in self._watch.findings(join.counters, clock)
+        ]
+        board = join.boards.board(join.boards.models[model])
+        predictions = board.total.n + board.pending + board.expired
+        counts = {"predictions": predictions, "labels": counters["labels"]}
+        snapshot["alerts"] = self._alerts.review(snapshot, counts, clock)
+        return snapshot
 
     def snapshots(self, now: Any) -> list[dict[str, Any]]:
         """A snapshot for each of ``models``."""
         self.advance(now)
-        return [snapshot_of(self._settings, self._join, model) for model in self.models]
+        return [self.snapshot(model, now) for model in self.models]
+
+    def take_alert_changes(self) -> list[dict[str, Any]]:
+        """Each alert as it stood when it changed state, since this was last called."""
+        changes = list(self._alerts.changes)
+        self._alerts.changes.clear()
+        return changes
+
+    @property
+    def alert_state(self) -> bytes:
+        """Where the alerts stand. Replaying events does not rebuild this, as snapshots move it,
+        so a journal records it when one changes, and sets it again."""
+        return self._alerts.dump()
+
+    @alert_state.setter
+    def alert_state(self, data: bytes) -> None:
+        self._alerts.load(data, self.models)
 
     def checkpoint(self, *, changes_only: bool = False) -> dict[str, state.Part | None]:
         """The whole state as named parts. With ``changes_only``, a part may be None, if it is as
@@ -130,7 +173,8 @@ class Monitor:
         into bytes with ``bytes(part)`` and store them while the monitor carries on.
         """
         everything, self._pickled = self._pickled or not changes_only, False
-        return state.save(self._settings, self._budget, self._counted, self._join, everything)
+        parts = state.save(self._settings, self._budget, self._counted, self._join, everything)
+        return parts | {"alerts": self.alert_state}
 
     def load(self, parts: state.Parts, forget: state.Forget = state.NOTHING) -> None:
         """Makes a new monitor carry on from a checkpoint, at the checkpoint's time.
@@ -144,7 +188,10 @@ class Monitor:
             raise ValueError("only a monitor that has counted nothing can load a checkpoint")
         # Loading fills the pattern's codebook, which a refused checkpoint must leave as it was.
         settings = msgspec.structs.replace(self._settings, pattern=self._settings.pattern._blank())
+        alerts = Alerts(settings.alerts)
+        alerts.load(state.part(parts, "alerts"), state.stored_models(parts, forget))
         self._use(*state.load(settings, self._budget, parts, forget))
+        self._alerts = alerts
         self._settings = settings
 
     @classmethod

@@ -8,8 +8,8 @@ import msgspec
 
 from streameval._kernels.errors import shown
 from streameval._kernels.fields import check_name
-from streameval.accumulators import Accumulator, BinaryMetrics, MulticlassMetrics, RegressionMetrics
-from streameval.accumulators.catalogue import TASKS
+from streameval.accumulators import Accumulator
+from streameval.monitor.rules import Rule
 from streameval.windows.durations import Duration, parse_duration
 
 DEFAULT_WINDOWS = ("1000", "1h", "1h:settled", "all")
@@ -54,31 +54,19 @@ class Settings(msgspec.Struct, frozen=True):
     default_label: Any
     max_models: int
     max_segments: int
-
-
-def make_pattern(task: str, threshold: float | None, classes: Any) -> Accumulator:
-    if task not in TASKS:
-        raise ValueError(f"task is {shown(task)}: expected one of {', '.join(TASKS)}")
-    if task == "binary":
-        return BinaryMetrics(0.5 if threshold is None else threshold, classes)
-    if threshold is not None:
-        raise ValueError(f"threshold is for the binary task, not {task}")
-    if task == "multiclass":
-        return MulticlassMetrics(classes)
-    if classes is not None:
-        raise ValueError("classes are for classification, not regression")
-    return RegressionMetrics()
+    champion: str | None
+    alerts: tuple[Rule, ...]
 
 
 def check_windows(windows: Iterable[object], *, all_settle: bool) -> tuple[WindowSpec, ...]:
-    specs = [parse_window(name, all_settle=all_settle) for name in _listed("windows", windows)]
+    specs = [parse_window(name, all_settle=all_settle) for name in listed("windows", windows)]
     if not 0 < len(specs) <= MAX_WINDOWS:
         raise ValueError(f"windows has {len(specs)} entries: give 1 to {MAX_WINDOWS}")
     return tuple(dict.fromkeys(specs))
 
 
 def check_segments(segments: Iterable[object]) -> tuple[str, ...]:
-    tags = [check_name("a tag in segments", tag) for tag in _listed("segments", segments)]
+    tags = [check_name("a tag in segments", tag) for tag in listed("segments", segments)]
     if len(tags) > MAX_TAGS:
         raise ValueError(f"segments has {len(tags)} tags, over the limit of {MAX_TAGS}")
     return tuple(dict.fromkeys(tags))
@@ -100,7 +88,7 @@ def check_count(setting: str, value: object) -> int:
     return value
 
 
-def _listed(setting: str, values: Iterable[object]) -> list[object]:
+def listed(setting: str, values: Iterable[object]) -> list[object]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise ValueError(f"{setting} is {shown(values)}: expected a list")
     return list(values)

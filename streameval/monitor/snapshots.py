@@ -1,12 +1,13 @@
 """Reads a model's boards into a snapshot: plain values, fit for strict JSON."""
 
-import math
 from typing import Any, NamedTuple, cast
 
 from streameval._kernels.boards import Board, Boards
 from streameval._kernels.join import Join
 from streameval._kernels.steps import STEPS
-from streameval.accumulators import Accumulator, BinaryMetrics, MulticlassMetrics
+from streameval.accumulators import Accumulator, Comparison
+from streameval.monitor.findings import of_waiting
+from streameval.monitor.reports import comparison_report, report
 from streameval.monitor.settings import Settings, WindowSpec
 
 VERSION = 1
@@ -56,9 +57,9 @@ def snapshot_of(settings: Settings, join: Join, model: str) -> dict[str, Any]:
             continue
         for window in settings.windows:
             rows, extent = read_window(boards, board, window, join.now)
-            entry = {"n": rows.n, **extent, "metrics": rows._once(_metrics).copy()}
-            if not code and isinstance(rows, BinaryMetrics | MulticlassMetrics):
-                entry["confusion"] = _confusion(rows)
+            entry = {"n": rows.n, **extent, **report(rows, detailed=not code)}
+            waiting = of_waiting(window.kind, rows.n, extent.get("pending", 0))
+            entry["findings"] += [finding._asdict() for finding in waiting]
             described[window.name] = entry
     return {
         "version": VERSION,
@@ -69,14 +70,14 @@ def snapshot_of(settings: Settings, join: Join, model: str) -> dict[str, Any]:
         "windows": windows,
         "segments": segments,
         "counters": join.counters,
+        "comparison": _comparison(join, model),
     }
 
 
-def _metrics(rows: Accumulator) -> dict[str, float | None]:
-    return {name: value if math.isfinite(value) else None for name, value in rows.summary().items()}
-
-
-def _confusion(rows: BinaryMetrics | MulticlassMetrics) -> dict[str, Any]:
-    counts = rows.confusion_matrix
-    whole = (counts < 2**53).all() and (counts == counts.round()).all()
-    return {"classes": rows.classes, "counts": (counts.astype(int) if whole else counts).tolist()}
+def _comparison(join: Join, model: str) -> dict[str, Any] | None:
+    pairing = join.pairing
+    if pairing is None or model == pairing.champion:
+        return None
+    comparison = pairing.duels.get(join.boards.models[model])
+    pattern = cast(Accumulator, join.boards.pattern)
+    return comparison_report(comparison or Comparison._like(pattern), pairing.champion)

@@ -278,12 +278,9 @@ def test_segments_are_named_as_text():
     assert segment_sizes(tagged([7, 7.0, "7", True, "true"])) == {"7": 3, "true": 2}
 
 
-BOOLEANS_AS_NUMBERS = pytest.mark.xfail(reason="a column reads booleans as 1 and 0", strict=True)
-
-
 @pytest.mark.parametrize(
     "values",
-    [pytest.param([True, False], marks=BOOLEANS_AS_NUMBERS), [7, 8], [7.0, 0.5], ["FR", ""]],
+    [[True, False], [7, 8], [7.0, 0.5], ["FR", ""]],
 )
 def test_a_tag_names_the_same_segments_in_an_array(values):
     story = Story(segments=["tag"])

@@ -1,0 +1,23 @@
+from libc.stdint cimport int64_t
+
+from .boards cimport Boards
+from .records cimport Records
+
+
+cdef enum Reason:
+    SETTLED
+    LATE
+    CORRECTED
+
+
+cdef class Pairing:
+    cdef readonly str champion
+    cdef readonly dict duels
+    cdef public int64_t since
+    cdef Boards boards
+    cdef Records records
+    cdef object make_duel
+
+    cdef int feed(
+        self, int64_t id, int64_t start, int64_t stop, Reason reason, double truth, double earlier=*
+    ) except -1

@@ -1,0 +1,62 @@
+"""Feeds each challenger's comparison with the ids that it and the champion both scored.
+
+A pair's turn is that of the later of its two predictions, and comes when the join has settled
+every prediction before that one. Taken in the order that labels arrive, the quick negatives would
+all come before the slow positives, and the more cautious model would seem to win.
+"""
+
+cimport cython
+from libc.stdint cimport uint32_t
+
+from .boards cimport Place
+from .codebook cimport MAX_CLASSES
+from .duel cimport Duel
+from .records cimport SCORED, state_of
+from .rows cimport Entry, Row
+
+
+@cython.final
+cdef class Pairing:
+    """`duels` has each challenger's comparison by its number. Pairs whose turn came before the
+    prediction `since` were not fed."""
+
+    def __init__(self, str champion, Boards boards, Records records, make_duel):
+        self.champion = champion
+        self.boards = boards
+        self.records = records
+        self.make_duel = make_duel
+        self.duels = {}
+
+    cdef int feed(
+        self, int64_t id, int64_t start, int64_t stop, Reason reason, double truth, double earlier=0
+    ) except -1:
+        """Feeds, or corrects, those of an id's pairs whose turn is in [start, stop)."""
+        cdef uint32_t link = self.records.id_at(id).latest, count = self.records.id_at(id).count
+        if count < 2:
+            return 0
+        cdef int64_t serial, first = self.records.find_prediction(id, self.boards.models.get(self.champion, -1))
+        if first < 0:
+            return 0
+        cdef Entry[2][MAX_CLASSES] entries
+        cdef Row champion, challenger
+        cdef Place place
+        cdef Duel duel
+        for _ in range(count):
+            serial = self.records.predictions.serial_of(link)
+            link = self.records.prediction_at(serial).previous
+            if serial == first or not max(start, self.since) <= max(serial, first) < stop:
+                continue
+            if state_of(self.records.prediction_at(serial)) != SCORED:
+                continue
+            self.records.read(first, &champion, entries[0], &place)
+            self.records.read(serial, &challenger, entries[1], &place)
+            duel = self.duels.get(place.model)
+            if duel is None:
+                duel = self.duels[place.model] = self.make_duel(self.boards.pattern)
+            champion.truth = challenger.truth = earlier if reason == CORRECTED else truth
+            if reason == CORRECTED:
+                duel.relabel(&champion, &challenger, truth)
+            else:
+                duel.add(&champion, &challenger)
+                duel._late += reason == LATE
+        return 0

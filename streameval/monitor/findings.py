@@ -1,0 +1,118 @@
+"""Findings: one sentence wherever a number would mislead."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from streameval.accumulators import Accumulator, BinaryMetrics
+from streameval.accumulators.intervals import Interval, effective_rows
+
+FEW_ROWS = 30
+"""With fewer rows than this, a metric is too noisy to judge; with fewer of a class, to trust."""
+_NOTICEABLE = 0.01
+
+
+class Finding(NamedTuple):
+    code: str
+    text: str
+
+
+def of_rows(
+    rows: Accumulator, metrics: Mapping[str, float], intervals: Mapping[str, Interval]
+) -> Iterator[Finding]:
+    """What the rows themselves show. Any comparison with an undefined metric is false."""
+    if rows.task == "regression":
+        if rows.n >= FEW_ROWS and metrics["r2"] < 0:
+            yield Finding(
+                "r2_below_zero",
+                f"R² is {metrics['r2']:.3g}: always answering the mean target would be closer.",
+            )
+        return
+    accuracy, baseline = metrics["accuracy"], metrics["baseline_accuracy"]
+    if rows.n >= FEW_ROWS and accuracy <= baseline < 1:
+        yield Finding(
+            "no_better_than_baseline",
+            f"Accuracy is {accuracy:.1%}, and always answering the commonest class would score "
+            f"{baseline:.1%}.",
+        )
+    auc = "auc" if rows.task == "binary" else "auc_macro"
+    if intervals[auc][1] < 0.5:
+        yield Finding(
+            "auc_below_half",
+            f"AUC is {metrics[auc]:.3f}, clearly under 0.5: the labels, or the order of "
+            "`classes`, may be flipped.",
+        )
+    if isinstance(rows, BinaryMetrics):
+        yield from _of_binary_rows(rows)
+
+
+def _of_binary_rows(rows: BinaryMetrics) -> Iterator[Finding]:
+    bins = rows._bins()
+    if rows.threshold == 0.5 and bins.size and (bins[0, 0] < 0 or bins[1, -1] > 1):
+        yield Finding(
+            "scores_not_probabilities",
+            f"Scores run from {bins[0, 0]:.3g} to {bins[1, -1]:.3g}, so they are not "
+            "probabilities: set `threshold` (0 for logits) unless events carry `y_pred`.",
+        )
+    (tn, fp, fn, tp), (tn2, fp2, fn2, tp2) = rows._weights(), rows._weights(squared=True)
+    count, kind, rates = min(
+        (effective_rows(tp + fn, tp2 + fn2), "positives", "recall, F1"),
+        (effective_rows(tn + fp, tn2 + fp2), "negatives", "specificity"),
+        key=lambda side: side[0],
+    )
+    if rows.n and round(count) < FEW_ROWS:
+        yield Finding(
+            f"few_{kind}",
+            f"The number of {kind} is {count:.0f}, too few for {rates} or AUC to say much.",
+        )
+
+
+def of_waiting(kind: str, scored: int, pending: float) -> Iterator[Finding]:
+    """What a window's unlabelled predictions show."""
+    if pending > _NOTICEABLE * (scored + pending):
+        advice = (
+            "raise `settle_after` if they are still to come"
+            if kind == "settled"
+            else "the labels that come first may not be typical, so prefer a settled window"
+        )
+        yield Finding(
+            "waiting_for_labels",
+            f"{pending / (scored + pending):.0%} of these predictions have no label yet: {advice}.",
+        )
+
+
+class StreamWatch:
+    """Findings from a stream's counters over the last one to two ``span`` seconds, so that a
+    long good record does not hide a new fault, nor a mended one linger."""
+
+    def __init__(self, span: float, counters: Mapping[str, int]) -> None:
+        self._span = span
+        self._older = self._newer = counters
+        self._turned: float | None = None
+
+    def findings(self, counters: Mapping[str, int], now: float) -> Iterator[Finding]:
+        if self._turned is None:
+            self._turned = now
+        elif now - self._turned >= self._span:
+            self._older, self._newer, self._turned = self._newer, counters, now
+        late, orphans, dropped, labels = (
+            counters[name] - self._older[name]
+            for name in ("late_labels", "orphan_labels", "evicted_unsettled", "labels")
+        )
+        if late > _NOTICEABLE * labels:
+            yield Finding(
+                "late_labels",
+                f"{late / max(labels, late):.0%} of recent labels came after `settle_after`, so "
+                "settled windows, alerts and comparisons lack them when read: raise it.",
+            )
+        if orphans > _NOTICEABLE * labels:
+            yield Finding(
+                "unmatched_labels",
+                f"{orphans / max(labels, orphans):.0%} of recent labels have found no prediction: "
+                "check that both use the same ids, or raise `label_timeout`.",
+            )
+        if dropped:
+            yield Finding(
+                "ids_dropped",
+                f"{dropped:,} recent ids were dropped before they had waited `settle_after`, so "
+                "their rows are missing or mislabelled: raise `max_ids`.",
+            )

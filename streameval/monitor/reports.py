@@ -1,0 +1,114 @@
+"""What an accumulator's rows show, as plain values that are fit for strict JSON."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streameval._kernels.labels import Label
+from streameval.accumulators import Accumulator, BinaryMetrics, Comparison, MulticlassMetrics
+from streameval.accumulators.intervals import Interval
+from streameval.accumulators.thresholds import Floats, cuts
+from streameval.monitor import findings
+
+_CURVE_POINTS = 100
+_CLASS_CURVE_POINTS = 25
+_MOST_CLASS_CURVES = 20
+
+
+def report(rows: Accumulator, *, detailed: bool = True) -> dict[str, Any]:
+    """``metrics``, ``intervals`` and ``findings``; if ``detailed``, confusion and curves too."""
+    # Kept as bytes while the rows stay the same, so that each caller gets its own copy.
+    entry: dict[str, Any] = msgspec.msgpack.decode(rows._once(_detailed if detailed else _brief))
+    return entry
+
+
+def comparison_report(comparison: Comparison, champion: str) -> dict[str, Any]:
+    sides: list[Any] = [comparison._challenger, comparison._champion]
+    ours, theirs = (_values(side.summary()) for side in sides)
+    return {
+        "champion": champion,
+        "n": comparison.n,
+        "late": comparison._late,
+        "verdict": comparison.verdict,
+        "loss": comparison.loss,
+        **_values({"difference": comparison.difference}),
+        "interval": _ends(comparison.interval),
+        "metrics": ours,
+        "champion_metrics": theirs,
+    }
+
+
+def _brief(rows: Accumulator) -> bytes:
+    return msgspec.msgpack.encode(_figures(rows))
+
+
+def _detailed(rows: Accumulator) -> bytes:
+    entry = _figures(rows)
+    if isinstance(rows, BinaryMetrics | MulticlassMetrics):
+        entry["confusion"] = {"classes": rows.classes, "counts": _weights(rows.confusion_matrix)}
+    if isinstance(rows, BinaryMetrics):
+        entry |= _of_scores(rows, None, _CURVE_POINTS)
+    elif isinstance(rows, MulticlassMetrics):
+        classes = rows.per_class()
+        entry["per_class"] = [{"class": label, **_values(each)} for label, each in classes.items()]
+        commonest = sorted(entry["per_class"], key=lambda each: -each["support"])
+        for each in commonest[:_MOST_CLASS_CURVES]:
+            each |= _of_scores(rows, each["class"], _CLASS_CURVE_POINTS)
+    return msgspec.msgpack.encode(entry)
+
+
+def _figures(rows: Accumulator) -> dict[str, Any]:
+    metrics, intervals = rows.summary(), rows.intervals()
+    return {
+        "metrics": _values(metrics),
+        "intervals": {name: _ends(interval) for name, interval in intervals.items()},
+        "findings": [each._asdict() for each in findings.of_rows(rows, metrics, intervals)],
+    }
+
+
+def _of_scores(
+    rows: BinaryMetrics | MulticlassMetrics, label: Label | None, points: int
+) -> dict[str, Any]:
+    entry: dict[str, Any] = dict.fromkeys(("curve", "calibration", "best_threshold"))
+    thresholds, fp, tp = cuts(rows._bins_of(label))
+    if not fp[-1] + tp[-1]:
+        return entry
+    # Evenly along the ROC curve, so that a rare class gets as many points as a common one.
+    along = fp / (fp[-1] or 1) + tp / (tp[-1] or 1)
+    kept = np.unique(along.searchsorted(np.linspace(0, along[-1], points)))
+    kept = kept if len(along) > points else np.arange(len(along))
+    entry["curve"] = {
+        "thresholds": thresholds[kept].tolist(),
+        "fp": _weights(fp[kept]),
+        "tp": _weights(tp[kept]),
+    }
+    calibration = rows.calibration_curve(label)
+    if len(calibration.weights):
+        entry["calibration"] = {
+            "prob_true": calibration.prob_true.tolist(),
+            "prob_pred": calibration.prob_pred.tolist(),
+            "weights": _weights(calibration.weights),
+            "ece": calibration.ece,
+            "ece_error": calibration.ece_error,
+        }
+    with suppress(ValueError):  # One class has no rows.
+        best = rows.best_threshold(label)
+        entry["best_threshold"] = {"threshold": best.threshold, "metrics": _values(best.summary())}
+    return entry
+
+
+def _values(metrics: Mapping[str, float]) -> dict[str, float | None]:
+    return {name: value if math.isfinite(value) else None for name, value in metrics.items()}
+
+
+def _ends(interval: Interval) -> list[float] | None:
+    return list(interval) if math.isfinite(interval[1] - interval[0]) else None
+
+
+def _weights(weights: Floats) -> Any:
+    whole = (weights < 2**53).all() and (weights == weights.round()).all()
+    return (weights.astype(int) if whole else weights).tolist()

@@ -1,0 +1,99 @@
+"""Alert rules, checked, and what each makes of one window."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from streameval._kernels.errors import shown
+from streameval._kernels.fields import check_name
+from streameval.accumulators.catalogue import METRICS
+from streameval.monitor.findings import FEW_ROWS
+from streameval.windows.durations import parse_duration
+
+Evidence = Literal["bad", "doubtful", "good", "no_data"]
+
+# These binary metrics say something even while one class has next to no rows.
+_OF_ANY_ROWS = frozenset({"tp", "fp", "tn", "fn", "accuracy", "prevalence", "log_loss", "brier"})
+
+
+class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Either a ``metric`` that must not go ``below`` or ``above`` a limit, or a kind of event
+    that must not fall ``silent``."""
+
+    name: str
+    metric: str | None = None
+    below: float | None = None
+    above: float | None = None
+    window: str | int | None = None
+    segment: str | None = None
+    model: str | None = None
+    min_rows: Annotated[int, msgspec.Meta(ge=1, le=2**53)] = FEW_ROWS
+    silent: Literal["predictions", "labels"] | None = None
+    patience: Any = msgspec.field(name="for", default=0.0)
+
+    def reading(self, window: Mapping[str, Any]) -> tuple[float | None, list[float] | None]:
+        """The metric and its interval, in one window of a snapshot."""
+        return window["metrics"][self.metric], window["intervals"].get(self.metric)
+
+    def judge(self, window: Mapping[str, Any]) -> Evidence:
+        """``doubtful`` means that the value is past the limit and some of its interval is not."""
+        value, interval = self.reading(window)
+        lacks_interval = interval is None and self.metric in window["intervals"]
+        if value is None or lacks_interval or window["n"] < self.min_rows:
+            return "no_data"
+        low, high = interval or (value, value)
+        least = -math.inf if self.below is None else self.below
+        most = math.inf if self.above is None else self.above
+        rare = any(finding["code"].startswith("few_") for finding in window["findings"])
+        rare = rare and self.metric not in _OF_ANY_ROWS
+        if rare and not (interval and (high < least or low > most or least <= low <= high <= most)):
+            return "no_data"
+        if high < least or low > most:
+            return "bad"
+        return "good" if least <= value <= most else "doubtful"
+
+
+def check_rules(
+    given: Iterable[object], task: str, windows: Mapping[str, str], segments: Sequence[str]
+) -> tuple[Rule, ...]:
+    """Rules with their windows filled in and ``for`` in seconds. ``windows`` gives their kinds."""
+    rules: dict[str, Rule] = {}
+    for at, fields in enumerate(given, 1):
+        name = fields.get("name") if isinstance(fields, Mapping) else None
+        try:
+            rule = _completed(msgspec.convert(fields, Rule), task, windows, segments)
+            if rules.setdefault(rule.name, rule) is not rule:
+                raise ValueError("another alert has this name")
+        except ValueError as error:
+            raise ValueError(f"alert {shown(name) if name else at}: {error}") from None
+    return tuple(rules.values())
+
+
+def _completed(rule: Rule, task: str, windows: Mapping[str, str], segments: Sequence[str]) -> Rule:
+    check_name("name", rule.name)
+    at_once = rule.patience in (0, "0", "0s", "0m")
+    patience = 0.0 if at_once else parse_duration(rule.patience, "`for`")
+    if rule.silent:
+        if rule != Rule(rule.name, model=rule.model, silent=rule.silent, patience=rule.patience):
+            raise ValueError("with `silent`, only `for` and `model` apply")
+        if at_once:
+            raise ValueError("`silent` needs `for`, the silence that is too long")
+        return msgspec.structs.replace(rule, patience=patience)
+
+    names = [metric.name for metric in METRICS[task]]
+    if rule.metric not in names:
+        raise ValueError(f"metric is {shown(rule.metric)}: expected one of {', '.join(names)}")
+    limits = [limit for limit in (rule.below, rule.above) if limit is not None]
+    if not limits or not all(map(math.isfinite, limits)) or limits != sorted(limits):
+        raise ValueError("give a number as `below` or `above`, or both with `below` the smaller")
+    settled = next((name for name, kind in windows.items() if kind == "settled"), None)
+    window = settled if rule.window is None else str(rule.window)
+    if window is None:
+        raise ValueError("give `window`, as the stream has no settled window to use by default")
+    if window not in windows:
+        raise ValueError(f"window is {shown(window)}: expected one of {', '.join(windows)}")
+    if rule.segment is not None and rule.segment not in segments:
+        raise ValueError(f"segment is {shown(rule.segment)}: add that tag to `segments`")
+    return msgspec.structs.replace(rule, window=window, patience=patience)
