@@ -8,6 +8,8 @@ class Ranking:
     ks: float
     negatives: float
     positives: float
+    lowest: float
+    highest: float
     negative_variance: float
     positive_variance: float
 

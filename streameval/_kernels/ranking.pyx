@@ -15,7 +15,7 @@ from .losses cimport binary_brier, binary_log_loss
 @cython.final
 cdef class Ranking:
     cdef readonly double auc, auc_error, average_precision, ks
-    cdef readonly double negatives, positives
+    cdef readonly double negatives, positives, lowest, highest
     # The variance, within each class, of the share of the other class that a row outranks.
     cdef readonly double negative_variance, positive_variance
 
@@ -36,6 +36,8 @@ def rank(const double[:, ::1] bins not None):
     for i in range(count - 1, -1, -1):
         out.negatives += bins[2, i]
         out.positives += bins[3, i]
+    out.lowest = bins[0, 0] if count else NAN
+    out.highest = bins[1, count - 1] if count else NAN
     out.auc = out.auc_error = out.average_precision = out.ks = NAN
     if not out.positives:
         return out

@@ -43,22 +43,25 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
     def classes(self) -> list[Label]:
         return self._encoder.codebook.in_order(())[1]
 
+    def _ranking(self) -> Ranking:
+        return self._once(_rank)
+
     @property
     def auc(self) -> float:
-        return self._once(_ranking).auc
+        return self._ranking().auc
 
     @property
     def auc_error(self) -> float:
         """The exact AUC always lies within ``auc ± auc_error``."""
-        return self._once(_ranking).auc_error
+        return self._ranking().auc_error
 
     @property
     def average_precision(self) -> float:
-        return self._once(_ranking).average_precision
+        return self._ranking().average_precision
 
     @property
     def ks(self) -> float:
-        return self._once(_ranking).ks
+        return self._ranking().ks
 
     @property
     def log_loss(self) -> float:
@@ -88,7 +91,7 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
         jaccard = intervals.rate(tp, fp + fn, tp2, fp2 + fn2)
 
         # The rows that have scores are taken to be weighted as evenly as all the rows are.
-        ranking = self._once(_ranking)
+        ranking = self._ranking()
         negatives = intervals.effective_rows(tn + fp, tn2 + fp2, ranking.negatives)
         positives = intervals.effective_rows(tp + fn, tp2 + fn2, ranking.positives)
         scored = intervals.effective_rows(
@@ -115,5 +118,5 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
         }
 
 
-def _ranking(metrics: BinaryMetrics) -> Ranking:
+def _rank(metrics: BinaryMetrics) -> Ranking:
     return rank(metrics._bins())

@@ -46,11 +46,11 @@ def of_rows(
 
 
 def _of_binary_rows(rows: BinaryMetrics) -> Iterator[Finding]:
-    bins = rows._bins()
-    if rows.threshold == 0.5 and bins.size and (bins[0, 0] < 0 or bins[1, -1] > 1):
+    scores = rows._ranking()
+    if rows.threshold == 0.5 and (scores.lowest < 0 or scores.highest > 1):
         yield Finding(
             "scores_not_probabilities",
-            f"Scores run from {bins[0, 0]:.3g} to {bins[1, -1]:.3g}, so they are not "
+            f"Scores run from {scores.lowest:.3g} to {scores.highest:.3g}, so they are not "
             "probabilities: set `threshold` (0 for logits) unless events carry `y_pred`.",
         )
     (tn, fp, fn, tp), (tn2, fp2, fn2, tp2) = rows._weights(), rows._weights(squared=True)
