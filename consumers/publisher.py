@@ -16,7 +16,8 @@ from .wire import STATUS_TOPIC, snapshot_topic
 
 _MAX_SUBSCRIPTION_BYTES = 4096
 _SUBSCRIPTIONS_A_TURN = 64
-_SPARE_ROOM = 100
+_QUEUED_MESSAGES = 2048
+"""For each subscriber. Never set again once bound: if one has just left, that crashes ZeroMQ."""
 _SUBSCRIBE = b"\x01"
 
 
@@ -32,6 +33,7 @@ class Publisher:
             zmq.XPUB,
             endpoint,
             xpub_verbose=1,
+            sndhwm=_QUEUED_MESSAGES,
             maxmsgsize=_MAX_SUBSCRIPTION_BYTES,
             linger=LINGER_MS,
         )
@@ -42,7 +44,6 @@ class Publisher:
         self._next_round = time.monotonic()
         self._round: deque[tuple[str, str]] = deque()
         self._latest: dict[bytes, bytes] = {}
-        self._room = _SPARE_ROOM
 
     def seconds_to_wait(self) -> float:
         return 0.0 if self._round else max(0.0, self._next_round - time.monotonic())
@@ -73,8 +74,6 @@ class Publisher:
                 frame = self.socket.recv(NO_WAIT)
                 if frame.startswith(_SUBSCRIBE):
                     prefixes.append(frame[1:])
-        # A new connection has the limit that the socket was bound with, until it is set again.
-        self.socket.sndhwm = self._room
         wanted = tuple(prefixes)
         for topic, payload in self._latest.items():
             if topic.startswith(wanted):
@@ -94,9 +93,6 @@ class Publisher:
             self._round.extend(
                 (stream, model) for stream, monitor in monitors.items() for model in monitor.models
             )
-        # A subscriber's queue must hold whole rounds, for the same reason.
-        if (room := _SPARE_ROOM + 4 * len(self._round)) > self._room:
-            self.socket.sndhwm = self._room = room
         self._store.after_commit(partial(self._send_status, self._store.intake.status()))
 
     def _send_status(self, counts: dict[str, Any]) -> None:
