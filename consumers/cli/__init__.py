@@ -9,11 +9,12 @@ import typer
 
 from ..reporting import printable
 from .demo import demo
+from .forget import forget
 from .serve import serve
 from .watch import watch
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for command in (serve, watch, demo):
+for command in (serve, watch, demo, forget):
     app.command()(command)
 
 

@@ -5,21 +5,29 @@ import os
 import signal
 import threading
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from streameval.monitor.settings import DEFAULT_WINDOWS
+from streameval.monitor.settings import DEFAULT_LABEL_TIMEOUT, DEFAULT_MAX_IDS, DEFAULT_WINDOWS
 
 from .. import Service, ServiceError
 from ..intake import MAX_STREAMS
+from ..store import DEFAULT_FOLDER
 from ..wire import INGEST_ENDPOINT, PUBLISH_ENDPOINT
 from .options import Task, UsageError, duration, task_option
 
 
 def serve(
-    task: Annotated[Task, task_option("What the models predict")],
+    task: Annotated[Task | None, task_option("What the models of every stream predict")] = None,
+    config: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Instead of --task, a TOML file that declares each stream."),
+    ] = None,
+    state: Annotated[
+        str, Option(metavar="DIR|none", help="Where the numbers are kept across restarts.")
+    ] = DEFAULT_FOLDER,
     ingest: Annotated[
         str, Option(metavar="ENDPOINT", help="Where Producers connect.")
     ] = INGEST_ENDPOINT,
@@ -45,6 +53,10 @@ def serve(
             show_default=", ".join(DEFAULT_WINDOWS),
         ),
     ] = None,
+    segment: Annotated[
+        list[str] | None,
+        Option(metavar="TAG", help="Also give metrics for each value of this tag. Repeatable."),
+    ] = None,
     threshold: Annotated[
         float | None,
         Option(metavar="SCORE", help="Binary: positive from this score up.", show_default="0.5"),
@@ -53,9 +65,50 @@ def serve(
         str | None,
         Option(metavar="A,B", help="The classes in order; for binary, negative then positive."),
     ] = None,
+    label_timeout: Annotated[
+        str | None,
+        Option(
+            metavar="DURATION",
+            help="How long an id is remembered.",
+            show_default=DEFAULT_LABEL_TIMEOUT,
+        ),
+    ] = None,
+    settle_after: Annotated[
+        str | None,
+        Option(metavar="DURATION", help="By when nearly all labels have come.", show_default="1h"),
+    ] = None,
+    default_label: Annotated[
+        str | None,
+        Option(metavar="LABEL", help="The label of a prediction that has none at --label-timeout."),
+    ] = None,
+    max_ids: Annotated[
+        int | None,
+        Option(
+            metavar="COUNT",
+            help="The most ids to remember, in all streams together.",
+            show_default=str(DEFAULT_MAX_IDS),
+        ),
+    ] = None,
     max_streams: Annotated[
-        int, Option(metavar="COUNT", help="Refuse events for streams beyond this many.")
-    ] = MAX_STREAMS,
+        int | None,
+        Option(
+            metavar="COUNT",
+            help="Refuse events for streams beyond this many.",
+            show_default=str(MAX_STREAMS),
+        ),
+    ] = None,
+    key: Annotated[
+        str | None, Option(metavar="FILE", help="The service's secret key, which turns CURVE on.")
+    ] = None,
+    allow: Annotated[
+        str | None, Option(metavar="DIR", help="The public keys of the clients that may connect.")
+    ] = None,
+    subscribe_key: Annotated[
+        str | None, Option(metavar="FILE", help="The public key of the --subscribe publisher.")
+    ] = None,
+    insecure: Annotated[
+        bool, Option("--insecure", help="Permit endpoints beyond loopback without keys.")
+    ] = False,
     stop_on_eof: Annotated[
         bool, Option("--stop-on-eof", help="Also stop when standard input closes.")
     ] = False,
@@ -66,22 +119,35 @@ def serve(
     Ctrl-C or SIGTERM publishes a last snapshot and stops.
     """
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
-    settings = {
+    if (task is None) == (config is None):
+        raise UsageError("give either --task, for every stream, or a --config file")
+    settings: dict[str, Any] = {
         "windows": window,
+        "segments": segment,
         "threshold": threshold,
         "classes": None if classes is None else _names(classes),
+        "label_timeout": _optional_duration(label_timeout, "--label-timeout"),
+        "settle_after": _optional_duration(settle_after, "--settle-after"),
+        "default_label": _label(default_label, task),
+        "max_ids": max_ids,
+        "max_streams": max_streams,
     }
     try:
         service = Service(
-            task.value,
+            None if task is None else task.value,
+            config=config,
+            state=state,
             ingest=ingest,
             publish=publish,
             pull=pull,
             subscribe=subscribe or (),
             topic=topic,
             interval=duration(interval, "--interval"),
-            max_streams=max_streams,
-            **{name: value for name, value in settings.items() if value is not None},
+            key=key,
+            allow=allow,
+            insecure=insecure,
+            subscribe_key=subscribe_key,
+            **settings,
         )
     except (ValueError, ServiceError) as error:
         raise UsageError(str(error)) from error
@@ -100,6 +166,18 @@ def _names(classes: str) -> list[str]:
     if "" in names:
         raise UsageError(f"--classes: {classes!r} has an empty name")
     return names
+
+
+def _optional_duration(text: str | None, flag: str) -> float | None:
+    return None if text is None else duration(text, flag)
+
+
+def _label(text: str | None, task: Task | None) -> str | float | None:
+    """A class may be spelled as text, but the target of a regression may not."""
+    if text is not None and task == "regression":
+        with suppress(ValueError):
+            return float(text)
+    return text
 
 
 def _stop_on_eof(service: Service) -> None:

@@ -82,7 +82,8 @@ def open_to_write(path: Path) -> sqlite3.Connection:
         f"{path.as_uri()}?mode=rw", uri=True, isolation_level=None, check_same_thread=False
     )
     connection.executescript(
-        f"""PRAGMA synchronous = FULL;
+        f"""PRAGMA journal_mode = WAL;
+        PRAGMA synchronous = FULL;
         PRAGMA fullfsync = ON;
         PRAGMA secure_delete = OFF;
         PRAGMA wal_autocheckpoint = {_WAL_BYTES // _PAGE_BYTES};

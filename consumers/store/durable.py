@@ -7,6 +7,7 @@ it is committed. So a message that brings the process down is never in the journ
 import logging
 import math
 import select
+import shlex
 import socket
 import threading
 import time
@@ -67,7 +68,7 @@ class DurableStore(Store):
         self._logged_error: str | None = None
         self._writer: threading.Thread | None = None
         self._checkpoint_error: str | None = None
-        self._checkpoint_due = -math.inf
+        self._checkpoint_began = -math.inf
         self._retry_at = -math.inf
         self._journal_limit = CHECKPOINT_BYTES
         self._journalled = 0
@@ -118,8 +119,9 @@ class DurableStore(Store):
         if journal.error is None:
             if now >= self._state.now + _TICK_SECONDS:
                 self.count(Tick(now))
-            due = now >= self._checkpoint_due or self._journalled >= self._journal_limit
-            if (due or overgrown) and self._can_checkpoint():
+            old = now >= self._checkpoint_began + CHECKPOINT_SECONDS
+            long = overgrown or self._journalled >= self._journal_limit
+            if (old or long or self._checkpoint_error) and self._can_checkpoint():
                 self._begin_checkpoint()
         if journal.backlog >= _BACKLOG_BYTES // 4:
             journal.hurry()
@@ -173,7 +175,7 @@ class DurableStore(Store):
     def _begin_checkpoint(self) -> None:
         self.count(Tick(self.now()))
         changes = self._state.changes()
-        self._checkpoint_due, self._journalled = self._now + CHECKPOINT_SECONDS, 0
+        self._checkpoint_began, self._journalled = self._now, 0
         self._writer = threading.Thread(
             target=self._write, args=(changes,), name="streameval-checkpoint", daemon=True
         )
@@ -190,7 +192,7 @@ class DurableStore(Store):
             size = self._checkpoints.write(changes)
         except Exception as error:
             self._checkpoint_error = str(error) or type(error).__name__
-            self._checkpoint_due, self._retry_at = -math.inf, time.monotonic() + RETRY_SECONDS
+            self._retry_at = time.monotonic() + RETRY_SECONDS
         else:
             self._checkpoint_error = None
             self._journal_limit = max(CHECKPOINT_BYTES, size)
@@ -233,10 +235,9 @@ class DurableStore(Store):
                 stream,
             )
         for stream, monitor in state.intake.monitors.items():
-            flags = [f"--window {name}" for name in monitor.hidden.windows]
-            if flags := flags + [f"--segment {tag!r}" for tag in monitor.hidden.segments]:
+            hidden = {"--window": monitor.hidden.windows, "--segment": monitor.hidden.segments}
+            if flags := [word for flag in hidden for name in hidden[flag] for word in (flag, name)]:
                 logger.warning(
-                    "stream %r still counts what is no longer shown, until deleted with"
-                    " `streameval forget %r %s`",
-                    *(stream, stream, " ".join(flags)),
+                    "what is stored but no longer shown is still counted; to delete it: `%s`",
+                    printable(shlex.join(["streameval", "forget", stream, *flags])),
                 )

@@ -76,5 +76,6 @@ def run(tmp_path):
 
 @pytest.fixture
 def service():
-    with Service("binary", ingest=FREE, publish=FREE, interval="0.1s", windows=["2", "all"]) as it:
+    options = {"state": None, "interval": "0.1s", "windows": ["2", "all"]}
+    with Service("binary", ingest=FREE, publish=FREE, **options) as it:
         yield it

@@ -80,3 +80,30 @@ def test_a_port_in_use_is_one_line(run, service, name):
     (line,) = err.splitlines()
     assert taken in line
     assert "in use" in line
+
+
+@pytest.mark.parametrize(("task", "metric"), [("binary", "fp"), ("regression", "mae")])
+def test_the_flags_for_labels_and_segments_reach_the_metrics(run, task, metric):
+    flags = "--segment country --label-timeout 1h --settle-after 1m --default-label 0 --max-ids 1"
+    serve, ingest = start(run, "--task", task, "--interval", "0.1s", *flags.split())
+    with Producer(ingest) as producer:
+        producer.log_many(id=[1, 2], y_pred=[1, 1], tags={"country": "FR"})
+    snapshot = wait_for_rows(logged(serve, "publish"), 1)
+    assert snapshot["segments"]["country"]["FR"]["all"]["metrics"][metric] == 1
+
+
+def test_the_next_run_carries_on_under_a_config_file_unless_the_meaning_changes(run, tmp_path):
+    (tmp_path / "streams.toml").write_text("[streams.fraud]\ntask = 'binary'")
+    for count, flags in enumerate([("--task", "binary"), ("--config", "streams.toml")], 1):
+        serve, ingest = start(run, *flags, "--interval", "0.1s")
+        with Producer(ingest, stream="fraud") as producer:
+            producer.log(y_true=1, y_score=0.9)
+        wait_for_rows(logged(serve, "publish"), count)
+        serve.process.kill()
+        serve.finish()
+    flags = "--ingest", FREE, "--publish", FREE, "--task", "binary", "--threshold", "0.7"
+    status, _, err = run("serve", *flags).finish()
+    [line] = err.splitlines()
+    assert status == 1
+    assert "threshold 0.5" in line
+    assert "streameval forget" in line

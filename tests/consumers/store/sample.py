@@ -1,0 +1,56 @@
+"""Makes the stored sample of the current format: ``python -m tests.consumers.store.sample``.
+
+A sample stands for what users have on disk, so that of a released format is never made again.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from streameval.consumers.config import Config
+from streameval.consumers.store.database import FORMAT
+from streameval.consumers.store.entries import Lost, Tick
+
+from .support import START, Run, settings
+
+CONFIG = Config(
+    streams={
+        "fraud": settings(segments=["country"], label_timeout="1h").others,
+        "animals": settings("multiclass", windows=["2", "all"]).others,
+        "price": settings("regression", windows=["all"]).others,
+    }
+)
+
+
+def archive(version):
+    return Path(__file__).parent / f"format-{version}.tar.gz"
+
+
+def fill(folder):
+    """Gives a run that has a checkpoint of every task, and every kind of entry after it."""
+    fraud = {"stream": "fraud", "tags": {"country": "FR"}}
+    with Run(folder, CONFIG) as run:
+        run.send_batch(
+            1,
+            fraud | {"id": 1, "y_true": 1, "y_score": 0.9},
+            fraud | {"id": 2, "y_score": 0.8},
+            fraud | {"id": 3, "y_score": 0.3},
+            {"stream": "animals", "id": 1, "y_score": {"cat": 0.75, "dog": 0.25}},
+            {"stream": "animals", "y_true": "dog", "y_pred": "cat"},
+            {"stream": "price", "y_true": 10, "y_pred": 13},
+            {"stream": "undeclared", "y_true": 1, "y_pred": 1},
+        )
+    run = Run(folder, CONFIG, at=START + 10)
+    run.send_batch(2, fraud | {"id": 2, "y_true": 0})
+    run.commit()
+    run.send({"stream": "price", "y_true": 10, "y_pred": 9})
+    run.store.count(Lost(run.time, "connection_dropped", "it went"))
+    run.store.count(Tick(run.time))
+    run.commit()
+    return run
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        fill(Path(name)).crash()
+        shutil.make_archive(str(archive(FORMAT)).removesuffix(".tar.gz"), "gztar", name)
