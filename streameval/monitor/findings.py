@@ -1,8 +1,9 @@
 """Findings: one sentence wherever a number would mislead."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
+from streameval._kernels.errors import shown
 from streameval.accumulators import Accumulator, BinaryMetrics
 from streameval.accumulators.intervals import Interval, effective_rows
 
@@ -47,11 +48,12 @@ def of_rows(
 
 def _of_binary_rows(rows: BinaryMetrics) -> Iterator[Finding]:
     scores = rows._ranking()
-    if rows.threshold == 0.5 and (scores.lowest < 0 or scores.highest > 1):
+    improper = scores.lowest < 0 or scores.highest > 1
+    if improper and rows.threshold == 0.5 and not _has_own_decisions(rows):
         yield Finding(
             "scores_not_probabilities",
             f"Scores run from {scores.lowest:.3g} to {scores.highest:.3g}, so they are not "
-            "probabilities: set `threshold` (0 for logits) unless events carry `y_pred`.",
+            "probabilities: set `threshold` (0 for logits), or send `y_pred` with them.",
         )
     (tn, fp, fn, tp), (tn2, fp2, fn2, tp2) = rows._weights(), rows._weights(squared=True)
     count, kind, rates = min(
@@ -60,10 +62,19 @@ def _of_binary_rows(rows: BinaryMetrics) -> Iterator[Finding]:
         key=lambda side: side[0],
     )
     if rows.n and round(count) < FEW_ROWS:
+        number = "number" if tn + fp + fn + tp == rows.n else "effective number"
         yield Finding(
             f"few_{kind}",
-            f"The number of {kind} is {count:.0f}, too few for {rates} or AUC to say much.",
+            f"The {number} of {kind} is {count:.0f}, too few for {rates} or AUC to say much.",
         )
+
+
+def _has_own_decisions(rows: BinaryMetrics) -> bool:
+    """Whether more rows have a score on one side of the threshold than were decided that way."""
+    low, high, negative, positive = rows._bins()
+    sides = high < rows.threshold, low >= rows.threshold
+    by_score = [(negative + positive)[side].sum() for side in sides]
+    return bool((by_score > rows.confusion_matrix.sum(axis=0) * (1 + 1e-9)).any())
 
 
 def of_waiting(kind: str, scored: int, pending: float) -> Iterator[Finding]:
@@ -78,6 +89,16 @@ def of_waiting(kind: str, scored: int, pending: float) -> Iterator[Finding]:
             "waiting_for_labels",
             f"{pending / (scored + pending):.0%} of these predictions have no label yet: {advice}.",
         )
+
+
+def of_names(named: Mapping[str, str | None], models: Collection[str]) -> Iterator[Finding]:
+    """``named`` has the model that each setting names, where a slip would do nothing at all."""
+    for setting, model in named.items():
+        if model is not None and model not in models:
+            yield Finding(
+                "unknown_model",
+                f"{setting} names the model {shown(model)}, which has sent no prediction.",
+            )
 
 
 class StreamWatch:

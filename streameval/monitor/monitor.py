@@ -1,6 +1,7 @@
 """One stream's models, each over the same windows."""
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any, Self
 
 import msgspec
@@ -15,7 +16,7 @@ from streameval.monitor import settings as checks
 from streameval.monitor import state
 from streameval.monitor.alerts import Alerts
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
-from streameval.monitor.findings import StreamWatch
+from streameval.monitor.findings import StreamWatch, of_names
 from streameval.monitor.layout import build_join
 from streameval.monitor.rules import check_rules
 from streameval.monitor.snapshots import snapshot_of
@@ -135,8 +136,13 @@ class Monitor:
         join = self._join
         snapshot = snapshot_of(self._settings, join, model)
         clock, counters = join.now - join.downtime, snapshot["counters"]
+        named = {f"The alert {rule.name!r}": rule.model for rule in self._settings.alerts}
         snapshot["findings"] = [
-            each._asdict() for each in self._watch.findings(join.counters, clock)
+            each._asdict()
+            for each in chain(
+                self._watch.findings(join.counters, clock),
+                of_names({"`champion`": self._settings.champion, **named}, join.boards.models),
+            )
         ]
         board = join.boards.board(join.boards.models[model])
         predictions = board.total.n + board.pending + board.expired

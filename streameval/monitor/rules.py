@@ -1,10 +1,13 @@
 """Alert rules, checked, and what each makes of one window."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
 from typing import Annotated, Any, Literal
 
 import msgspec
+import numpy as np
 
 from streameval._kernels.errors import shown
 from streameval._kernels.fields import check_name
@@ -32,6 +35,11 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
     min_rows: Annotated[int, msgspec.Meta(ge=1, le=2**53)] = FEW_ROWS
     silent: Literal["predictions", "labels"] | None = None
     patience: Any = msgspec.field(name="for", default=0.0)
+
+    @property
+    def subject(self) -> str:
+        """What it watches."""
+        return self.silent or f"{self.metric} {self.window} {self.segment or ''}"
 
     def reading(self, window: Mapping[str, Any]) -> tuple[float | None, list[float] | None]:
         """The metric and its interval, in one window of a snapshot."""
@@ -61,7 +69,10 @@ def check_rules(
     """Rules with their windows filled in and ``for`` in seconds. ``windows`` gives their kinds."""
     rules: dict[str, Rule] = {}
     for at, fields in enumerate(given, 1):
-        name = fields.get("name") if isinstance(fields, Mapping) else None
+        name = None
+        if isinstance(fields, Mapping):
+            name = fields.get("name")
+            fields = {k: v.item() if isinstance(v, np.number) else v for k, v in fields.items()}
         try:
             rule = _completed(msgspec.convert(fields, Rule), task, windows, segments)
             if rules.setdefault(rule.name, rule) is not rule:
@@ -73,7 +84,9 @@ def check_rules(
 
 def _completed(rule: Rule, task: str, windows: Mapping[str, str], segments: Sequence[str]) -> Rule:
     check_name("name", rule.name)
-    at_once = rule.patience in (0, "0", "0s", "0m")
+    if rule.model is not None:
+        check_name("model", rule.model)
+    at_once = rule.patience == timedelta(0) or re.fullmatch(r"0[0.]* ?[smhd]?", str(rule.patience))
     patience = 0.0 if at_once else parse_duration(rule.patience, "`for`")
     if rule.silent:
         if rule != Rule(rule.name, model=rule.model, silent=rule.silent, patience=rule.patience):
@@ -83,6 +96,8 @@ def _completed(rule: Rule, task: str, windows: Mapping[str, str], segments: Sequ
         return msgspec.structs.replace(rule, patience=patience)
 
     names = [metric.name for metric in METRICS[task]]
+    if rule.metric is None:
+        raise ValueError("give `metric`, or `silent` for events that must not stop coming")
     if rule.metric not in names:
         raise ValueError(f"metric is {shown(rule.metric)}: expected one of {', '.join(names)}")
     limits = [limit for limit in (rule.below, rule.above) if limit is not None]
@@ -94,6 +109,8 @@ def _completed(rule: Rule, task: str, windows: Mapping[str, str], segments: Sequ
         raise ValueError("give `window`, as the stream has no settled window to use by default")
     if window not in windows:
         raise ValueError(f"window is {shown(window)}: expected one of {', '.join(windows)}")
+    if windows[window] == "count" and int(window) < rule.min_rows:
+        raise ValueError(f"window {window} never holds `min_rows`, which is {rule.min_rows:,}")
     if rule.segment is not None and rule.segment not in segments:
         raise ValueError(f"segment is {shown(rule.segment)}: add that tag to `segments`")
     return msgspec.structs.replace(rule, window=window, patience=patience)

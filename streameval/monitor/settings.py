@@ -1,7 +1,7 @@
 """A monitor's settings, checked."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -89,6 +89,6 @@ def check_count(setting: str, value: object) -> int:
 
 
 def listed(setting: str, values: Iterable[object]) -> list[object]:
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise ValueError(f"{setting} is {shown(values)}: expected a list")
     return list(values)
