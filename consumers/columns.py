@@ -18,14 +18,12 @@ RAW_DTYPES = {
 _RAW_NAMES = {(dtype.kind, dtype.itemsize): name for name, dtype in RAW_DTYPES.items()}
 SHARED_FIELDS = ("stream", "model", "ts", "weight", "tags")
 """The fields that may hold one value for all rows; for ``tags``, each tag may."""
-KEYED_FIELDS = ("y_score", "tags")
-"""The fields that may hold a column for each class or tag."""
+KEYED_FIELDS = {"y_score": 1000, "tags": MAX_TAGS}
+"""The fields that may hold a column for each class or tag, and for how many."""
 
 
 def count_rows(columns: Event) -> int:
     """Return the length that all the columns share, or raise ``ValueError``."""
-    if isinstance(columns.tags, dict) and len(columns.tags) > MAX_TAGS:
-        raise ValueError(f"tags has {len(columns.tags):,} entries, over the limit of {MAX_TAGS}")
     lengths = {}
     for field, name, value in _leaves(columns):
         if isinstance(value, list | np.ndarray):
@@ -39,6 +37,15 @@ def count_rows(columns: Event) -> int:
         if length != count:
             raise ValueError(f"unequal lengths: {first} has {count} rows and {name} has {length}")
     return count
+
+
+def count_values(columns: Event) -> int:
+    """Return the entries of all the columns, with each number of a matrix as one."""
+    return sum(
+        value.size if isinstance(value, np.ndarray) else len(value)
+        for _, _, value in _leaves(columns)
+        if isinstance(value, list | np.ndarray)
+    )
 
 
 def select(columns: Event, rows: slice | list[int]) -> Event:
@@ -68,7 +75,11 @@ def _is_raw(value: Any) -> bool:
 
 
 def _is_keyed(field: str, value: Any) -> bool:
-    return field in KEYED_FIELDS and isinstance(value, dict) and not _is_raw(value)
+    if field not in KEYED_FIELDS or not isinstance(value, dict) or _is_raw(value):
+        return False
+    if len(value) > (most := KEYED_FIELDS[field]):
+        raise ValueError(f"{field} has {len(value):,} entries, over the limit of {most:,}")
+    return True
 
 
 def _leaves(columns: Event) -> Iterator[tuple[str, str, Any]]:

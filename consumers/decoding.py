@@ -1,21 +1,23 @@
 """Reads messages, in JSON or MessagePack, as events and columns.
 
-A typed decoder reads a good message in one call, but gives up on all of it at the first flaw.
-Only then does a slower reader go through the message, so that the flaw costs one event.
+A compiled walk first bounds what a message can cost to build. A typed decoder then reads a good
+message in one call, but gives up on all of it at the first flaw. Only then does a slower reader go
+through the message, so that the flaw costs one event.
 """
 
 import json
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import msgspec
 
+from streameval._kernels.outline import TooLarge, is_msgpack, prune
 from streameval.monitor.events import Event
 
-from .columns import count_rows, unpack
-from .wire import MAX_MESSAGE_BYTES, MAX_MESSAGE_EVENTS, Rejection
+from .columns import count_rows, count_values, unpack
+from .wire import MAX_MESSAGE_BYTES, MAX_MESSAGE_EVENTS, MAX_MESSAGE_VALUES, Rejection
 
 
 class Columns(NamedTuple):
@@ -38,35 +40,27 @@ class _LoneEvent(Event, gc=False):
     columns: None = None
 
 
-class _Skipped(msgspec.Struct, gc=False):
-    """Any object, in 16 bytes."""
-
-
-_AT_MOST = msgspec.Meta(max_length=MAX_MESSAGE_EVENTS)
 _json_event = msgspec.json.Decoder(_LoneEvent).decode
-_json_message = msgspec.json.Decoder(_Message | Annotated[list[Event], _AT_MOST]).decode
-_json_outline = msgspec.json.Decoder(
-    list[_Skipped | list[msgspec.Raw] | int | float | str | bool | None]
-).decode
+_json_message = msgspec.json.Decoder(_Message | list[Event]).decode
 _msgpack_event = msgspec.msgpack.Decoder(_LoneEvent).decode
-_msgpack_message = msgspec.msgpack.Decoder(_Message | Annotated[list[Event], _AT_MOST]).decode
+_msgpack_message = msgspec.msgpack.Decoder(_Message | list[Event]).decode
 _msgpack_entries = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
+_msgpack_entry = msgspec.msgpack.Decoder(Event).decode
 
 UNREADABLE = (ValueError, RecursionError)
 """What decoding can raise; the errors of msgspec and of json are both kinds of ValueError."""
 
-_MSGPACK_ARRAYS = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
-_MSGPACK_STARTS = _MSGPACK_ARRAYS | {*range(0x80, 0x90), 0xDE, 0xDF}
-_TOO_MANY = f"a message may hold at most {MAX_MESSAGE_EVENTS:,} events"
+_LIMITS = {"bytes": MAX_MESSAGE_BYTES, "events": MAX_MESSAGE_EVENTS, "values": MAX_MESSAGE_VALUES}
 
 
 def read(payloads: Sequence[bytes]) -> Iterator[Part]:
     """Yield what the messages hold, in order. Never raises for what is in them."""
     if len(payloads) > 1 and max(map(len, payloads)) <= MAX_MESSAGE_BYTES:
         # One event a message, all in one format, is read with no Python run for each.
-        decode = _msgpack_event if _is_msgpack(payloads[0]) else _json_event
+        decode = _msgpack_event if is_msgpack(payloads[0]) else _json_event
+        pruned = map(prune, payloads, repeat(MAX_MESSAGE_EVENTS), repeat(MAX_MESSAGE_VALUES))
         try:
-            events: list[Event] = list(map(decode, payloads))
+            events: list[Event] = list(map(decode, pruned))
         except UNREADABLE:
             pass
         else:
@@ -76,36 +70,21 @@ def read(payloads: Sequence[bytes]) -> Iterator[Part]:
         yield from _read_message(payload)
 
 
-def _is_msgpack(payload: bytes) -> bool:
-    return bool(payload) and payload[0] in _MSGPACK_STARTS
-
-
-def _read_message(payload: bytes) -> Iterator[Part]:
+def _read_message(payload: bytes) -> Iterable[Part]:
     if len(payload) > MAX_MESSAGE_BYTES:
-        text = f"a message of {len(payload):,} bytes is over the limit of {MAX_MESSAGE_BYTES:,}"
-        yield Rejection("too_large", 1, text)
-        return
-    packed = _is_msgpack(payload)
-    if len(payload) > MAX_MESSAGE_EVENTS and _has_too_many_entries(payload):
-        yield Rejection("too_large", 1, _TOO_MANY)
-        return
+        return [_too_large("bytes")]
+    packed = is_msgpack(payload)
+    try:
+        payload = prune(payload, MAX_MESSAGE_EVENTS, MAX_MESSAGE_VALUES)
+    except TooLarge as error:
+        return [_too_large(str(error))]
+    except ValueError as error:
+        return [_unreadable(f"a {'MessagePack' if packed else 'JSON'} message", error)]
     try:
         message = _msgpack_message(payload) if packed else _json_message(payload)
     except UNREADABLE as error:
-        yield from _salvage_msgpack(payload, error) if packed else _salvage_json(payload)
-    else:
-        yield message if isinstance(message, list) else _open(message)
-
-
-def _has_too_many_entries(payload: bytes) -> bool:
-    """Count an array's entries without building them, as an event is far larger than ``{}``."""
-    if payload[0] == 0xDD:
-        return int.from_bytes(payload[1:5]) > MAX_MESSAGE_EVENTS
-    if not _is_msgpack(payload) and payload.count(b",") >= MAX_MESSAGE_EVENTS:
-        countable = payload.replace(b"NaN", b"0").replace(b"Infinity", b"0")
-        with suppress(*UNREADABLE):
-            return len(_json_outline(countable)) > MAX_MESSAGE_EVENTS
-    return False
+        return _salvage_msgpack(payload, error) if packed else _salvage_json(payload)
+    return [message if isinstance(message, list) else _open(message)]
 
 
 def _open(message: _Message) -> Part:
@@ -120,24 +99,22 @@ def _open(message: _Message) -> Part:
         rows = count_rows(fields)
     except ValueError as error:
         return Rejection("bad_columns", 1, str(error))
-    return (
-        Columns(fields, rows)
-        if rows <= MAX_MESSAGE_EVENTS
-        else Rejection("too_large", 1, _TOO_MANY)
-    )
+    if rows > MAX_MESSAGE_EVENTS:
+        return _too_large("events")
+    if count_values(fields) > MAX_MESSAGE_VALUES:
+        return _too_large("values")
+    return Columns(fields, rows)
 
 
 def _salvage_msgpack(payload: bytes, error: Exception) -> Iterator[Part]:
-    entries = None
-    if payload[0] in _MSGPACK_ARRAYS:
-        with suppress(*UNREADABLE):
-            entries = _msgpack_entries(payload)
-    if entries is None:
+    try:
+        entries = _msgpack_entries(payload)
+    except UNREADABLE:
         yield _unreadable("a MessagePack message", error)
         return
     for entry in entries:
         try:
-            yield [msgspec.msgpack.decode(entry, type=Event)]
+            yield [_msgpack_entry(entry)]
         except UNREADABLE as flaw:
             yield _unreadable("an entry of an array", flaw)
 
@@ -152,8 +129,6 @@ def _salvage_json(payload: bytes) -> Iterator[Part]:
         return
     if message is not None:
         yield _open(message)
-    elif len(value) > MAX_MESSAGE_EVENTS:
-        yield Rejection("too_large", 1, _TOO_MANY)
     else:
         yield from map(_convert_entry, value)
 
@@ -171,5 +146,9 @@ def _integer(digits: str) -> float:
 
 
 def _unreadable(what: str, error: Exception) -> Rejection:
-    cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-    return Rejection("unreadable", 1, f"cannot read {what}: {cause}")
+    return Rejection("unreadable", 1, f"cannot read {what}: {error}")
+
+
+def _too_large(unit: str) -> Rejection:
+    text = f"a message may hold at most {_LIMITS[unit]:,} {unit}; split it"
+    return Rejection("too_large", 1, text)

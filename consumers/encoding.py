@@ -10,11 +10,13 @@ import numpy as np
 from streameval.monitor.events import Event
 
 from .columns import KEYED_FIELDS, pack, select
-from .wire import MAX_MESSAGE_BYTES
+from .wire import MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES
 
-BATCH_BYTES = 4 << 20
-"""Large, since beside a busy thread the sender waits 5 ms for the GIL after each socket call."""
-MAX_EVENT_BYTES = MAX_MESSAGE_BYTES - 5
+_ARRAY_HEADER_BYTES = 5
+
+BATCH_BYTES = MAX_MESSAGE_VALUES - _ARRAY_HEADER_BYTES
+"""As large as cannot hold too many values: beside a busy thread, each send waits for the GIL."""
+MAX_EVENT_BYTES = MAX_MESSAGE_BYTES - _ARRAY_HEADER_BYTES
 """What is left of a message after the header of its array."""
 
 _BATCH_ROWS = 1 << 15

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .encoding import BATCH_BYTES, array_header
 from .reporting import Tally, count_events
-from .wire import Rejection, Reply
+from .wire import MAX_MESSAGE_EVENTS, Rejection, Reply
 
 logger = logging.getLogger("streameval.consumers.producer")
 
@@ -58,6 +58,7 @@ class Outbox:
         self.dropped = Losses()
         self.rejected = Losses()
         self.closed = False
+        self.refusal: str | None = None
         self._capacity = capacity
         self._block = block
         self._ended = False
@@ -122,7 +123,8 @@ class Outbox:
                 lambda: self._acknowledged >= last or self._ended, timeout
             ):
                 waiting = sum(batch.events for batch in self._batches if batch.sequence <= last)
-                raise TimeoutError(f"{count_events(waiting)} not acknowledged after {timeout} s")
+                text = f"{count_events(waiting)} not acknowledged after {timeout} s"
+                raise TimeoutError(f"{text}: {self.refusal}" if self.refusal else text)
             dropped, rejected = self.dropped.unflushed.take(), self.rejected.unflushed.take()
         if losses := dropped + rejected:
             raise DeliveryError(
@@ -150,9 +152,14 @@ class Outbox:
 
     def seal(self) -> None:
         with self._lock:
-            if events := self._open.copy():
-                count, body = len(events), b"".join(events)
+            left = len(self._open)
+            while left > 0 and (events := self._open[:MAX_MESSAGE_EVENTS]):
+                # Threads that add at the same moment may together overfill the open batch.
+                while len(body := b"".join(events)) > BATCH_BYTES and len(events) > 1:
+                    del events[len(events) // 2 :]
+                count = len(events)
                 self._number(array_header(count) + body, count, count, len(body))
+                left -= count
 
     def acknowledge(self, reply: Reply, upto: int) -> None:
         """Let go of batches. A reply repeats old rejections, so only those batches' count."""

@@ -9,7 +9,9 @@ INGEST_ENDPOINT = "tcp://127.0.0.1:5555"
 PUBLISH_ENDPOINT = "tcp://127.0.0.1:5556"
 
 MAX_MESSAGE_BYTES = 16 << 20
-MAX_MESSAGE_EVENTS = 1 << 20
+MAX_MESSAGE_EVENTS = 100_000
+MAX_MESSAGE_VALUES = 1 << 21
+"""Keys, scalars, arrays and maps, or the entries of columns. Each takes a byte or more."""
 MAX_FRAME_BYTES = 4 * MAX_MESSAGE_BYTES
 """Past this ZeroMQ drops the connection. Below it, a message too large is refused and counted."""
 MAX_UNACKNOWLEDGED = 32
