@@ -8,7 +8,7 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from .security import ClientKeys, use_keys
-from .sockets import NO_WAIT, Context, new_socket
+from .sockets import NO_WAIT, Socket, new_socket
 
 _RETRY_SECONDS = 0.5
 # A service that is being killed also hangs up in the middle of a handshake, but only once.
@@ -23,25 +23,30 @@ _EVENTS = (
 
 
 class Connection:
-    """Left alone, ZeroMQ fails a handshake in silence, and after most failures never retries."""
+    """Left alone, ZeroMQ fails a handshake in silence, and after most failures never retries.
+
+    With ``attended``, it also follows ZeroMQ's own retries, and so renews only a connection that
+    ZeroMQ has given up on. Those come several times a second, and pile up until ``tend`` is called.
+    """
 
     def __init__(
-        self, context: Context, kind: int, endpoint: str, keys: ClientKeys, **options: int
+        self, socket: Socket, endpoint: str, keys: ClientKeys, *, attended: bool = False
     ) -> None:
-        self.socket = new_socket(context, kind, endpoint, **options)
+        self.socket = socket
         self.refusal: str | None = None
         """Why the other side turns this one away, until it stops doing so."""
+        self.renewals = 0
         self._endpoint = endpoint
         self._key = keys[0]
         self._hang_ups = 0
         self._retry_at = math.inf
-        use_keys(self.socket, *keys)
+        use_keys(socket, *keys)
         address = f"inproc://connection-{id(self)}"
-        self.socket.monitor(address, _EVENTS)
+        socket.monitor(address, _EVENTS | (zmq.EVENT_CONNECT_RETRIED if attended else 0))
         # No limit: a full queue of events would block ZeroMQ's thread.
-        self._events = new_socket(context, zmq.PAIR, address, rcvhwm=0)
+        self._events = new_socket(socket.context, zmq.PAIR, address, rcvhwm=0)
         self._events.connect(address)
-        self.socket.connect(endpoint)
+        socket.connect(endpoint)
 
     def tend(self) -> str | None:
         """Call when nothing waits to be read. Return the refusal if it is a new one."""
@@ -57,6 +62,7 @@ class Connection:
     def renew(self) -> None:
         """Drop the connection, with whatever is queued on it, and make another."""
         self._retry_at = math.inf
+        self.renewals += 1
         with suppress(zmq.ZMQError):  # ZeroMQ may have forgotten the endpoint by itself.
             self.socket.disconnect(self._endpoint)
         self.socket.connect(self._endpoint)
@@ -71,6 +77,8 @@ class Connection:
     def _note(self, event: int, value: int) -> None:
         if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
             self.refusal, self._hang_ups, self._retry_at = None, 0, math.inf
+        elif event == zmq.EVENT_CONNECT_RETRIED:
+            self._retry_at = math.inf
         elif event == zmq.EVENT_DISCONNECTED:
             self._retry_at = time.monotonic() + _RETRY_SECONDS
         elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH and self._key is not None:

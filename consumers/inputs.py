@@ -1,6 +1,6 @@
 """The service's three inputs. Each drains its socket into the store, a bounded amount a turn."""
 
-import math
+import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,13 +9,15 @@ from functools import partial
 
 import zmq
 from msgspec.json import encode
-from zmq.utils.monitor import recv_monitor_message
 
-from .security import ClientKeys, use_keys
+from .connection import Connection
+from .security import ClientKeys
 from .sockets import HAS_MORE, NO_WAIT, Context, Socket, new_socket, receive_frames, send_pair
 from .store import Store
 from .store.entries import Batch, Lost, Messages
 from .wire import MAX_FRAME_BYTES, Rejection, Reply
+
+logger = logging.getLogger(__name__)
 
 LINGER_MS = 1000
 """How long the last replies and snapshots may take to leave a service that is stopping."""
@@ -25,7 +27,6 @@ _DRAIN_BYTES = 1 << 18
 # Beside a busy Python thread each `recv` may wait 5 ms for the GIL, so a count is no bound on time.
 _DRAIN_SECONDS = 0.005
 _BETWEEN_CLOCK_READS = range(16)
-_RETRY_SECONDS = 0.5
 
 
 class Input(ABC):
@@ -96,37 +97,27 @@ class Subscription(Input):
         self._endpoint = endpoint
         self._topic = topic
         self._in_message = False
-        self._abandoned_at = math.inf
-        self._events = self.socket.get_monitor_socket(
-            zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
-        )
-        self._events.linger = 0
-        use_keys(self.socket, *keys)
         self.socket.subscribe(topic)
-        self.socket.connect(endpoint)
+        self._connection = Connection(self.socket, endpoint, keys, attended=True)
 
     def drain(self, store: Store) -> list[Rejection]:
         return _take(store, self._receive)
 
     def idle(self, store: Store) -> list[Rejection]:
         """Connect again where ZeroMQ will not: it never retries after refusing a frame."""
-        with suppress(zmq.Again):
-            while True:
-                lost = (
-                    recv_monitor_message(self._events, NO_WAIT)["event"] == zmq.EVENT_DISCONNECTED
-                )
-                self._abandoned_at = time.monotonic() if lost else math.inf
-        if time.monotonic() < self._abandoned_at + _RETRY_SECONDS:
+        connection, renewals = self._connection, self._connection.renewals
+        if refusal := connection.tend():
+            logger.error("cannot subscribe: %s", refusal)
+        if connection.renewals == renewals or connection.refusal:
             return []
-        self._abandoned_at = math.inf
-        with suppress(zmq.ZMQError):  # ZeroMQ may have forgotten the endpoint by itself.
-            self.socket.disconnect(self._endpoint)
-        self.socket.connect(self._endpoint)
         text = (
             f"{self._endpoint} sent a frame over {MAX_FRAME_BYTES:,} bytes or is not a publisher;"
             " what it sent before the connection was made again is lost"
         )
         return store.count(Lost(store.now(), "connection_dropped", text)).rejections
+
+    def close(self) -> None:
+        self._connection.close()
 
     def _receive(self, flags: int) -> bytes:
         frame = self.socket.recv(flags)

@@ -19,7 +19,9 @@ from .encoding import (
     encode_columns,
     wide_id_as_text,
 )
+from .keys import KeySource
 from .outbox import DeliveryError, Outbox
+from .security import client_keys
 from .sender import Sender
 from .sockets import check_endpoint
 from .wire import INGEST_ENDPOINT
@@ -41,6 +43,8 @@ class Producer:
         endpoint: The service's ``ingest`` endpoint.
         stream: The stream of events that name none.
         model: The model of events that name none.
+        key: This client's secret key file, for a service that uses keys.
+        server_key: That service's public key file.
         max_buffer: The bytes of unacknowledged events to hold.
         block: With the buffer full, have ``log`` wait instead of dropping the event.
         close_timeout: On closing or at exit, give up after this many seconds without an answer.
@@ -54,6 +58,8 @@ class Producer:
         stream: str | None = None,
         model: str | None = None,
         *,
+        key: KeySource | None = None,
+        server_key: KeySource | None = None,
         max_buffer: int = 64 << 20,
         block: bool = False,
         close_timeout: float = 5.0,
@@ -63,6 +69,7 @@ class Producer:
         if not close_timeout >= 0:
             raise ValueError(f"close_timeout must be 0 or more seconds, got {close_timeout!r}")
         self._endpoint = check_endpoint(endpoint)
+        self._keys = client_keys(key, server_key)
         self._stream = None if stream is None else check_name("stream", stream)
         self._model = None if model is None else check_name("model", model)
         self._max_buffer = max_buffer
@@ -92,6 +99,11 @@ class Producer:
     def rejected(self) -> int:
         """How many of this producer's events the service has refused."""
         return self._outbox.rejected.total if self._outbox else 0
+
+    @property
+    def refusal(self) -> str | None:
+        """Why the service turns this producer away, for as long as it does."""
+        return self._outbox.refusal if self._outbox else None
 
     def log(
         self,
@@ -201,7 +213,7 @@ class Producer:
             if self._outbox is None:
                 outbox = Outbox(self._max_buffer, self._block)
                 outbox.closed = self._closed
-                self._sender = Sender(self._endpoint, outbox, self._close_timeout)
+                self._sender = Sender(self._endpoint, self._keys, outbox, self._close_timeout)
                 # Only a flag: the collector may run on any thread, at any point, and cannot wait.
                 weakref.finalize(self, setattr, outbox, "closed", True).atexit = False
                 self._outbox = outbox

@@ -9,15 +9,17 @@ import threading
 import time
 import uuid
 from collections import deque
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing.util import Finalize
 
 import msgspec
 import zmq
 
+from .connection import Connection
 from .decoding import UNREADABLE
 from .outbox import Outbox, logger
 from .reporting import ThrottledLog, printable
+from .security import ClientKeys
 from .sockets import NO_WAIT, TICK, Context, Socket, new_socket, send_pair
 from .wire import MAX_MESSAGE_BYTES, MAX_UNACKNOWLEDGED, Header, Reply
 
@@ -30,10 +32,11 @@ _decode_reply = msgspec.json.Decoder(Reply).decode
 class Sender:
     """Runs until the outbox is closed, and then until it is empty or ``patience`` runs out."""
 
-    def __init__(self, endpoint: str, outbox: Outbox, patience: float) -> None:
+    def __init__(self, endpoint: str, keys: ClientKeys, outbox: Outbox, patience: float) -> None:
         self.patience = patience
         """Once closed, the seconds without an acknowledgement after which to give up."""
         self._endpoint = endpoint
+        self._keys = keys
         self._outbox = outbox
         self._id = uuid.uuid4().hex
         self._attempt = 1
@@ -53,19 +56,20 @@ class Sender:
         try:
             context: Context = zmq.Context()
             # IMMEDIATE: batches queued for a lost connection would jump ahead of those resent.
-            with context, new_socket(context, zmq.DEALER, self._endpoint, immediate=1) as socket:
-                socket.connect(self._endpoint)
-                self._deliver(socket)
+            socket = new_socket(context, zmq.DEALER, self._endpoint, immediate=1)
+            with context, closing(Connection(socket, self._endpoint, self._keys)) as connection:
+                self._deliver(connection)
         except Exception:
             logger.exception("the producer for %s failed", self._endpoint)
         finally:
-            self._outbox.abandon(f"{self._endpoint} had not answered when the producer closed")
+            silence = f"{self._endpoint} had not answered when the producer closed"
+            self._outbox.abandon(self._outbox.refusal or silence)
             self._log(math.inf)
             self._at_exit.cancel()
             self._outbox.end()
 
-    def _deliver(self, socket: Socket) -> None:
-        outbox, bell = self._outbox, self._outbox.bell.fileno()
+    def _deliver(self, connection: Connection) -> None:
+        socket, outbox, bell = connection.socket, self._outbox, self._outbox.bell.fileno()
         poller = zmq.Poller()
         poller.register(bell, zmq.POLLIN)
         closed_at, sealed_at = math.inf, 0.0
@@ -93,6 +97,10 @@ class Sender:
                 with suppress(zmq.Again):
                     while True:
                         self._read(socket.recv(NO_WAIT))
+            else:
+                if refusal := connection.tend():
+                    logger.error("cannot deliver, and keeping events: %s", refusal)
+                outbox.refusal = connection.refusal
 
     @property
     def _next(self) -> int:

@@ -1,6 +1,8 @@
 """Reads a service's snapshots."""
 
+import logging
 import math
+import os
 import threading
 import time
 import weakref
@@ -11,9 +13,14 @@ import zmq
 
 from streameval.monitor import check_name
 
+from .connection import Connection
 from .decoding import UNREADABLE
-from .sockets import TICK, Context, Socket, check_endpoint, new_socket, receive_frames
+from .keys import KeySource
+from .security import client_keys
+from .sockets import TICK, Context, check_endpoint, new_socket, receive_frames
 from .wire import PUBLISH_ENDPOINT, SNAPSHOT_TOPIC, STATUS_TOPIC, topic_part
+
+logger = logging.getLogger(__name__)
 
 _SILENCE_SECONDS = 5.0
 _MAX_TOPICS = 100_000
@@ -32,6 +39,8 @@ class Subscriber:
         stream: Only this stream's snapshots.
         model: Only those of models with this name.
         timeout: Iterating raises ``TimeoutError`` after this many seconds without a snapshot.
+        key: This client's secret key file, for a service that uses keys.
+        server_key: That service's public key file.
     """
 
     def __init__(
@@ -40,6 +49,9 @@ class Subscriber:
         stream: str | None = None,
         model: str | None = None,
         timeout: float | None = None,
+        *,
+        key: KeySource | None = None,
+        server_key: KeySource | None = None,
     ) -> None:
         self.status: dict[str, Any] | None = None
         """The latest status that was read while waiting for a snapshot."""
@@ -52,9 +64,15 @@ class Subscriber:
         self._digests: dict[bytes, int] = {}
         self._closed = False
         self._in_use = threading.Lock()
-        self._context: Context = zmq.Context()
-        self._socket = self._connect()
-        weakref.finalize(self, self._context.destroy).atexit = False
+        keys = client_keys(key, server_key)
+        context: Context = zmq.Context()
+        self._socket = new_socket(context, zmq.SUB, self._endpoint)
+        self._socket.subscribe(STATUS_TOPIC)
+        self._socket.subscribe(self._prefix)
+        self._connection = Connection(self._socket, self._endpoint, keys)
+        self._heard_at = time.monotonic()
+        self._release = weakref.finalize(self, _release, self._connection, context, os.getpid())
+        self._release.atexit = False
 
     def __enter__(self) -> Self:
         return self
@@ -70,7 +88,13 @@ class Subscriber:
             return snapshot
         if self._closed:
             raise StopIteration
-        raise TimeoutError(f"no snapshot from {self._endpoint} in {self._timeout} s")
+        text = f"no snapshot from {self._endpoint} in {self._timeout} s"
+        raise TimeoutError(f"{text}: {self.refusal}" if self.refusal else text)
+
+    @property
+    def refusal(self) -> str | None:
+        """Why the service turns this subscriber away, as found while waiting for a snapshot."""
+        return self._connection.refusal
 
     def receive(self, timeout: float | None = None) -> dict[str, Any] | None:
         """Return the next snapshot, or ``None`` after ``timeout`` seconds or once closed."""
@@ -88,17 +112,9 @@ class Subscriber:
         # If the socket is in use, `receive` closes it on its way out.
         if self._in_use.acquire(blocking=False):
             try:
-                self._context.destroy()
+                self._release()
             finally:
                 self._in_use.release()
-
-    def _connect(self) -> Socket:
-        socket = new_socket(self._context, zmq.SUB, self._endpoint)
-        socket.subscribe(STATUS_TOPIC)
-        socket.subscribe(self._prefix)
-        socket.connect(self._endpoint)
-        self._heard_at = time.monotonic()
-        return socket
 
     def _receive(self, deadline: float) -> dict[str, Any] | None:
         while not self._closed:
@@ -110,10 +126,12 @@ class Subscriber:
                 # Past the deadline, read on only through what is already waiting.
                 if time.monotonic() < deadline + TICK:
                     continue
+            elif refusal := self._connection.tend():
+                logger.error("cannot subscribe: %s", refusal)
             elif time.monotonic() - self._heard_at > self._patience():
                 # The status is a heartbeat. Without it, the connection may be dead unnoticed.
-                self._socket.close()
-                self._socket = self._connect()
+                self._connection.renew()
+                self._heard_at = time.monotonic()
             if time.monotonic() >= deadline:
                 break
         return None
@@ -141,3 +159,9 @@ class Subscriber:
             return content
         self.status = content
         return None
+
+
+def _release(connection: Connection, context: Context, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child has the sockets, but not ZeroMQ's threads.
+        connection.close()
+        context.term()

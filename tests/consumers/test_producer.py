@@ -203,20 +203,18 @@ def test_batches_that_a_dying_service_took_go_to_the_next(
     status_at(service, 111)
 
 
-def test_a_clean_restart_under_load_counts_each_event_once(start_service, make_producer):
-    service = start_service()
+def test_a_clean_restart_under_load_counts_each_event_once(start_service, make_producer, tmp_path):
+    service = start_service(state=tmp_path)
     producer = make_producer(service.endpoints["ingest"])
-    received = 0
     for _ in range(3):
         stopper = threading.Thread(target=service.stop)
         stopper.start()
         for _ in range(200):
             producer.log_many(y_true=[1], y_score=[0.9])
         stopper.join()
-        received += service._intake.status()["received"]
-        service = start_service(**service.endpoints)
+        service = start_service(**service.endpoints, state=tmp_path)
     producer.flush(PATIENCE)
-    status_at(service, 600 - received)
+    status_at(service, 600)
 
 
 @pytest.mark.parametrize("reply", [b"what?", b'{"acknowledged": 9}', b'{"error": "no\\nway"}'])
