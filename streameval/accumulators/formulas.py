@@ -116,8 +116,8 @@ def mcc(hits: Margin, actual: Margin, predicted: Margin) -> float:
     covariance = total * sum(hits) - dot(actual, predicted)
     pairs = total * total
     variances = (pairs - dot(actual, actual)) * (pairs - dot(predicted, predicted))
-    # 64 more bits keep the integer root's rounding far below a double's.
-    return ratio(covariance << 64, math.isqrt(variances << 128))
+    size = math.sqrt(ratio(covariance * covariance, variances))
+    return -size if covariance < 0 else size
 
 
 def mean(values: Sequence[float]) -> float:
