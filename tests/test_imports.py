@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["_kernels", "accumulators", "windows", "monitor", "consumers"]
-ENGINE = LAYERS[:-1]
+LAYERS = ["_kernels", "accumulators", "windows", "monitor", "river", "consumers"]
+ENGINE = LAYERS[:-2]
 IO_MODULES = {"asyncio", "river", "socket", "sqlite3", "subprocess", "time", "zmq"}
 
 # A pattern rather than the ast module, which cannot read Cython.
@@ -32,7 +32,7 @@ def imports_of(layer):
                 yield prefix + name, path.name
 
 
-@pytest.mark.parametrize("layer", ENGINE)
+@pytest.mark.parametrize("layer", LAYERS[:-1])
 def test_a_layer_imports_only_from_itself_and_the_layers_below(layer):
     allowed = LAYERS[: LAYERS.index(layer) + 1]
     own = [(name, file) for name, file in imports_of(layer) if name.split(".")[0] == "streameval"]
@@ -51,3 +51,9 @@ def test_importing_streameval_loads_only_the_engine(tmp_path):
     heavy = {"river", "zmq", "pandas", "polars", "pyarrow", "sklearn", "streameval.consumers"}
     assert "streameval.monitor" in loaded.split()
     assert heavy.isdisjoint(loaded.split())
+
+
+def test_the_river_package_loads_no_sockets(tmp_path):
+    program = "import sys, streameval.river; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert {"zmq", "streameval.consumers"}.isdisjoint(loaded.split())

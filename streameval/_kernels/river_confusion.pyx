@@ -1,0 +1,306 @@
+"""A confusion matrix whose classes are any hashable values, with its margins kept current.
+
+river's classes are equal as Python compares them and have no limit, so they bypass the codebook.
+Its hosts read a metric after every row, so a row adds to five exact tallies: its cell, its class's
+row and column, the diagonal and the total. The formulas then start from the margins, and a read
+costs at most one step for each class. A class is forgotten when its last row is taken back.
+"""
+
+cimport cython
+
+from .river_views cimport View, is_positive, require_counted
+from .sums cimport *
+
+from math import fsum
+
+from .errors import bad
+
+
+@cython.final
+cdef class Cell:
+    cdef Tally tally
+
+    def __dealloc__(self):
+        tally_clear(&self.tally)
+
+
+@cython.final
+cdef class Class:
+    cdef object label
+    cdef dict cells  # its row of the matrix, by the label predicted
+    cdef Tally hits, actual, predicted
+
+    def __dealloc__(self):
+        tally_clear(&self.hits)
+        tally_clear(&self.actual)
+        tally_clear(&self.predicted)
+
+
+cdef Class ABSENT = Class()
+ABSENT.cells = {}
+
+
+cdef inline bint is_real(Class one) noexcept:
+    """None stands for no decision, and is a class only if some row is of it."""
+    return one.label is not None or one.actual.rows > 0
+
+
+cdef inline double apply(formula, tuple counts, tuple options) except? -1:
+    tn, fp, fn, tp = counts
+    cdef double value = formula(*(counts + options)) if options else formula(tn, fp, fn, tp)
+    return value if value == value else 0
+
+
+@cython.final
+cdef class Confusion:
+    cdef readonly long long n
+    cdef dict classes
+    cdef Tally hits, total
+    cdef dict memo
+
+    def __cinit__(self):
+        self.classes = {}
+
+    def __dealloc__(self):
+        tally_clear(&self.hits)
+        tally_clear(&self.total)
+
+    cdef Class open_class(self, label):
+        cdef Class found = self.classes.get(label)
+        if found is None:
+            found = self.classes[label] = Class.__new__(Class)
+            found.label, found.cells = label, {}
+        return found
+
+    cdef Cell open_cell(self, Class truth, Class pred):
+        cdef Cell cell = truth.cells.get(pred.label)
+        if cell is None:
+            cell = truth.cells[pred.label] = Cell.__new__(Cell)
+        return cell
+
+    cdef int count(self, y_true, y_pred, double weight, int step) except -1:
+        cdef Class truth = self.classes.get(y_true), pred = self.classes.get(y_pred)
+        if truth is None and y_true != y_true:
+            raise bad("y_true", y_true, "not a class")
+        self.n += step
+        if weight == 0:
+            return 0
+        truth = self.open_class(y_true) if truth is None else truth
+        pred = self.open_class(y_pred) if pred is None else pred
+        cdef Cell cell = self.open_cell(truth, pred)
+        weight *= step
+        self.memo = None
+        cdef int status = tally_add(&cell.tally, weight) | tally_add(&self.total, weight)
+        status |= tally_add(&truth.actual, weight) | tally_add(&pred.predicted, weight)
+        if truth is pred:
+            status |= tally_add(&truth.hits, weight) | tally_add(&self.hits, weight)
+        if not cell.tally.rows:
+            del truth.cells[pred.label]
+            if not (truth.actual.rows or truth.predicted.rows):
+                del self.classes[truth.label]
+            if truth is not pred and not (pred.actual.rows or pred.predicted.rows):
+                del self.classes[pred.label]
+        return allocated(status)
+
+    cdef bint holds(self, y_true, y_pred, double weight) except -1:
+        if weight == 0:
+            return self.n > self.total.rows
+        cdef Class truth = self.classes.get(y_true)
+        cdef Cell cell = None if truth is None else truth.cells.get(y_pred)
+        return cell is not None and tally_holds(&cell.tally, weight)
+
+    cdef inline object whole(self, Tally* tally):
+        """An exact integer. The total has had every weight, so its unit serves all the tallies."""
+        if not self.total.excess.count:
+            return tally.rows
+        return tally_integer(tally, lowest_limb(&self.total.excess, 0))
+
+    cdef tuple against_rest(self, Class one):
+        tp = self.whole(&one.hits)
+        fp, fn = self.whole(&one.predicted) - tp, self.whole(&one.actual) - tp
+        return self.whole(&self.total) - tp - fp - fn, fp, fn, tp
+
+    def counts(self, label):
+        """tn, fp, fn and tp of one class against the rest, as exact integers."""
+        return self.against_rest(self.classes.get(label, ABSENT))
+
+    def rate(self, formula, tuple options, label):
+        """`formula(*counts(label), *options)`, or 0 if that is undefined."""
+        return apply(formula, self.against_rest(self.classes.get(label, ABSENT)), options)
+
+    def pooled_rate(self, formula, tuple options):
+        return apply(formula, self.pooled(), options)
+
+    def rates(self, formula, tuple options):
+        """The `rate` of each of `real_labels`."""
+        cdef Class one
+        return [
+            apply(formula, self.against_rest(one), options) for one in self.classes.values() if is_real(one)
+        ]
+
+    def weighted_rate(self, formula, tuple options):
+        """The mean `rate`, each class weighted by its rows."""
+        cdef list terms = [], weights = []
+        cdef Class one
+        cdef double weight
+        for one in self.classes.values():
+            if one.actual.rows:
+                weight = weight_of(&one.actual)
+                terms.append(weight * apply(formula, self.against_rest(one), options))
+                weights.append(weight)
+        return fsum(terms) / fsum(weights) if weights else 0.0
+
+    def hits_and_total(self):
+        return self.whole(&self.hits), self.whole(&self.total)
+
+    def real_labels(self):
+        cdef Class one
+        return [one.label for one in self.classes.values() if is_real(one)]
+
+    def is_binary_with_gaps(self):
+        """Whether some rows have no decision, and the classes are True and at most one other."""
+        return None in self.classes and len(self.classes) - (True in self.classes) <= 2
+
+    def margins(self):
+        """The diagonal, row sums and column sums, as exact integers."""
+        cdef list hits = [], actual = [], predicted = []
+        cdef Class one
+        for one in self.classes.values():
+            hits.append(self.whole(&one.hits))
+            actual.append(self.whole(&one.actual))
+            predicted.append(self.whole(&one.predicted))
+        return hits, actual, predicted
+
+    cpdef tuple pooled(self):
+        """The `counts` of all classes added up, but for tn."""
+        hits = self.whole(&self.hits)
+        misses = self.whole(&self.total) - hits
+        return 0, misses, misses, hits
+
+    def weight(self, count):
+        """The weight that an exact integer from this matrix stands for."""
+        return count / ((<object>1) << -32 * lowest_limb(&self.total.excess, 0))
+
+    def labels(self):
+        return list(self.classes)
+
+    def row(self, label):
+        """One true class's weights, by the label predicted."""
+        cdef Class truth = self.classes.get(label, ABSENT)
+        cdef Cell cell
+        return {pred: weight_of(&cell.tally) for pred, cell in truth.cells.items()}
+
+    def once(self, key, make):
+        """`make()`, remembered until a row comes or goes."""
+        if self.memo is None:
+            self.memo = {}
+        if key not in self.memo:
+            self.memo[key] = make()
+        return self.memo[key]
+
+    def dump(self):
+        cdef Class truth
+        cdef Cell cell
+        return self.n, [
+            (truth.label, pred, dump_tally(&cell.tally))
+            for truth in self.classes.values() for pred, cell in truth.cells.items()
+        ]
+
+    def add_state(self, state):
+        n, cells = state
+        cdef Class truth, pred
+        cdef Cell given, cell
+        cdef int status = 0
+        self.memo = None
+        for y_true, y_pred, tally in cells:
+            given = Cell.__new__(Cell)
+            load_tally(&given.tally, tally)
+            truth, pred = self.open_class(y_true), self.open_class(y_pred)
+            cell = self.open_cell(truth, pred)
+            status |= tally_merge(&cell.tally, &given.tally) | tally_merge(&self.total, &given.tally)
+            status |= tally_merge(&truth.actual, &given.tally)
+            status |= tally_merge(&pred.predicted, &given.tally)
+            if truth is pred:
+                status |= tally_merge(&truth.hits, &given.tally) | tally_merge(&self.hits, &given.tally)
+        self.n += n
+        allocated(status)
+
+
+cdef inline object decision(y_pred):
+    """The class that a prediction names, or None."""
+    if type(y_pred) is bool or type(y_pred) is int or type(y_pred) is str:
+        return y_pred
+    if isinstance(y_pred, dict):
+        return likeliest(y_pred)
+    return None if y_pred != y_pred else y_pred
+
+
+cpdef likeliest(probabilities):
+    """As river chooses: the first of the most probable, or None if there are no classes."""
+    return max(probabilities, key=probabilities.get) if probabilities else None
+
+
+cdef class Labels(View):
+    """Labels and decisions, for a `Confusion` or else for one of river's own matrices."""
+
+    cdef Confusion matrix
+    cdef object foreign
+
+    def _attach(self, matrix):
+        ours = isinstance(matrix, Confusion)
+        self.matrix, self.foreign = (matrix, None) if ours else (None, matrix)
+
+    @property
+    def _matrix(self):
+        if self.matrix is not None:
+            return self.matrix
+        cdef Confusion mirror = Confusion()
+        for y_true, row in self.foreign.data.items():
+            for y_pred, weight in row.items():
+                # Rounding can leave a cell of river's a little under 0.
+                mirror.count(y_true, y_pred, max(weight, 0.0), 1)
+        return mirror
+
+    cdef object truth_of(self, y_true):
+        return y_true
+
+    cdef object decision_of(self, y_pred):
+        return decision(y_pred)
+
+    cdef int count(self, y_true, y_pred, double weight, int step) except -1:
+        y_true, y_pred = self.truth_of(y_true), self.decision_of(y_pred)
+        if self.matrix is not None:
+            return self.matrix.count(y_true, y_pred, weight, step)
+        (self.foreign.update if step > 0 else self.foreign.revert)(y_true, y_pred, weight)
+        return 0
+
+    cdef int require_held(self, y_true, y_pred, double weight) except -1:
+        return require_counted(
+            self.matrix is None
+            or self.matrix.holds(self.truth_of(y_true), self.decision_of(y_pred), weight)
+        )
+
+
+cdef class BinaryLabels(Labels):
+    """Keeps `pos_val` apart, and pools every other class as False (or True, if that is taken)."""
+
+    cdef object chosen, positive, negative
+
+    @property
+    def pos_val(self):
+        return self.chosen
+
+    @pos_val.setter
+    def pos_val(self, value):
+        self.chosen = value
+        self.positive = True if value == True else value
+        self.negative = bool(value == False)
+
+    cdef object truth_of(self, y_true):
+        return self.positive if is_positive(y_true, self.positive) else self.negative
+
+    cdef object decision_of(self, y_pred):
+        y_pred = decision(y_pred)
+        if self.positive is True and isinstance(y_pred, float) and 0 < y_pred < 1:
+            raise bad("y_pred", y_pred, "this metric takes a class, not a probability")
+        return self.positive if is_positive(y_pred, self.positive) else self.negative

@@ -1,0 +1,25 @@
+from .rows cimport Row
+from .sinks cimport Kernel
+
+
+cdef class View:
+    cdef int count(self, y_true, y_pred, double weight, int step) except -1
+    cdef int require_held(self, y_true, y_pred, double weight) except -1
+
+
+cdef class NumberView(View):
+    cdef readonly long long skipped, diverged
+    cdef Kernel rows
+    cdef object read
+    cdef double scale, worst
+
+    cdef int encode(self, y_true, y_pred, Row* row) except -1
+
+
+cdef double weight_from(w) except? -1
+cdef double real(str field, item) except? -1
+cdef bint is_positive(label, pos_val) except -1
+cdef bint is_no_prediction(y_pred) noexcept
+cdef double score_from(y_pred, pos_val) except? -1
+cdef int require_counted(bint held) except -1
+cdef int warn_of_divergence(metric, y_pred) except -1

@@ -1,0 +1,6 @@
+"""streameval inside river: its metrics under river's names, and a learner that scores itself."""
+
+from streameval.river import metrics
+from streameval.river.monitored import Monitored
+
+__all__ = ["Monitored", "metrics"]

@@ -1,0 +1,96 @@
+"""The metrics of how well scores rank the rows. ``y_pred`` is the score of ``pos_val``, or a dict.
+
+>>> auc = ROCAUC()
+>>> for y_true, score in [(0, 0.001), (0, 0.002), (1, 0.003), (1, 0.004)]:
+...     auc.update(y_true, score)
+>>> auc
+ROCAUC: 100.00%
+"""
+
+from functools import partial
+from typing import Any, ClassVar
+
+from river.base import AnomalyDetector, AnomalyFilter, Classifier
+from river.metrics import base
+
+from streameval._kernels.river_ranks import RankedWindow
+from streameval._kernels.river_views import Scores
+from streameval.accumulators import BinaryMetrics
+from streameval.river.metrics.losses import AccumulatorMetric
+from streameval.river.metrics.protocol import Metric, check_window_size
+
+
+class _Ranking(Metric, base.BinaryMetric):
+    def works_with(self, model: Any) -> bool:
+        return isinstance(model, Classifier | AnomalyDetector | AnomalyFilter)
+
+    @property
+    def requires_labels(self) -> bool:
+        return False
+
+
+class BinnedMetric(Scores, AccumulatorMetric, _Ranking):
+    _name: ClassVar[str]
+
+    def __init__(self, pos_val: Any = True) -> None:
+        super().__init__()
+        self.pos_val = pos_val
+
+    def _start(self) -> None:
+        rows = BinaryMetrics()
+        self._attach(rows, partial(getattr, rows, self._name), 1, 0)
+
+
+class ROCAUC(BinnedMetric):
+    """The chance that a positive outscores a negative. It needs no ``n_thresholds``."""
+
+    _name = "auc"
+
+    def __init__(self, n_thresholds: int = 10, pos_val: Any = True) -> None:
+        super().__init__(pos_val)
+        self.n_thresholds = n_thresholds
+
+    @property
+    def error(self) -> float:
+        """The exact AUC always lies within ``get() ± error``."""
+        error: float = self._rows.auc_error
+        return 1.0 if self.diverged else error if error == error else 0.0
+
+
+class AveragePrecision(BinnedMetric):
+    """Precision averaged over every step in recall."""
+
+    _name = "average_precision"
+
+
+class _Recent(RankedWindow, _Ranking):
+    def __init__(self, window_size: int = 1000, pos_val: Any = True) -> None:
+        self._attach(check_window_size(window_size))
+        self.pos_val = pos_val
+
+    @property
+    def works_with_weights(self) -> bool:
+        return False
+
+    def __getstate__(self) -> Any:
+        return vars(self), self.window_size, self.pos_val, self._dump()
+
+    def __setstate__(self, state: Any) -> None:
+        attributes, window_size, pos_val, rows = state
+        _Recent.__init__(self, window_size, pos_val)
+        vars(self).update(attributes)
+        self._add_state(rows)
+
+
+class RollingROCAUC(_Recent):
+    """The exact AUC of the last ``window_size`` rows."""
+
+    def get(self) -> float:
+        return self._auc()
+
+
+class RollingPRAUC(_Recent):
+    """The exact average precision of the last ``window_size`` rows."""
+
+    def get(self) -> float:
+        return self._average_precision()

@@ -1,0 +1,129 @@
+"""``a + b``, and `Rolling`."""
+
+import copy
+import pickle
+
+import pytest
+from river import metrics as theirs
+from sklearn import metrics as sk
+
+from streameval.river import metrics
+from tests.river.cases import fed, rows_of
+
+SCORED = [row[:2] for row in rows_of("score")]
+DECIDED = [(y_true, scores[True] > 0.5) for y_true, scores in SCORED]
+VALUES = [row[:2] for row in rows_of("value")]
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        lambda: metrics.Accuracy() + metrics.F1() + metrics.LogLoss(),
+        lambda: theirs.Accuracy() + metrics.F1() + metrics.LogLoss(),
+        lambda: metrics.Accuracy() + theirs.F1() + theirs.LogLoss(),
+        lambda: metrics.Accuracy() + (theirs.F1() + theirs.LogLoss()),
+        lambda: metrics.Accuracy() + (metrics.F1() + metrics.LogLoss()),
+        lambda: theirs.base.Metrics([theirs.Accuracy()]) + (metrics.F1() + metrics.LogLoss()),
+        lambda: theirs.Accuracy() + metrics.Rolling(metrics.F1(), 999) + theirs.LogLoss(),
+        lambda: metrics.base.Metrics([metrics.Accuracy(), metrics.F1(), metrics.LogLoss()]),
+    ],
+)
+def test_a_sum_takes_either_library_s_metrics_on_either_side(total):
+    expected = fed(theirs.Accuracy() + theirs.F1() + theirs.LogLoss(), SCORED).get()
+    assert isinstance(total(), metrics.base.Metrics)
+    assert fed(total(), SCORED).get() == pytest.approx(expected)
+    assert fed(total().clone(), SCORED).get() == pytest.approx(expected)
+
+
+def test_a_sum_prints_as_river_s_does():
+    ours, original = metrics.MAE() + metrics.R2(), theirs.MAE() + theirs.R2()
+    assert repr(fed(ours, VALUES)) == repr(fed(original, VALUES))
+
+
+@pytest.mark.parametrize("other", [metrics.MAE(), theirs.MAE(), metrics.Rolling(metrics.MAE, 5), 3])
+def test_metrics_of_different_tasks_do_not_add(other):
+    with pytest.raises(ValueError, match="not compatible"):
+        metrics.F1() + other
+
+
+def test_members_stay_themselves_and_count_each_row_once():
+    accuracy, recall = metrics.Accuracy(), metrics.Recall()
+    total = accuracy + recall + accuracy + metrics.Rolling(accuracy, 5)
+    total += theirs.RollingROCAUC()
+    total.append(late := metrics.F1())
+    fed(total, [(True, {}), *SCORED[:9]])
+    recall.update(True, True)
+    assert total[0] is accuracy
+    assert [m.cm.n_samples for m in (accuracy, recall, total[3], late)] == [10, 11, 5, 10]
+
+
+def test_a_lone_probability_cannot_serve_a_metric_of_decisions():
+    with pytest.raises(ValueError, match="class: probability"):
+        (metrics.Accuracy() + metrics.LogLoss()).update(True, 0.9)
+
+
+def test_sums_merge_and_revert():
+    first, second = (fed(metrics.MAE() + metrics.R2(), r) for r in (VALUES[:40], VALUES[40:]))
+    first.merge(second)
+    first.revert(*VALUES[0])
+    assert first.get() == fed(metrics.MAE() + metrics.R2(), VALUES[1:]).get()
+
+
+@pytest.mark.parametrize(
+    ("make", "rows"),
+    [
+        (metrics.RMSE, VALUES),
+        (theirs.RMSE, VALUES),
+        (lambda: metrics.FBeta(2, pos_val=False), DECIDED),
+        (theirs.AdjustedRand, DECIDED),
+        (metrics.ROCAUC, SCORED),
+        (lambda: theirs.F1() + metrics.ROCAUC(), SCORED),
+        (lambda: metrics.MAE() + metrics.R2(), VALUES),
+    ],
+)
+def test_a_window_of_any_metric_survives_cloning_copying_and_merging(make, rows):
+    expected = pytest.approx(fed(make(), rows[-30:]).get())
+    window = fed(metrics.Rolling(make(), window_size=30), rows[:-10])
+    for twin in (copy.deepcopy(window), pickle.loads(pickle.dumps(window))):
+        assert fed(twin, rows[-10:]).get() == expected
+    assert fed(window.clone(), rows).get() == expected
+    assert window.clone({"window_size": 7}).window_size == 7
+    window.merge(fed(window.clone(), rows[-10:]))
+    assert window.get() == expected
+
+
+def test_a_window_is_a_metric_of_its_kind():
+    window = metrics.Rolling(metrics.FBeta, window_size=3, beta=2)
+    assert isinstance(window, metrics.base.ClassificationMetric)
+    assert isinstance(metrics.Rolling(metrics.R2(), 3), metrics.base.RegressionMetric)
+    assert (window.bigger_is_better, window.requires_labels, window.metric.beta) == (True, True, 2)
+    assert repr(fed(window, [(1, 1)])) == "Rolling(FBeta): 100.00%"
+
+
+def test_a_window_keeps_a_dict_as_it_was_given():
+    window, reused = metrics.Rolling(metrics.LogLoss(), 10), {}
+    for y_true, scores in SCORED:
+        reused.update(scores)
+        window.update(y_true, reused)
+    y_true, scores = zip(*SCORED[-10:], strict=True)
+    assert window.get() == pytest.approx(sk.log_loss(y_true, [row[True] for row in scores]))
+
+
+def test_a_refused_row_pushes_nothing_out_of_a_window():
+    window = fed(metrics.Rolling(metrics.MAE(), 2), [(0, 1), (0, 3)])
+    with pytest.raises(ValueError, match="y_true"):
+        window.update(None, 1)
+    assert window.get() == 2
+
+
+@pytest.mark.parametrize("size", [0, -1, 2.5, True])
+def test_a_window_s_size_is_a_count(size):
+    for make in (metrics.RollingROCAUC, lambda size: metrics.Rolling(metrics.MAE(), size)):
+        with pytest.raises(ValueError, match="window_size"):
+            make(size)
+
+
+@pytest.mark.parametrize("metric", ["mae", metrics.Rolling(metrics.MAE(), 2)])
+def test_a_window_takes_only_a_metric_that_reverts(metric):
+    with pytest.raises(TypeError, match="can revert"):
+        metrics.Rolling(metric, 5)
