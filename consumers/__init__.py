@@ -1,7 +1,25 @@
 """Everything that does I/O: the service, and the clients that write to it and read from it."""
 
-from .producer import DeliveryError, Producer
-from .service import Service, ServiceError
-from .subscriber import Subscriber
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __all__ = ["DeliveryError", "Producer", "Service", "ServiceError", "Subscriber"]
+
+if TYPE_CHECKING:
+    from .producer import DeliveryError, Producer
+    from .service import Service, ServiceError
+    from .subscriber import Subscriber
+else:
+    _MODULES = {
+        "DeliveryError": "producer",
+        "Producer": "producer",
+        "Service": "service",
+        "ServiceError": "service",
+        "Subscriber": "subscriber",
+    }
+
+    def __getattr__(name):
+        """Import on first use, so that what reads files or writes a page does not load ZeroMQ."""
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f".{_MODULES[name]}", __name__), name)

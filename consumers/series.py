@@ -1,0 +1,88 @@
+"""Snapshots over time: what is kept of each, and the columns that a run of them becomes."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Json = dict[str, Any]
+Points = NDArray[np.float64]
+"""A row for each moment, in order of time, and a column for each of a layout's values."""
+
+
+class Layout(NamedTuple):
+    """A point is the time, ``n``, these metrics, and both ends of each of these intervals."""
+
+    metrics: tuple[str, ...]
+    intervals: tuple[str, ...]
+
+    @property
+    def width(self) -> int:
+        return 2 + len(self.metrics) + 2 * len(self.intervals)
+
+
+def point_of(time: float, window: Mapping[str, Any]) -> tuple[Layout, list[float]]:
+    """One window of a snapshot as numbers, with NaN for what is undefined."""
+    metrics, intervals = window["metrics"], window["intervals"]
+    ends = [end for interval in intervals.values() for end in interval or (None, None)]
+    values = [time, window["n"], *metrics.values(), *ends]
+    layout = Layout(tuple(metrics), tuple(intervals))
+    return layout, [math.nan if value is None else value for value in values]
+
+
+def series_of(
+    key: tuple[str, str, str],
+    runs: Sequence[tuple[Layout, Points]],
+    wanted: Collection[str] = (),
+) -> Json:
+    """The series of a stream, model and window, with the ``wanted`` metrics or else all.
+
+    Between two runs comes a point that has only a time, so that no line is drawn across the gap.
+    """
+    parts: list[dict[tuple[str, str], Points]] = []
+    for layout, points in runs:
+        if parts:
+            parts.append({("time", ""): (parts[-1]["time", ""][-1:] + points[0, 0]) / 2})
+        names = [("time", ""), ("n", ""), *(("metrics", name) for name in layout.metrics)]
+        names += [(end, name) for name in layout.intervals for end in ("lower", "upper")]
+        parts.append(dict(zip(names, points.T, strict=True)))
+    series: Json = dict(zip(("stream", "model", "window"), key, strict=True))
+    series |= {"metrics": {}, "lower": {}, "upper": {}}
+    for group, name in dict.fromkeys(column for part in parts for column in part):
+        if name and wanted and name not in wanted:
+            continue
+        pieces = (part.get((group, name), part["time", ""] * math.nan) for part in parts)
+        (series[group] if name else series)[name or group] = _nullable(pieces)
+    return series
+
+
+def _nullable(pieces: Iterable[Points]) -> list[float | None]:
+    values = np.concatenate(list(pieces))
+    listed: list[float | None] = np.where(np.isnan(values), np.array(None), values).tolist()
+    return listed
+
+
+class AlertChanges:
+    """Picks out of successive snapshots the alerts that have changed state."""
+
+    def __init__(self, earlier: Iterable[Json] = ()) -> None:
+        self._known = {_identity(each): (each["state"], each["time"]) for each in earlier}
+
+    def of(self, alerts: Iterable[Json]) -> list[Json]:
+        """Each as it stands, with the ``time`` of its change and the state that it ``was`` in."""
+        changes = []
+        for alert in alerts:
+            key, now = _identity(alert), (alert["state"], alert["since"])
+            was = self._known.get(key, ("no_data", None))
+            if now != was and alert["since"] is not None:
+                self._known[key] = now
+                change = alert | {"time": alert["since"], "was": was[0]}
+                del change["since"]
+                changes.append(change)
+        return changes
+
+
+def _identity(alert: Json) -> tuple[object, ...]:
+    return alert["stream"], alert["model"], alert["name"], *(alert["segment"] or {}).items()

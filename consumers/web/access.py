@@ -1,0 +1,76 @@
+"""Where the HTTP side listens, and whom it answers."""
+
+import hashlib
+import hmac
+import ipaddress
+import re
+import socket
+from base64 import b64decode
+from contextlib import suppress
+
+DEFAULT_ADDRESS = "127.0.0.1:5580"
+SHORTEST_TOKEN = 16
+
+_HOST = r"(?:\[(?P<six>[0-9A-Fa-f:.]+)\]|(?P<name>[A-Za-z0-9][\w.-]*|\*))"
+_ADDRESS = re.compile(rf"(?:http://)?{_HOST}:(?P<port>\*|\d{{1,5}})/?", re.ASCII)
+_HOST_HEADER = re.compile(rf"{_HOST}(?::\d{{1,5}})?", re.ASCII)
+
+
+class Access:
+    """Raises ``ValueError`` for a bad address or token, or for no token beyond loopback."""
+
+    def __init__(self, address: str, token: str | None = None) -> None:
+        match = _ADDRESS.fullmatch(address) if isinstance(address, str) else None
+        if match is None or int(port := match["port"].replace("*", "0")) > 65535:
+            raise ValueError(f"http: expected HOST:PORT or none, got {address!r}")
+        self.address = address
+        host = match["six"] or match["name"].lower()
+        self._host = {"*": "0.0.0.0", "localhost": "127.0.0.1"}.get(host, host)
+        self._port = int(port)
+        self._local = _is_loopback(host)
+        if token is None and not self._local:
+            raise ValueError(
+                f"http on {address} is beyond loopback, where anyone could read the metrics:"
+                " give a token, with --http-token-file"
+            )
+        pattern = f"[!-~]{{{SHORTEST_TOKEN},}}"
+        if token is not None and not (isinstance(token, str) and re.fullmatch(pattern, token)):
+            raise ValueError(
+                f"the http token must be {SHORTEST_TOKEN} or more ASCII characters, with no space"
+            )
+        self._digest = None if token is None else _digest(token.encode())
+
+    def listen(self) -> socket.socket:
+        """Raises ``OSError``."""
+        family = socket.AF_INET6 if ":" in self._host else socket.AF_INET
+        return socket.create_server((self._host, self._port), family=family)
+
+    def takes_host(self, header: str) -> bool:
+        """On loopback, any other name is that of a site which has pointed its own at this machine,
+        so as to read it through a visitor's browser."""
+        match = _HOST_HEADER.fullmatch(header)
+        return not self._local or bool(match and _is_loopback(match["six"] or match["name"]))
+
+    def takes_credentials(self, header: str) -> bool:
+        """The token comes as a bearer token, or from a browser as the password of any user."""
+        if self._digest is None:
+            return True
+        scheme, _, text = header.partition(" ")
+        offered = b""
+        if scheme.lower() == "bearer":
+            offered = text.strip().encode()
+        elif scheme.lower() == "basic":
+            with suppress(ValueError):
+                offered = b64decode(text).partition(b":")[2]
+        return hmac.compare_digest(_digest(offered), self._digest)
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host.lower() == "localhost"
+
+
+def _digest(token: bytes) -> bytes:
+    """Of one length whatever the token's, so that comparing shows not even that."""
+    return hashlib.sha256(token).digest()

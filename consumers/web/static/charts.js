@@ -1,0 +1,205 @@
+// A chart as an element, which keeps its uPlot from one update to the next.
+//
+// spec: {lines: [{label, x, y, colour, lower, upper, width, steps, dots}], x: {label, range, time},
+//        y: {label, range}, height, diagonal, point: [x, y], limits: [y], marks: [{x, colour}],
+//        spans: [[x, x]], tip: (x, y) => lines of text}
+"use strict";
+
+const DARK = matchMedia("(prefers-color-scheme: dark)");
+const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+const FONT = "11px system-ui, sans-serif";
+
+class Chart extends HTMLElement {
+  #spec;
+  #plot;
+  #shape;
+  #tip = h("div.tip");
+  #resizes = new ResizeObserver(() => this.#draw());
+
+  set spec(spec) {
+    this.#spec = spec;
+    this.#draw();
+  }
+
+  connectedCallback() {
+    this.#resizes.observe(this);
+    this.#draw();
+  }
+
+  disconnectedCallback() {
+    this.#resizes.disconnect();
+    this.#plot?.destroy();
+    this.#plot = this.#shape = undefined;
+  }
+
+  #draw() {
+    if (!this.isConnected || !this.clientWidth) return;
+    const { lines, x, y, height } = this.#spec;
+    const data = lines.length === 1 ? [lines[0].x, lines[0].y]
+      : uPlot.join(lines.map((line) => [line.x, line.y]));
+    const styles = lines.map(({ colour, width, steps, dots }) => [colour, width, steps, dots]);
+    const shape = JSON.stringify([styles, x.label, x.time, y.label, height, this.clientWidth, DARK.matches]);
+    if (shape === this.#shape) return this.#plot.setData(data);
+    this.#plot?.destroy();
+    this.#shape = shape;
+    this.#plot = new uPlot(this.#options(), data, this);
+    this.#plot.over.append(this.#tip);
+    this.#tip.hidden = true;
+  }
+
+  #options() {
+    const { lines, x, y, height } = this.#spec;
+    const axis = ({ label }) => ({
+      label, labelFont: FONT, labelSize: 16, font: FONT, stroke: colourOf("muted"), gap: 4,
+      grid: { stroke: colourOf("grid"), width: 1 }, ticks: { show: false },
+    });
+    const values = (_, ticks) => ticks.map(tickText);
+    const widest = (_, texts) => 14 + 6.5 * Math.max(3, ...(texts ?? []).map((text) => text.length));
+    return {
+      width: this.clientWidth,
+      height,
+      padding: [10, 14, 0, 0],
+      legend: { show: false },
+      cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
+      ...(x.time === "utc" && { tzDate: (time) => uPlot.tzDate(new Date(1000 * time), "Etc/UTC") }),
+      scales: {
+        x: { time: Boolean(x.time), range: (_, low, high) => this.#spec.x.range ?? widened(low, high, 0) },
+        y: { range: () => this.#spec.y.range ?? heightOf(this.#spec) },
+      },
+      axes: [
+        { ...axis(x), ...(x.time ? { values: TIME_TICKS, space: 80, size: 36 } : { values, space: 56, size: 24 }) },
+        { ...axis(y), values, size: widest, space: 34 },
+      ],
+      series: [{}, ...lines.map(({ colour, width = 2, steps, dots }) => ({
+        stroke: colourOf(colour), width,
+        points: { show: Boolean(dots), size: 6, fill: colourOf(colour), filter: dots ? null : lonePoints },
+        ...(steps && { paths: uPlot.paths.stepped({ align: 1 }), fill: `${colourOf(colour)}38` }),
+      }))],
+      hooks: {
+        drawAxes: [(plot) => paint(plot, this.#spec, behind)],
+        draw: [(plot) => paint(plot, this.#spec, inFront)],
+        setCursor: [(plot) => this.#showTip(plot)],
+      },
+    };
+  }
+
+  #showTip(plot) {
+    const { left } = plot.cursor;
+    this.#tip.hidden = !(left >= 0);
+    if (this.#tip.hidden) return;
+    const lines = this.#spec.tip(plot.posToVal(left, "x"));
+    this.#tip.replaceChildren(...lines.map((line) => h("div", line)));
+    this.#tip.classList.toggle("left", left > plot.over.clientWidth / 2);
+  }
+}
+customElements.define("line-chart", Chart);
+
+// From each step between ticks up: how a tick reads, and where the year, month or day turns.
+const TIME_TICKS = [
+  [365 * 86400, "{YYYY}", null, null, null, null, null, null, 1],
+  [28 * 86400, "{MMM}", "\n{YYYY}", null, null, null, null, null, 1],
+  [86400, "{D} {MMM}", "\n{YYYY}", null, null, null, null, null, 1],
+  [60, "{HH}:{mm}", "\n{D} {MMM}", null, "\n{D} {MMM}", null, null, null, 1],
+  [1, "{HH}:{mm}:{ss}", "\n{D} {MMM}", null, "\n{D} {MMM}", null, null, null, 1],
+  [0.001, ":{ss}.{fff}", "\n{HH}:{mm}", null, "\n{HH}:{mm}", null, "\n{HH}:{mm}", null, 1],
+];
+
+function tickText(tick) {
+  const [value, size] = [Number(tick.toPrecision(10)), Math.abs(tick)];
+  if (size >= 1e9 || (size && size < 1e-4)) return value.toExponential();
+  return value.toLocaleString("en", { maximumFractionDigits: 12 });
+}
+
+/** A point with a gap on each side has no line to show it. */
+function lonePoints(plot, index) {
+  const known = plot.data[index].flatMap((value, at) => (value === undefined ? [] : [[value, at]]));
+  const isGap = (place) => known[place]?.[0] == null;
+  return known.filter((_, at) => !isGap(at) && isGap(at - 1) && isGap(at + 1)).map(([, at]) => at);
+}
+
+function widened(low, high, margin) {
+  if (!(low <= high)) return [0, 1];
+  const more = high - low > 1e-9 * Math.abs(high) ? margin * (high - low) : 0.05 * Math.abs(high) || 1;
+  return [low - more, high + more];
+}
+
+/** Holds every line and limit, but not where a band is far wider than usual: the first few rows'
+ * interval would flatten all the rest. */
+function heightOf({ lines, limits = [] }) {
+  const sorted = (values) => Float64Array.from(values.filter((value) => value != null)).sort();
+  const ends = lines.flatMap(({ y, lower = [], upper = [] }) => {
+    const widths = sorted(lower.map((low, at) => (low == null ? null : upper[at] - low)));
+    const usual = (_, at) => upper[at] - lower[at] <= 3 * widths[widths.length >> 1];
+    return [y, lower.filter(usual), upper.filter(usual)].flat();
+  });
+  const all = sorted([...ends, ...limits]);
+  return widened(all[0], all.at(-1), 0.08);
+}
+
+function paint(plot, spec, layer) {
+  const { ctx, bbox } = plot;
+  const at = (x, y) => [plot.valToPos(x, "x", true), plot.valToPos(y, "y", true)];
+  const rule = (from, to, colour, dashes = []) => {
+    ctx.beginPath();
+    ctx.strokeStyle = colourOf(colour);
+    ctx.setLineDash(dashes.map((length) => length * devicePixelRatio));
+    ctx.moveTo(...at(...from));
+    ctx.lineTo(...at(...to));
+    ctx.stroke();
+  };
+  ctx.save();
+  ctx.lineWidth = devicePixelRatio;
+  layer(spec, { ctx, bbox, at, rule, ...plot.scales });
+  ctx.restore();
+}
+
+function behind(spec, { ctx, bbox, at, rule, x, y }) {
+  ctx.beginPath();
+  ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+  ctx.clip();
+  ctx.fillStyle = `${colourOf("bad")}14`;
+  for (const [from, to] of spec.spans ?? []) {
+    const [left, right] = [Math.max(from, x.min), Math.min(to, x.max)].map((end) => at(end, 0)[0]);
+    if (right > left) ctx.fillRect(left, bbox.top, right - left, bbox.height);
+  }
+  for (const line of spec.lines.filter((each) => each.lower)) {
+    ctx.fillStyle = `${colourOf(line.colour)}${line.width < 2 ? "16" : "2e"}`;
+    ctx.beginPath();
+    for (let first = 0, end = 0; first < line.x.length; first = ++end) {
+      while (line.lower[end] != null) end++;
+      if (end > first) ctx.moveTo(...at(line.x[first], line.lower[first]));
+      for (let i = first; i < end; i++) ctx.lineTo(...at(line.x[i], line.upper[i]));
+      for (let i = end - 1; i >= first; i--) ctx.lineTo(...at(line.x[i], line.lower[i]));
+    }
+    ctx.fill();
+  }
+  if (spec.diagonal) rule([0, 0], [1, 1], "muted", [4, 4]);
+  for (const limit of spec.limits ?? []) rule([x.min, limit], [x.max, limit], spec.limitColour ?? "bad", [5, 4]);
+  for (const mark of spec.marks ?? []) rule([mark.x, y.min], [mark.x, y.max], mark.colour);
+}
+
+function inFront({ point }, { ctx, at }) {
+  if (!point || point.includes(null)) return;
+  ctx.beginPath();
+  ctx.arc(...at(...point), 5 * devicePixelRatio, 0, 2 * Math.PI);
+  ctx.fillStyle = colourOf("text");
+  ctx.strokeStyle = colourOf("card");
+  ctx.lineWidth = 2 * devicePixelRatio;
+  ctx.fill();
+  ctx.stroke();
+}
+
+function nearest(values, wanted) {
+  const away = (at) => Math.abs(values[at] - wanted);
+  return values.reduce((best, _, at) => (away(at) < away(best) ? at : best), 0);
+}
+
+const legendKey = (colour, ...label) => h("span.key", { vars: { colour: `var(--${colour})` } }, label);
+
+function chart(label, spec) {
+  const keys = spec.lines.filter((line) => line.label != null);
+  return [
+    h("line-chart", { spec, role: "img", "aria-label": label, vars: { height: `${spec.height}px` } }),
+    keys.length > 0 && h("p.legend", keys.map((line) => legendKey(line.colour, nameOf(line.label))), spec.keys),
+  ];
+}

@@ -1,0 +1,10 @@
+// Gives the views the data that was saved in the page.
+"use strict";
+
+const { snapshots: models, ...saved } = JSON.parse(document.getElementById("data").textContent);
+
+watchSelection(() => {
+  const { stream, model } = models.length === 1 ? models[0] : selection();
+  const snapshot = models.find((each) => each.stream === stream && each.model === model);
+  draw({ ...saved, models, snapshot, chosen: { stream, model } });
+});

@@ -1,0 +1,64 @@
+// Every stream and model at a glance, or how to send the first event.
+"use strict";
+
+function overview(world, pick) {
+  const { models, status } = world;
+  const streams = [...new Set(models.map((model) => model.stream))].sort(byName);
+  const alerts = models.flatMap(firing).sort((a, b) => b.since - a.since);
+  const windows = [...new Set(streams.flatMap((stream) => world.windows[stream]))];
+  const figure = (label, value, tone = "") =>
+    value != null && h(`div.tile.${tone}`, { "data-key": label }, h("span.label", label), h("span.value", count(value)));
+  return [
+    h("div.heading", { "data-key": "overview-heading" },
+      h("div", h("h1", "Overview"), h("p.note", `${plural(models.length, "model")} in ${plural(streams.length, "stream")}`)),
+      windows.length > 1 && h("span.menu", "Window",
+        switcher("Window", "window", windows, windows.includes(pick.window) ? pick.window : windows[0]))),
+    h("div.notices", { "data-key": "notices" },
+      pick.model != null && notice("warn", "There is no model ", nameOf(pick.model), " in the stream ", nameOf(pick.stream ?? ""), "."),
+      firingNotices(alerts, Math.max(...models.map((model) => model.time)), true)),
+    h("div.tiles", { "data-key": "figures" },
+      world.live && figure("Alerts firing", alerts.length, alerts.length ? "bad" : ""),
+      world.live && figure("Events a second", Math.round(world.rate)),
+      figure("Events received", status.received), figure("Events refused", status.rejected, status.rejected ? "warn" : "")),
+    h("div.cards", { "data-key": "overview" },
+      !models.length && welcomeCard(world), streams.map((stream) => streamCard(world, pick, stream)), refusalsCard(world)),
+  ];
+}
+
+function streamCard(world, pick, stream) {
+  const models = world.models.filter((model) => model.stream === stream).sort((a, b) => byName(a.model, b.model));
+  const [{ task, counters, findings }, name] = [models[0], windowName(world, models[0], pick.window)];
+  const columns = headlines(world, task).map((metric) => metric.name);
+  const champion = models.find((model) => model.comparison)?.comparison.champion;
+  const lead = leadMetric(world, models[0]);
+  const rows = models.map((model) => h("tr", { "data-key": model.model },
+    rowHead(h("a", { href: addressOf({ stream, model: model.model, window: pick.window }) }, nameOf(model.model))),
+    h("td", health(model, name)),
+    champion != null && h("td", model.comparison ? verdictBadge(model.comparison) : h("span.muted", "champion")),
+    countCell(model.windows[name].n), columns.map((column) => metricCell(model.windows[name], column, true)),
+    h("td.trend", sparkline(seriesOf(world, model, name), lead))));
+  const heads = ["Model", "Health", champion != null && "Comparison", ">Rows", ...columns.map((column) => `>${column}`),
+    `${lead} ${world.live ? "over 1h" : "over time"}`];
+  const note = `${task} · window ${name} · ${plural(counters.labels ?? 0, "label")} · ${count(counters.pending ?? 0)} waiting`;
+  return card(`stream ${stream}`, stream, { note, size: "full" },
+    findings.map((finding) => notice("warn", finding.text)), table(stream, heads, rows, ["Health", lead, heads.at(-1)]));
+}
+
+const FIRST_EVENTS = {
+  binary: "y_true=1, y_score=0.93",
+  multiclass: 'y_true="cat", y_score={"cat": 0.8, "dog": 0.2}',
+  regression: "y_true=3.5, y_pred=3.2",
+};
+
+function welcomeCard({ live, status }) {
+  const frame = (...content) => card("welcome", "No predictions yet", { size: "full" }, content);
+  if (!live) return frame();
+  const { ingest, stream, task } = status.service;
+  if (!ingest) return frame(h("p", "Models appear here once their events reach the service's inputs."));
+  const endpoint = ingest.replace(/0\.0\.0\.0|\[::\]/, location.hostname);
+  return frame(h("p", "Send one from Python, and its model appears here:"), h("pre", { tabindex: 0 }, h("code",
+    `from streameval.consumers import Producer
+
+with Producer(${JSON.stringify(endpoint)}, stream=${JSON.stringify(stream)}, model="v1") as producer:
+    producer.log(${FIRST_EVENTS[task]})`)));
+}

@@ -1,0 +1,120 @@
+// The threshold slider, and the curves that follow it. Every metric here was computed in Python.
+"use strict";
+
+const SLIDER_METRICS = ["precision", "recall", "f1", "fpr", "accuracy", "mcc"];
+const DISTRIBUTION_BARS = 30;
+
+/** The thresholds that the slider stops at, rising, each with its exact metrics. */
+function stopsOf({ curve, best_threshold: best }) {
+  const stops = curve.thresholds.map((threshold, at) => ({
+    threshold,
+    metrics: Object.fromEntries(Object.entries(curve.metrics).map(([name, values]) => [name, values[at]])),
+  }));
+  if (best && !curve.thresholds.includes(best.threshold)) stops.push(best);
+  return stops.sort((a, b) => a.threshold - b.threshold);
+}
+
+function scoreCards(view) {
+  const { window, pick } = view;
+  const choices = (window.per_class ?? [window]).filter((each) => each.curve);
+  const scored = choices.find((each) => String(each.class) === pick.class) ?? choices[0];
+  if (!scored) {
+    const text = window.n ? "These rows have no y_score, so there are no curves." : "No scored rows in this window.";
+    return card("threshold", "Threshold and curves", { size: window.per_class ? "full" : "most" }, empty(text));
+  }
+  const stops = stopsOf(scored);
+  const thresholds = stops.map((stop) => stop.threshold);
+  const given = Number.parseFloat(pick.threshold);
+  const at = nearest(thresholds, Number.isFinite(given) ? given : scored.best_threshold?.threshold ?? 0.5);
+  const classes = window.per_class ? ["the rest", scored.class] : window.confusion.classes;
+  const chooser = window.per_class && menu("Class", "class", choices.map((each) => String(each.class)), String(scored.class));
+  const figures = window.per_class ? scored : window.metrics;
+  const curve = (key, title, note, across, up, more) => card(key, title, { note, size: "quarter" },
+    curveChart(title, stops, stops[at], across, up, more));
+  const precision = figures.average_precision == null ? "" : `average_precision ${number(figures.average_precision)}`;
+  return [
+    sliderCard(scored, stops, at, classes, figures, chooser),
+    curve("roc", "ROC curve", `auc ${reading(figures, "auc")}`, "fpr", "recall", { diagonal: true }),
+    curve("pr", "Precision and recall", precision || "The dot is the slider's threshold.", "recall", "precision"),
+    calibrationCard(scored.calibration),
+    distributionCard(stops, stops[at], classes),
+  ];
+}
+
+function sliderCard(scored, stops, at, classes, figures, chooser) {
+  const { threshold, metrics } = stops[at];
+  const best = scored.best_threshold?.threshold;
+  const slider = h("input", {
+    type: "range", name: "threshold", min: 0, max: stops.length - 1, step: 1, value: at,
+    "data-values": stops.map((stop) => stop.threshold).join(" "),
+    "aria-label": "Threshold", "aria-valuetext": threshold,
+  });
+  const tools = [chooser, best != null && h("a.button", { href: linkTo({ threshold: null }), title: "The best Youden's J" },
+    threshold === best ? "At the best threshold" : "Go to the best")];
+  const rows = SLIDER_METRICS.map((name) =>
+    h("tr", rowHead(name), metricCell({ metrics }, name), h("td.number.muted", name in figures ? number(figures[name]) : "")));
+  const note = "What the rows with scores would give. The service's own threshold stays as it is.";
+  return card("threshold", "Try a threshold", { note, tools, size: chooser ? "full" : "most" },
+    h("div.slider", slider, h("code", "y_score ≥ ", h("output", String(threshold)))),
+    h("div.pair", matrix({ classes, counts: [[metrics.tn, metrics.fp], [metrics.fn, metrics.tp]] }),
+      table("Metrics at this threshold", ["Metric", ">Would be", ">As decided"], rows)));
+}
+
+function curveChart(title, stops, chosen, across, up, more) {
+  const points = stops.filter(({ metrics }) => metrics[across] != null && metrics[up] != null).reverse();
+  if (!points.length) return empty("This needs rows of both classes.");
+  const [x, y] = [across, up].map((name) => points.map((point) => point.metrics[name]));
+  const tip = (value) => {
+    const { threshold, metrics } = points[nearest(x, value)];
+    return [`threshold ${threshold.toPrecision(6)}`, ...[across, up].map((name) => `${name} ${number(metrics[name])}`)];
+  };
+  return unitChart(title, { x, y }, across, up, { tip, point: [chosen.metrics[across], chosen.metrics[up]], ...more });
+}
+
+function unitChart(title, line, across, up, more) {
+  const axis = (label) => ({ label, range: [-0.01, 1.01] });
+  return chart(title, { lines: [{ ...line, colour: "series-0" }], x: axis(across), y: axis(up), height: 240, ...more });
+}
+
+function calibrationCard(calibration) {
+  const frame = (note, content) => card("calibration", "Calibration", { note, size: "quarter" }, content);
+  if (!calibration) return frame(null, empty("The scores are not probabilities."));
+  const { prob_pred: x, prob_true: y, weights, ece, ece_error: error } = calibration;
+  const tip = (value) => {
+    const at = nearest(x, value);
+    return [`mean score ${number(x[at])}`, `positive ${number(y[at])}`, `rows ${count(weights[at])}`];
+  };
+  return frame(`ece ${number(ece)}${error >= 0.005 ? ` ± ${number(error)}` : ""}`,
+    unitChart("Calibration", { x, y, dots: true }, "mean score", "share positive", { diagonal: true, tip }));
+}
+
+/** Bars end only at thresholds whose counts are known, so they differ in width, and it is a bar's
+ * area that is its share of the class. */
+function distributionCard(stops, chosen, classes) {
+  const frame = (content) => card("distribution", "Scores by class", { note: "Each class has the same area.", size: "quarter" }, content);
+  const [first, last] = [stops[0], stops.at(-1)];
+  if (stops.length < 3) return frame(empty(`Every score is ${number(first.threshold)}.`));
+  const least = (last.threshold - first.threshold) / DISTRIBUTION_BARS;
+  const edges = [first];
+  for (const stop of stops) {
+    if (Math.min(stop.threshold - edges.at(-1).threshold, last.threshold - stop.threshold) >= least) edges.push(stop);
+  }
+  edges.push(last);
+  const x = edges.map((edge) => edge.threshold);
+  const bar = (at) => Math.max(0, Math.min(at, edges.length - 2));
+  const within = (side, at) => edges[bar(at)].metrics[side] - edges[bar(at) + 1].metrics[side];
+  const sides = ["fp", "tp"];
+  const lines = sides.map((side, place) => ({
+    x, label: classes[place], colour: `series-${place}`, steps: true, width: 1.5,
+    y: x.map((_, at) => within(side, at) / (first.metrics[side] || 1) / (x[bar(at) + 1] - x[bar(at)])),
+  }));
+  const tip = (value) => {
+    const at = bar(x.findLastIndex((edge) => edge <= value));
+    return [between(x.slice(at)), ...lines.map((line, place) =>
+      legendKey(line.colour, nameOf(line.label), `: ${count(within(sides[place], at))}`))];
+  };
+  const y = { label: "density", range: [0, 1.05 * Math.max(...lines.flatMap((line) => line.y))] };
+  const marks = [{ x: chosen.threshold, colour: "text" }];
+  const spread = x[0] >= 0 && x.at(-1) < 1.001 && x.at(-1) - x[0] > 0.5;
+  return frame(chart("Scores by class", { lines, x: { label: "y_score", range: spread ? [-0.01, 1.01] : null }, y, height: 216, marks, tip }));
+}

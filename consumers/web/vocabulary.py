@@ -1,0 +1,26 @@
+"""What the names in a snapshot mean, for the page and for Prometheus."""
+
+from streameval.accumulators.catalogue import METRICS
+
+from ..series import Json
+
+COUNTERS = {
+    "predictions": "Predictions taken",
+    "labels": "Ids, or events without one, that got a label",
+    "pending": "Predictions that are waiting for a label",
+    "late_labels": "Labels that came after settle_after",
+    "expired": "Predictions whose id timed out without a label",
+    "orphan_labels": "Labels that had no prediction after settle_after",
+    "unmatched_labels": "Labels whose id timed out without a prediction",
+    "corrected": "Labels that differed from the one that their id had",
+    "duplicates": "Events that only repeated an earlier one",
+    "defaulted": "Predictions scored with default_label",
+    "forgotten": "Scored ids dropped early for max_ids",
+    "evicted": "Waiting ids dropped early for max_ids",
+    "evicted_unsettled": "Evicted ids that had waited less than settle_after",
+}
+
+
+def vocabulary() -> Json:
+    metrics = {task: [metric._asdict() for metric in METRICS[task]] for task in METRICS}
+    return {"metrics": metrics, "counters": COUNTERS}
