@@ -10,7 +10,8 @@ KERNELS = Path("streameval/_kernels")
 
 # Exact sums need every operation rounded as written, so nothing may be fused or reordered.
 FLAGS = [
-    "-O3",
+    "-O2",
+    "-ftree-vectorize",
     "-g0",
     "-Wno-unused-function",
     "-ffp-contract=off",
@@ -30,9 +31,13 @@ extensions = [
     for source in sorted(KERNELS.glob("*.pyx"))
 ]
 
+# Cython's own support code is compiled once, here, rather than into every kernel.
+SUPPORT = "streameval._kernels._cython"
+
 setup(
     ext_modules=cythonize(
-        extensions,
+        [*extensions, Extension(SUPPORT, [], extra_compile_args=["-O1", "-g0"])],
+        shared_utility_qualified_name=SUPPORT,
         build_dir="build/cython",
         compiler_directives={
             "language_level": 3,
