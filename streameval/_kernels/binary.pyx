@@ -6,9 +6,13 @@ from libc.stdint cimport int64_t
 from .histogram cimport *
 from .losses cimport binary_brier, binary_log_loss, binary_losses, count_positives
 from .probabilities cimport *
-from .rows cimport Row, Rows
+from .rows cimport Row, Rows, get_row
 from .sinks cimport Kernel
 from .sums cimport *
+
+
+cdef inline int cell_of(double truth, double pred) noexcept nogil:
+    return 2 * (truth != 0) + (pred != 0)
 
 
 cdef class BinaryKernel(Kernel):
@@ -23,9 +27,9 @@ cdef class BinaryKernel(Kernel):
         losses_clear(&self.losses)
         histogram_clear(&self.histogram)
 
-    cdef inline int count(self, const Row* row, double weight) except -1:
+    cdef inline int count(self, const Row* row, double weight) except -1 nogil:
         """Adds a row to the counts and sums, or takes it back if `weight` is negative."""
-        allocated(tally_add(&self.cells[<int>(2 * row.truth + row.pred)], weight))
+        allocated(tally_add(&self.cells[cell_of(row.truth, row.pred)], weight))
         if isnan(row.score):
             return 0
         allocated(tally_add(&self.losses.scored, weight))
@@ -37,18 +41,26 @@ cdef class BinaryKernel(Kernel):
         return 0
 
     cdef int add(self, const Row* row) except -1:
+        return self.add_one(row)
+
+    cdef inline int add_one(self, const Row* row) except -1 nogil:
         self.n += 1
         if row.weight == 0:
             return 0
-        self.count(row, row.weight)
+        if row.weight == 1:
+            self.count(row, 1)
+        else:
+            self.count(row, row.weight)
         if not isnan(row.score):
             self.histogram.limit = self._max_bins
             allocated(histogram_add(
-                &self.histogram, score_key(row.score), row.score, <int>row.truth, row.weight
+                &self.histogram, score_key(row.score), row.score, row.truth != 0, row.weight
             ))
         return 0
 
-    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
+    cdef int add_rows(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        cdef Row row
+        cdef Py_ssize_t at
         cdef int n
         while start < stop:
             n = min(stop - start, BLOCK)
@@ -59,19 +71,22 @@ cdef class BinaryKernel(Kernel):
             ):
                 self.add_block(rows, start, n)
             else:
-                Kernel.add_run(self, rows, start, start + n)
+                for at in range(start, start + n):
+                    get_row(rows, at, &row)
+                    self.add_one(&row)
             start += n
         return 0
 
-    cdef int add_block(self, Rows rows, Py_ssize_t start, int n) except -1:
+    cdef int add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
         """No row has weight 0, and either all have a score or none."""
         cdef const double* truth = rows.truth + start
         cdef const double* pred = rows.pred + start
         cdef const double* weights = rows.weight + start if rows.weight != NULL else NULL
         cdef double[BLOCK] log_loss, brier
         cdef double[4][BLOCK] by_cell
-        cdef int64_t[4] counts = [0, 0, 0, 0]
+        cdef int64_t[4] counts
         cdef int i, cell
+        counts[0] = counts[1] = counts[2] = counts[3] = 0
         self.n += n
         if weights == NULL:
             count_positives(truth, pred, counts, n)
@@ -81,7 +96,7 @@ cdef class BinaryKernel(Kernel):
             self.cells[3].rows += counts[2]
         else:
             for i in range(n):
-                cell = <int>(2 * truth[i] + pred[i])
+                cell = cell_of(truth[i], pred[i])
                 by_cell[cell][counts[cell]] = weights[i]
                 counts[cell] += 1
             for cell in range(4):
@@ -109,14 +124,14 @@ cdef class BinaryKernel(Kernel):
     cdef bint holds(self, const Row* row) except -1:
         if row.weight == 0:
             return self.n > self.weighed_rows()
-        if not tally_holds(&self.cells[<int>(2 * row.truth + row.pred)], row.weight):
+        if not tally_holds(&self.cells[cell_of(row.truth, row.pred)], row.weight):
             return False
         if isnan(row.score):
             return self.weighed_rows() > self.losses.scored.rows
         return (
             (self.losses.scored.rows > self.losses.improper if 0 <= row.score <= 1 else self.losses.improper > 0)
             and tally_holds(&self.losses.scored, row.weight)
-            and histogram_holds(&self.histogram, row.score, <int>row.truth)
+            and histogram_holds(&self.histogram, row.score, row.truth != 0)
         )
 
     cdef int remove(self, const Row* row) except -1:
@@ -129,7 +144,7 @@ cdef class BinaryKernel(Kernel):
             losses_clear(&self.losses)
             histogram_clear(&self.histogram)
         elif not isnan(row.score):
-            allocated(histogram_remove(&self.histogram, row.score, <int>row.truth, row.weight))
+            allocated(histogram_remove(&self.histogram, row.score, row.truth != 0, row.weight))
         return 0
 
     cdef bint blurred(self) noexcept:
@@ -154,6 +169,7 @@ cdef class BinaryKernel(Kernel):
 
     def _counts(self):
         """tn, fp, fn and tp as exact integers, in a unit that they share."""
+        self._encoder.guard.wait()
         cdef int cell, low = 0
         for cell in range(4):
             low = lowest_limb(&self.cells[cell].excess, low)
@@ -164,16 +180,20 @@ cdef class BinaryKernel(Kernel):
 
     def _weights(self, bint squared=False):
         """tn, fp, fn and tp as total weights, or as total squared weights."""
+        self._encoder.guard.wait()
         return [weight_of(&self.cells[cell], squared) for cell in range(4)]
 
     def _log_loss(self):
+        self._encoder.guard.wait()
         return mean_loss(&self.losses, &self.losses.log_loss)
 
     def _brier(self):
+        self._encoder.guard.wait()
         return mean_loss(&self.losses, &self.losses.brier)
 
     def _bins(self):
-        return read_bins(&self.histogram)
+        with self._encoder.guard:
+            return read_bins(&self.histogram)
 
     def _dump(self):
         cells = [dump_tally(&self.cells[cell]) for cell in range(4)]

@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int16_t
 
 cdef enum:
@@ -5,6 +6,7 @@ cdef enum:
     SMALL = 128  # whole numbers under this find their code without a Python object
 
 
+@cython.final
 cdef class Codebook:
     cdef readonly list labels
     cdef readonly tuple declared
@@ -15,6 +17,7 @@ cdef class Codebook:
 
     cdef int code(self, str field, object label) except -1
     cdef int code_of_number(self, str field, double number) except -1
+    cdef int codes_of_numbers(self, str field, const double* numbers, double* codes, Py_ssize_t count) except -1
     cdef int _look_up(self, str field, object label) except -1
     cdef bint precedes(self, int a, int b) except -1
     cpdef keep_only(self, used)

@@ -4,6 +4,8 @@ A window's accumulators share one codebook. It only names classes: which of them
 has is for its rows to say.
 """
 
+cimport cython
+
 from .errors import Refused, bad, shown
 from .labels import canonical, sort_key
 
@@ -14,6 +16,7 @@ class TooManyClasses(Refused):
     pass
 
 
+@cython.final
 cdef class Codebook:
     def __init__(self, classes=None, str advice=""):
         """`advice` replaces the usual words for a label that is not among `classes`."""
@@ -83,6 +86,12 @@ cdef class Codebook:
         if self.small[whole] < 0:
             self.small[whole] = self.code(field, whole)
         return self.small[whole]
+
+    cdef int codes_of_numbers(self, str field, const double* numbers, double* codes, Py_ssize_t count) except -1:
+        cdef Py_ssize_t at
+        for at in range(count):
+            codes[at] = self.code_of_number(field, numbers[at])
+        return 0
 
     cdef int _look_up(self, str field, object label) except -1:
         name = canonical(label)

@@ -2,11 +2,16 @@
 
 from cpython.tuple cimport PyTuple_GET_ITEM
 
+from .sums cimport all_within
+
 from collections.abc import Mapping
 
 import numpy as np
 
 from .errors import Refused, bad
+
+# Larger integers, such as ids, may change on becoming doubles.
+cdef double WHOLE = 2.0**53 - 1
 
 
 cdef object object_of(Value value):
@@ -45,13 +50,16 @@ cdef class Column:
             array = (array.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
         elif kind in "mM":
             raise Refused(f"{field} is a column of {array.dtype}", f"bad_{field}")
-        elif kind not in "biuf" or not array.size or (kind in "iu" and _beyond_doubles(array)):
+        elif kind not in "biuf" or not array.size:
             self.items = tuple(array.tolist())
             return 0
         self.floats = kind == "f"
-        self.array = np.require(array, float, "CA")
-        cdef const double[::1] flat = self.array.reshape(-1)
-        self.numbers = &flat[0]
+        doubles = np.require(array, float, "CA")
+        cdef const double[::1] flat = doubles.reshape(-1)
+        if kind in "iu" and array.itemsize == 8 and not all_within(&flat[0], flat.shape[0], -WHOLE, WHOLE):
+            self.items = tuple(array.tolist())
+            return 0
+        self.array, self.numbers = doubles, &flat[0]
         if array.ndim == 2:
             self.width = array.shape[1]
         return 0
@@ -72,10 +80,6 @@ cdef class Column:
             for row in range(self.count)
         ])
         return 0
-
-
-cdef bint _beyond_doubles(array) except -1:
-    return array.itemsize == 8 and (array.max() > 2**53 or array.min() < -(2**53))
 
 
 cpdef Column constant(value):

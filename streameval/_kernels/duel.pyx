@@ -66,6 +66,7 @@ cdef class Duel:
     cdef int add(self, const Row* champion, const Row* challenger) except -1:
         """The two have one truth. The champion's weight is that of the difference."""
         cdef double weight = champion.weight, truth = champion.truth
+        self._champion._encoder.guard.wait()
         self._champion.add(champion)
         self._challenger.add(challenger)
         if not weight:

@@ -1,10 +1,12 @@
 from .codebook cimport Codebook
 from .columns cimport Column, Value
+from .guard cimport Guard
 from .rows cimport Entry, Row, Rows
 
 
 cdef class Encoder:
     cdef readonly Codebook codebook
+    cdef readonly Guard guard  # of every accumulator and window that shares this encoder
 
     cdef double label(self, str field, Value value) except? -1
     cdef int scores(self, Value y_score, Row* row, Entry* entries) except -1

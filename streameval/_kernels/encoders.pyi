@@ -2,9 +2,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from .codebook import Codebook
+from .guard import Guard
 
 class Encoder:
     codebook: Codebook
+    guard: Guard
     @property
     def settings(self) -> dict[str, Any]: ...
 

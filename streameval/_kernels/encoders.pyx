@@ -70,6 +70,9 @@ cdef inline bint _is_finite(Column values) noexcept:
 
 
 cdef class Encoder:
+    def __cinit__(self):
+        self.guard = Guard()
+
     cdef double label(self, str field, Value value) except? -1:
         """Encodes a `y_true` or `y_pred`."""
         if value.item == NULL:
@@ -84,7 +87,7 @@ cdef class Encoder:
         raise NotImplementedError
 
     cdef bint share(self, Column y_true, Column y_pred, Column y_score, Rows rows) except -1:
-        """Points `rows` at the caller's arrays, if they are valid and encoded as they stand."""
+        """Points `rows` at the caller's arrays, or at their codes, if they are plain and valid."""
         return False
 
     cdef int prediction(
@@ -167,6 +170,14 @@ cdef class Encoder:
         return rows
 
 
+cdef inline bint _is_plain(value, double* out) noexcept:
+    """Reads a float that is in range, as nearly every value of a single row is."""
+    if type(value) is not float:
+        return False
+    out[0] = PyFloat_AS_DOUBLE(value)
+    return fabs(out[0]) <= LARGEST
+
+
 @cython.final
 cdef class RegressionEncoder(Encoder):
     @property
@@ -175,6 +186,15 @@ cdef class RegressionEncoder(Encoder):
 
     cdef double label(self, str field, Value value) except? -1:
         return _number(field, value)
+
+    cdef int row(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1:
+        if (
+            _is_plain(y_true, &row.truth) and _is_plain(y_pred, &row.pred) and y_score is None
+            and _is_plain(weight, &row.weight) and row.weight >= 0
+        ):
+            row.score, row.entry_count = NAN, 0
+            return 0
+        return Encoder.row(self, y_true, y_pred, weight, y_score, row, entries)
 
     cdef int scores(self, Value y_score, Row* row, Entry* entries) except -1:
         raise bad("y_score", object_of(y_score), "regression takes its prediction as `y_pred`")
@@ -271,6 +291,17 @@ cdef class BinaryEncoder(Encoder):
                 return x + 0.0
         return Encoder.label(self, field, value)
 
+    cdef int row(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1:
+        # No branch on the label, which the processor could not predict.
+        cdef int positive = (y_true is ONE) | (y_true is True)
+        if (
+            positive | (y_true is ZERO) | (y_true is False) and self.zero_one and y_pred is None
+            and _is_plain(y_score, &row.score) and _is_plain(weight, &row.weight) and row.weight >= 0
+        ):
+            row.truth, row.pred, row.entry_count = positive, self.decision(row), 0
+            return 0
+        return Encoder.row(self, y_true, y_pred, weight, y_score, row, entries)
+
     cdef int scores(self, Value y_score, Row* row, Entry* entries) except -1:
         cdef int i
         if y_score.vector == NULL and (
@@ -328,6 +359,19 @@ cdef class MulticlassEncoder(Encoder):
         row.entries = entries
         row.score = 0
         return 0
+
+    cdef bint share(self, Column y_true, Column y_pred, Column y_score, Rows rows) except -1:
+        if not (_is_absent(y_score) and _is_vector(y_true) and _is_vector(y_pred)):
+            return False
+        cdef double* truths = rows.new_column()
+        cdef double* preds = rows.new_column()
+        try:
+            self.codebook.codes_of_numbers("y_true", y_true.numbers, truths, rows.count)
+            self.codebook.codes_of_numbers("y_pred", y_pred.numbers, preds, rows.count)
+        except Refused:
+            return False  # to be found again, with its row
+        rows.truth, rows.pred = truths, preds
+        return True
 
     cdef double decision(self, const Row* row) except? -1:
         cdef Entry best = row.entries[0], entry

@@ -238,7 +238,7 @@ COLD int histogram_add_block(Histogram *h, const double *scores, const double *t
     uint64_t keys[BLOCK];
     score_keys(scores, keys, n);
     for (int i = 0; i < n; i++)
-        TRY(histogram_add(h, keys[i], scores[i], (int)truth[i], weights ? weights[i] : 1.0));
+        TRY(histogram_add(h, keys[i], scores[i], truth[i] != 0, weights ? weights[i] : 1.0));
     return 0;
 }
 

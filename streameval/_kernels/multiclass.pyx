@@ -14,13 +14,17 @@ from .codebook cimport Codebook
 from .histogram cimport *
 from .losses cimport surprise
 from .probabilities cimport *
-from .rows cimport Entry, Row, reallocate
+from .rows cimport Entry, Row, Rows, get_row, reallocate
 from .sinks cimport Kernel
 from .sums cimport *
 
 import numpy as np
 
 from .codebook import TooManyClasses
+
+
+cdef enum:
+    FEW = 32
 
 
 cdef struct Cell:
@@ -36,7 +40,7 @@ cdef struct Class:
     Histogram histogram
 
 
-cdef inline int cell_place(const Class* truth, int pred) noexcept:
+cdef inline int cell_place(const Class* truth, int pred) noexcept nogil:
     """Where the cell for `pred` is, or belongs."""
     if pred < truth.cell_count and truth.cells[pred].pred == pred:
         return pred
@@ -50,7 +54,7 @@ cdef inline int cell_place(const Class* truth, int pred) noexcept:
     return low
 
 
-cdef inline Tally* cell_of(Class* truth, int pred) except NULL:
+cdef inline Tally* cell_of(Class* truth, int pred) except NULL nogil:
     cdef int at = cell_place(truth, pred), count = truth.cell_count
     if at == count or truth.cells[at].pred != pred:
         truth.cells = <Cell*>reallocate(truth.cells, (count + 1) * sizeof(Cell))
@@ -71,7 +75,7 @@ cdef void class_clear(Class* state) noexcept:
     histogram_clear(&state.histogram)
 
 
-cdef inline bint is_proper(const Row* row) noexcept:
+cdef inline bint is_proper(const Row* row) noexcept nogil:
     cdef int i
     for i in range(row.entry_count):
         if not 0 <= row.entries[i].score <= 1:
@@ -103,7 +107,7 @@ cdef class MulticlassKernel(Kernel):
             self.room = room
         return 0
 
-    cdef inline int count(self, const Row* row, double weight) except -1:
+    cdef inline int count(self, const Row* row, double weight) except -1 nogil:
         """Adds a row, or takes it back if `weight` is negative."""
         cdef int i, truth = <int>row.truth, step = 1 if weight > 0 else -1
         cdef double own = 0
@@ -139,6 +143,39 @@ cdef class MulticlassKernel(Kernel):
         self.n += 1
         self.make_room()
         return self.count(row, row.weight) if row.weight else 0
+
+    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
+        self.make_room()
+        return Kernel.add_run(self, rows, start, stop)
+
+    cdef int add_rows(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        cdef Row row
+        cdef Py_ssize_t at
+        self.n += stop - start
+        if rows.score == NULL and rows.weight == NULL and self.room <= FEW and stop - start > FEW * FEW:
+            return self.add_decisions(rows.truth + start, rows.pred + start, stop - start)
+        for at in range(start, stop):
+            get_row(rows, at, &row)
+            if row.weight:
+                self.count(&row, row.weight)
+        return 0
+
+    cdef int add_decisions(self, const double* truths, const double* preds, Py_ssize_t n) except -1 nogil:
+        """Counts into a dense matrix first, when the classes are few."""
+        cdef int64_t[FEW][FEW] counts
+        cdef Py_ssize_t at
+        cdef int truth, pred
+        memset(counts, 0, sizeof(counts))
+        for at in range(n):
+            counts[<int>truths[at]][<int>preds[at]] += 1
+        for truth in range(self.room):
+            for pred in range(self.room):
+                if counts[truth][pred]:
+                    cell_of(self.by_code + truth, pred).rows += counts[truth][pred]
+                    self.by_code[truth].mentions += counts[truth][pred]
+                    self.by_code[pred].mentions += counts[truth][pred]
+        self.weighed += n
+        return 0
 
     cdef bint holds(self, const Row* row) except -1:
         if row.weight == 0:
@@ -206,7 +243,7 @@ cdef class MulticlassKernel(Kernel):
         try:
             codes = {key: codebook.code("class", label) for key, label in labels.items()}
         except TooManyClasses:
-            codebook.keep_only(self._codes())
+            self.free_codes()
             codes = {key: codebook.code("class", label) for key, label in labels.items()}
         self.make_room()
         return codes
@@ -232,8 +269,9 @@ cdef class MulticlassKernel(Kernel):
 
     def _classes(self):
         """The codes and the names of its classes, in order."""
-        self.make_room()
-        return self._encoder.codebook.in_order(self._codes())
+        with self._encoder.guard:
+            self.make_room()
+            return self._encoder.codebook.in_order(self._codes())
 
     def _margins(self):
         """For each class in order: the weight rightly predicted, the weight of its rows, and the
@@ -271,6 +309,7 @@ cdef class MulticlassKernel(Kernel):
         return matrix
 
     def _log_loss(self):
+        self._encoder.guard.wait()
         return mean_loss(&self.losses, &self.losses.log_loss)
 
     def _bins(self, int code):

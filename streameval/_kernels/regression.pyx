@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, fabs, isinf
 from libc.stdint cimport int64_t
 
 from .losses cimport fourth_power_term, regression_terms
-from .rows cimport Row, Rows
+from .rows cimport Row, Rows, get_row
 from .sinks cimport Kernel
 from .sums cimport *
 
@@ -45,7 +45,7 @@ cdef class RegressionKernel(Kernel):
         for i in range(TOTALS):
             sum_clear(&self.sums[i])
 
-    cdef inline int count(self, const Row* row, double weight) except -1:
+    cdef inline int count(self, const Row* row, double weight) except -1 nogil:
         """Adds a row, or takes it back if `weight` is negative."""
         cdef double error = row.pred - row.truth, relative
         cdef int status = tally_add(&self.weighed, weight)
@@ -65,21 +65,28 @@ cdef class RegressionKernel(Kernel):
         return allocated(status)
 
     cdef int add(self, const Row* row) except -1:
+        return self.add_one(row)
+
+    cdef inline int add_one(self, const Row* row) except -1 nogil:
         self.n += 1
         if row.weight == 1:
             return self.count(row, 1)
         return self.count(row, row.weight) if row.weight else 0
 
-    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
+    cdef int add_rows(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        cdef Row row
+        cdef Py_ssize_t at
         cdef int n
         while start < stop:
             n = min(stop - start, BLOCK)
             if n < 16 or not self.add_block(rows, start, n):
-                Kernel.add_run(self, rows, start, start + n)
+                for at in range(start, start + n):
+                    get_row(rows, at, &row)
+                    self.add_one(&row)
             start += n
         return 0
 
-    cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1:
+    cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
         """False, with nothing added, if these rows have to go one at a time."""
         cdef const double* truth = rows.truth + start
         cdef const double* weights = rows.weight + start if rows.weight != NULL else NULL
@@ -169,6 +176,7 @@ cdef class RegressionKernel(Kernel):
 
     def _mean(self, unsigned int total, bint root=False):
         """The weighted mean of one of the totals, or its square root."""
+        self._encoder.guard.wait()
         if total >= TOTALS:
             raise IndexError(total)
         if total != RELATIVE:
@@ -176,10 +184,12 @@ cdef class RegressionKernel(Kernel):
         return INFINITY if self.overflowed else mean_of(&self.sums[total], &self.nonzero, root)
 
     def _weight(self, bint squared=False):
+        self._encoder.guard.wait()
         return weight_of(&self.weighed, squared)
 
     def _explained(self, bint forgive_bias=False):
         """1 less the errors' mean square, or their variance, over the targets' variance."""
+        self._encoder.guard.wait()
         # Both are kept times the total weight squared, so only the last division rounds.
         cdef Sum weight = Sum(NULL, 0, 0, 0), variation = weight, explained = weight
         cdef Sum* sums = self.sums
@@ -200,6 +210,7 @@ cdef class RegressionKernel(Kernel):
 
     def _exact(self, *totals):
         """The total weight and then these totals, as exact integers in a unit that they share."""
+        self._encoder.guard.wait()
         cdef unsigned int total
         cdef int low = lowest_limb(&self.weighed.excess, 0)
         for total in totals:

@@ -36,7 +36,7 @@ cdef class Rows:
     cdef int put_entries(self, Py_ssize_t at, const Row* row) except -1
 
 
-cdef inline void get_row(Rows rows, Py_ssize_t at, Row* row) noexcept:
+cdef inline void get_row(Rows rows, Py_ssize_t at, Row* row) noexcept nogil:
     row.truth = rows.truth[at]
     row.pred = rows.pred[at]
     row.score = rows.score[at] if rows.score != NULL else NAN
@@ -50,5 +50,5 @@ cdef inline void get_row(Rows rows, Py_ssize_t at, Row* row) noexcept:
         row.entry_count = rows.offsets[at + 1] - rows.offsets[at]
 
 
-cdef void* reallocate(void* block, size_t size) except NULL
+cdef void* reallocate(void* block, size_t size) except NULL nogil
 cdef int own_entries(Row* row) except -1

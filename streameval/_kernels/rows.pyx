@@ -5,10 +5,11 @@ from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
 from libc.string cimport memcpy
 
 
-cdef void* reallocate(void* block, size_t size) except NULL:
+cdef void* reallocate(void* block, size_t size) except NULL nogil:
     cdef void* grown = PyMem_RawRealloc(block, size)
     if grown == NULL:
-        raise MemoryError
+        with gil:
+            raise MemoryError
     return grown
 
 

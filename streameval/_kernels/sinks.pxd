@@ -10,6 +10,7 @@ cdef class Sink:
     cdef int relabel(self, const Row* row, double truth) except -1
     cpdef set _codes(self)
 
+    cdef int free_codes(self) except -1
     cdef int encode(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1
     cdef Rows encode_many(self, y_true, y_pred, weight, y_score)
 
@@ -22,6 +23,7 @@ cdef class Kernel(Sink):
     cdef dict memo
     cdef long long memo_stamp
 
+    cdef int add_rows(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
     cdef int remove(self, const Row* row) except -1
     cdef bint holds(self, const Row* row) except -1
     cdef bint blurred(self) noexcept

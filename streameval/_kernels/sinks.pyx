@@ -2,6 +2,7 @@
 
 from .codebook cimport MAX_CLASSES
 from .columns cimport Column, column, column_or_constant
+from .guard cimport Guard
 from .rows cimport get_row
 from .sums cimport require
 
@@ -29,6 +30,11 @@ cdef class Sink:
         """The codes of the classes that its rows use."""
         return set()
 
+    cdef int free_codes(self) except -1:
+        with self._encoder.guard:
+            self._encoder.codebook.keep_only(self._codes())
+        return 0
+
     cdef int encode(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1:
         if self._encoder.codebook is None or self._encoder.codebook.declared is not None:
             return self._encoder.row(y_true, y_pred, weight, y_score, row, entries)
@@ -36,7 +42,7 @@ cdef class Sink:
             return self._encoder.row(y_true, y_pred, weight, y_score, row, entries)
         except TooManyClasses:
             # Classes whose rows have left, or were refused, give up their places.
-            self._encoder.codebook.keep_only(self._codes())
+            self.free_codes()
         return self._encoder.row(y_true, y_pred, weight, y_score, row, entries)
 
     cdef Rows encode_many(self, y_true, y_pred, weight, y_score):
@@ -51,7 +57,7 @@ cdef class Sink:
         try:
             return self._encoder.rows(truths, preds, weights, scores)
         except TooManyClasses:
-            self._encoder.codebook.keep_only(self._codes())
+            self.free_codes()
         return self._encoder.rows(truths, preds, weights, scores)
 
     def update(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
@@ -60,12 +66,14 @@ cdef class Sink:
         cdef Row row
         self.encode(y_true, y_pred, weight, y_score, &row, entries)
         row.ts = row.serial = 0
+        self._encoder.guard.wait()
         self.add(&row)
 
     def update_many(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
         """Counts columns of rows: lists, arrays or series. One bad row refuses them all."""
         cdef Rows rows = self.encode_many(y_true, y_pred, weight, y_score)
-        self.add_run(rows, 0, rows.count)
+        with self._encoder.guard:
+            self.add_run(rows, 0, rows.count)
 
 
 cdef class Kernel(Sink):
@@ -76,6 +84,21 @@ cdef class Kernel(Sink):
             raise TypeError("an accumulator is set up once")
         self._encoder = encoder
         self._max_bins = max_bins
+
+    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
+        """The caller holds the guard."""
+        # Taking the GIL back can cost 5 ms beside a busy thread, so a short run keeps it.
+        if stop - start < 2048:
+            return self.add_rows(rows, start, stop)
+        with nogil:
+            self.add_rows(rows, start, stop)
+        return 0
+
+    cdef int add_rows(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        """Another thread may meanwhile write to the caller's arrays, so no value read from them
+        is trusted as an index."""
+        with gil:
+            return Sink.add_run(self, rows, start, stop)
 
     cdef int remove(self, const Row* row) except -1:
         """Takes back a row that it `holds`."""
@@ -120,19 +143,23 @@ cdef class Kernel(Sink):
 
     def _once(self, read):
         """`read(self)`, remembered until a row comes or goes."""
-        cdef long long stamp = self.n + 2 * self.removed
-        if self.memo is None or self.memo_stamp != stamp:
-            self.memo, self.memo_stamp = {}, stamp
-        cdef dict memo = self.memo
-        if read not in memo:
-            memo[read] = read(self)
-        return memo[read]
+        cdef Guard guard = self._encoder.guard
+        guard.acquire()
+        try:
+            if self.memo is None or self.memo_stamp != self.n + 2 * self.removed:
+                self.memo, self.memo_stamp = {}, self.n + 2 * self.removed
+            if read not in self.memo:
+                self.memo[read] = read(self)
+            return self.memo[read]
+        finally:
+            guard.release()
 
     def revert(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
         """Takes back one earlier row, given as it was to `update`."""
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
         self.encode(y_true, y_pred, weight, y_score, &row, entries)
+        self._encoder.guard.wait()
         if not self.holds(&row):
             raise ValueError("cannot revert a row that was not counted, or was reverted already")
         self.remove(&row)

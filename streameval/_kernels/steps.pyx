@@ -115,7 +115,9 @@ cdef class Steps(Sink):
 
     def advance(self, now):
         """Moves the window's time on to `now`, never back, and drops the rows that fall out."""
-        self.move_to(seconds("now", value_of(now)))
+        cdef double moment = seconds("now", value_of(now))
+        self._encoder.guard.wait()
+        self.move_to(moment)
 
     def update(self, y_true, y_pred=None, weight=1.0, *, y_score=None, ts):
         """Counts one row at time `ts`, and advances to that time. Bad input raises ValueError
@@ -124,6 +126,7 @@ cdef class Steps(Sink):
         cdef Row row
         row.ts = seconds("ts", value_of(ts))
         self.encode(y_true, y_pred, weight, y_score, &row, entries)
+        self._encoder.guard.wait()
         self.move_to(row.ts)
         self.add(&row)
 
@@ -143,8 +146,9 @@ cdef class Steps(Sink):
             raise refused.in_row(at) from None
         if rows.count:
             rows.ts = times
-            self.move_to(latest)
-            self.add_run(rows, 0, rows.count)
+            with self._encoder.guard:
+                self.move_to(latest)
+                self.add_run(rows, 0, rows.count)
 
     def _index(self, double ts):
         return step_index(ts, self.period)

@@ -44,10 +44,11 @@ cdef extern from "blocks.h" nogil:
     bint all_zero_or_one(const double*, Py_ssize_t n)
 
 
-cdef inline int allocated(int status) except -1:
+cdef inline int allocated(int status) except -1 nogil:
     """Turns the C kernels' -1 into an exception."""
     if status < 0:
-        raise MemoryError
+        with gil:
+            raise MemoryError
     return 0
 
 

@@ -1,6 +1,7 @@
 """What every accumulator does: summarise, merge, copy and turn into bytes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 from streameval._kernels.labels import canonical
@@ -23,13 +24,18 @@ class Accumulator(Kernel):
 
     def summary(self) -> dict[str, float]:
         """Every metric of the task by name. An undefined one is NaN."""
-        return {metric.name: getattr(self, metric.name) for metric in METRICS[self.task]}
+        with self._encoder.guard:
+            return {metric.name: getattr(self, metric.name) for metric in METRICS[self.task]}
 
     def intervals(self) -> dict[str, Interval]:
         """95% intervals, ``{name: (low, high)}``, for the metrics that have one.
 
         They take the rows to be independent draws. An undefined one is ``(nan, nan)``.
         """
+        with self._encoder.guard:
+            return self._intervals()
+
+    def _intervals(self) -> dict[str, Interval]:
         raise NotImplementedError
 
     def merge(self, other: Self) -> None:
@@ -42,16 +48,19 @@ class Accumulator(Kernel):
                 raise ValueError(f"cannot merge: {name} is {value} here and {theirs[name]} there")
         if self.n + other.n >= _MOST_ROWS:
             raise ValueError("cannot merge: together they hold over 2**62 rows")
-        self._absorb(other)
+        with _both(self, other):
+            self._absorb(other)
 
     def copy(self) -> Self:
         twin = self._blank()
-        twin._absorb(self)
+        with self._encoder.guard:
+            twin._absorb(self)
         return twin
 
     def to_bytes(self) -> bytes:
         """The whole state, for `streameval.from_bytes`."""
-        return codec.encode(self.task, self._encoder.settings, self._max_bins, self._dump())
+        with self._encoder.guard:
+            return codec.encode(self.task, self._encoder.settings, self._max_bins, self._dump())
 
     __bytes__ = to_bytes
 
@@ -78,11 +87,12 @@ class Accumulator(Kernel):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Accumulator):
             return NotImplemented
-        return (
-            self.task == other.task
-            and self._meaning() == other._meaning()
-            and self._dump() == other._dump()
-        )
+        with _both(self, other):
+            return (
+                self.task == other.task
+                and self._meaning() == other._meaning()
+                and self._dump() == other._dump()
+            )
 
     def __copy__(self) -> Self:
         return self.copy()
@@ -95,6 +105,14 @@ class Accumulator(Kernel):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {headline(self)}>"
+
+
+@contextmanager
+def _both(a: Accumulator, b: Accumulator) -> Iterator[None]:
+    """Holds two guards, taken in the one order that every thread agrees on."""
+    first, second = sorted((a._encoder.guard, b._encoder.guard), key=id)
+    with first, second:
+        yield
 
 
 def headline(accumulator: Accumulator) -> str:

@@ -84,7 +84,7 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
             )
         return self._bins()
 
-    def intervals(self) -> dict[str, Interval]:
+    def _intervals(self) -> dict[str, Interval]:
         tn, fp, fn, tp = self._weights()
         tn2, fp2, fn2, tp2 = self._weights(squared=True)
         recall, specificity = intervals.rate(tp, fn, tp2, fn2), intervals.rate(tn, fp, tn2, fp2)

@@ -52,28 +52,30 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
     @property
     def confusion_matrix(self) -> NDArray[np.float64]:
         """Weights by true class (rows) and decision (columns), in the order of ``classes``."""
-        return self._weights()
+        with self._encoder.guard:
+            return self._weights()
 
     def per_class(self) -> dict[Label, dict[str, float]]:
         """Each class against the rest. ``support`` is the weight of its rows."""
-        supports = self._weights().sum(axis=1).tolist()
-        return {
-            label: {
-                "support": support,
-                "precision": formulas.precision(*counts),
-                "recall": formulas.recall(*counts),
-                "f1": formulas.f1(*counts),
-                "auc": ranking.auc,
-                "auc_error": ranking.auc_error,
+        with self._encoder.guard:
+            supports = self._weights().sum(axis=1).tolist()
+            return {
+                label: {
+                    "support": support,
+                    "precision": formulas.precision(*counts),
+                    "recall": formulas.recall(*counts),
+                    "f1": formulas.f1(*counts),
+                    "auc": ranking.auc,
+                    "auc_error": ranking.auc_error,
+                }
+                for label, support, counts, ranking in zip(
+                    self.classes,
+                    supports,
+                    formulas.one_vs_rest(*self._margins()),
+                    self._once(_rankings),
+                    strict=True,
+                )
             }
-            for label, support, counts, ranking in zip(
-                self.classes,
-                supports,
-                formulas.one_vs_rest(*self._margins()),
-                self._once(_rankings),
-                strict=True,
-            )
-        }
 
     def _margins(self) -> tuple[formulas.Margin, formulas.Margin, formulas.Margin]:
         return self._once(MulticlassKernel._margins)
@@ -144,14 +146,15 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
         return self._log_loss()
 
     def _bins_of(self, label: object) -> NDArray[np.float64]:
-        code = self._encoder.codebook.find(label)
-        if code is None or code not in self._classes()[0]:
-            raise ValueError(
-                f"label is {shown(label)}: give one of `classes`, to set against the rest"
-            )
-        return self._bins(code)
+        with self._encoder.guard:
+            code = self._encoder.codebook.find(label)
+            if code is None or code not in self._classes()[0]:
+                raise ValueError(
+                    f"label is {shown(label)}: give one of `classes`, to set against the rest"
+                )
+            return self._bins(code)
 
-    def intervals(self) -> dict[str, Interval]:
+    def _intervals(self) -> dict[str, Interval]:
         cells, squares = self._weights(), self._weights(squared=True)
         wrong = ~np.eye(len(cells), dtype=bool)
         by_class = [

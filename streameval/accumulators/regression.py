@@ -49,7 +49,7 @@ class RegressionMetrics(Accumulator, RegressionKernel):
     def explained_variance(self) -> float:
         return self._explained(forgive_bias=True)
 
-    def intervals(self) -> dict[str, Interval]:
+    def _intervals(self) -> dict[str, Interval]:
         rows = intervals.effective_rows(self._weight(), self._weight(squared=True))
         weight, error, absolute, squared, fourth = self._exact(
             Total.ERROR, Total.ABSOLUTE, Total.ERROR_SQUARED, Total.ERROR_FOURTH

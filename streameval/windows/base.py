@@ -1,7 +1,9 @@
 """What every window does: read as an accumulator of its rows."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from streameval._kernels.encoders import Encoder
 from streameval.accumulators import Accumulator
 from streameval.accumulators.base import headline
 
@@ -23,14 +25,17 @@ class Window(Generic[A]):
 
     def current(self) -> A:
         """An accumulator of the window's rows, which is the caller's to keep or change."""
-        return self._read().copy()
+        with self._encoder.guard:
+            return self._read().copy()
 
     def summary(self) -> dict[str, float]:
         """Every metric of the task by name. An undefined one is NaN."""
-        return self._read().summary()
+        with self._encoder.guard:
+            return self._read().summary()
 
     if TYPE_CHECKING:
         _pattern: Any
+        _encoder: Encoder
 
     def __getattr__(self, name: str) -> Any:
         kind = type(self._pattern)
@@ -38,11 +43,17 @@ class Window(Generic[A]):
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         if callable(getattr(kind, name)):
             # Looked up at each call, so that a method kept in a variable follows the window.
-            return lambda *args, **options: getattr(self._read(), name)(*args, **options)
-        return getattr(self._read(only=name), name)
+            return partial(self._call, name)
+        with self._encoder.guard:
+            return getattr(self._read(only=name), name)
+
+    def _call(self, name: str, /, *args: Any, **options: Any) -> Any:
+        with self._encoder.guard:
+            return getattr(self._read(), name)(*args, **options)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self._extent()} {headline(self._read())}>"
+        with self._encoder.guard:
+            return f"<{type(self).__name__} {self._extent()} {headline(self._read())}>"
 
 
 def pattern_of(accumulator: A) -> A:

@@ -36,9 +36,10 @@ class Rolling(Window[A], Ring):
         return f"of {self.window_size:,} rows:"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        codebook = self._encoder.codebook
-        state = (list(codebook.labels) if codebook else None, self._dump())
-        return type(self), (self._pattern, self.window_size), state
+        with self._encoder.guard:
+            codebook = self._encoder.codebook
+            state = (list(codebook.labels) if codebook else None, self._dump())
+            return type(self), (self._pattern, self.window_size), state
 
     def __setstate__(self, state: tuple[Any, tuple[bytes, bytes]]) -> None:
         labels, rows = state

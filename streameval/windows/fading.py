@@ -37,7 +37,9 @@ class Fading(Window[A], Fade):
         return f"by half in {self.half_life:,g} rows:"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._pattern, self.half_life), (self._held, self._young)
+        with self._encoder.guard:
+            state = cast(A, self._held).copy(), cast(A, self._young).copy()
+            return type(self), (self._pattern, self.half_life), state
 
     def __setstate__(self, state: tuple[A, A]) -> None:
         self._held, self._young = map(self._pattern._adopt, state)

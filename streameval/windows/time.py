@@ -33,7 +33,9 @@ class TimeRolling(Window[A], Steps):
         return f"of {self.period:g} s:"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._pattern, self.period), (self._now, self._steps)
+        with self._encoder.guard:
+            steps = {index: cast(A, step).copy() for index, step in self._steps.items()}
+            return type(self), (self._pattern, self.period), (self._now, steps)
 
     def __setstate__(self, state: tuple[float, dict[int, A]]) -> None:
         now, steps = state

@@ -1,0 +1,103 @@
+"""Threads may share an accumulator or a window."""
+
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from streameval import BinaryMetrics, Fading, Rolling, TimeRolling, from_bytes
+from tests.rows import ACCUMULATORS, assert_reads_as, columns_of, random_rows
+
+BATCH = 3000
+
+
+@pytest.fixture(autouse=True)
+def switch_often():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(interval)
+
+
+def together(*jobs):
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        for future in [pool.submit(job) for job in jobs]:
+            future.result(timeout=120)
+
+
+HOLDERS = {
+    "accumulator": (lambda empty: empty, {}),
+    "count window": (lambda empty: Rolling(empty, 10**6), {}),
+    "time window": (lambda empty: TimeRolling(empty, 60), {"ts": 0}),
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_batches_rows_and_reads_from_many_threads_lose_nothing(task, holder):
+    make, extra = HOLDERS[holder]
+    rows = random_rows(task, 3 * BATCH)
+    batches = [columns_of(rows[:BATCH]), columns_of(rows[BATCH : 2 * BATCH])]
+    shared, expected = make(ACCUMULATORS[task]()), ACCUMULATORS[task]()
+
+    def send(batch):
+        return lambda: [shared.update_many(**batch, **extra) for _ in range(3)]
+
+    def read():
+        for _ in range(10):
+            shared.intervals()
+            whole = shared if holder == "accumulator" else shared.current()
+            from_bytes(whole.to_bytes())  # refuses state that was caught halfway
+
+    def send_singly():
+        for row in rows[2 * BATCH :]:
+            shared.update(**row, **extra)
+
+    together(*map(send, batches), send_singly, read)
+    expected.update_many(**columns_of(rows[: 2 * BATCH] * 3 + rows[2 * BATCH :]))
+    assert_reads_as(shared, expected)
+
+
+def test_a_summary_never_shows_half_a_batch():
+    labels, scores = np.ones(BATCH), np.random.default_rng(0).random(BATCH)
+    shared, fading, seen = BinaryMetrics(threshold=0), Fading(BinaryMetrics(), 1000), set()
+
+    def send():
+        for _ in range(50):
+            shared.update_many(labels, y_score=scores)
+            fading.update_many(labels, y_score=scores)
+
+    def read():
+        for _ in range(200):
+            seen.update((shared.summary()["tp"], fading.n))
+
+    together(send, send, read)
+    assert {count % BATCH for count in seen} == {0}
+
+
+def test_two_accumulators_can_merge_each_other_at_once():
+    a, b = BinaryMetrics(), BinaryMetrics()
+    together(*(lambda x=x, y=y: [x.merge(y) for _ in range(2000)] for x, y in ((a, b), (b, a))))
+    assert a == b
+
+
+def test_another_thread_runs_during_a_batch():
+    """With switching all but off, it can only get its turn if the batch gives up the GIL."""
+    metrics, scores = BinaryMetrics(), np.random.default_rng(0).random(400_000)
+    labels, counts, done = scores.round(), set(), threading.Event()
+
+    def peek():
+        while not done.wait(1e-4):
+            counts.add(metrics.n % len(scores))
+
+    sys.setswitchinterval(100)
+    thread = threading.Thread(target=peek)
+    thread.start()
+    for _ in range(200):
+        metrics.update_many(labels, y_score=scores)
+        if counts - {0}:
+            break
+    done.set()
+    thread.join()
+    assert counts - {0}
