@@ -39,7 +39,7 @@ RETRY_SECONDS = 2.0
 
 _TICK_SECONDS = 1.0
 _STALL_SECONDS = 2.0
-_BACKLOG_BYTES = 32 << 20
+_BACKLOG_BYTES = 16 << 20
 _CHECKPOINTS_BEHIND = 4
 """Intake waits once the journal holds as much as calls for this many checkpoints."""
 
@@ -131,13 +131,14 @@ class DurableStore(Store):
         self._log_trouble()
 
     def flush(self) -> None:
-        self._release()
-        while self._waiting and self._journal.error is None:
-            poller = select.poll()
-            poller.register(self._bell, select.POLLIN)
+        journal, poller = self._journal, select.poll()
+        poller.register(self._bell, select.POLLIN)
+        journal.hurry()
+        while journal.committed < self._state.serial and journal.error is None:
             poller.poll()
             self._release()
-        self.stalled = self._journal.error is not None
+        self._release()
+        self.stalled = journal.committed < self._state.serial
 
     def close(self, *, clean: bool = True) -> None:
         """Raises ``StateError`` if something that was counted could not be stored."""

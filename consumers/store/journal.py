@@ -8,7 +8,7 @@ import re
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -28,6 +28,8 @@ RETRY_SECONDS = 0.5
 
 _UNHURRIED_SECONDS = 0.1
 """How long entries gather while nobody waits for them."""
+_GROUP_BYTES = 4 << 20
+"""Past this a commit is no cheaper for each byte, and its copies only take memory."""
 _TRIM_BYTES = 64 << 20
 
 
@@ -115,20 +117,33 @@ class Journal:
             self._wake.wait(_UNHURRIED_SECONDS if self.error is None else RETRY_SECONDS)
             self._wake.clear()
             last_round = self._closing
-            if self._queue:
+            for group in self._groups():
                 try:
-                    self._commit()
+                    self._commit(group)
                     self.error = None
                 except Exception as error:
                     self.error = str(error) or type(error).__name__
-                self._on_news()
+                    break
+                finally:
+                    self._on_news()
             # Whatever keeps rows from being deleted will show in the next commit.
             with suppress(sqlite3.Error):
                 while self._trim() and (last_round or not self._queue):
                     pass
 
-    def _commit(self) -> None:
-        group = list(self._queue)
+    def _groups(self) -> Iterator[list[bytes]]:
+        """What is in the queue now, a commit's worth at a time."""
+        group, size = [], 0
+        for entry in list(self._queue):
+            group.append(entry)
+            size += len(entry)
+            if size >= _GROUP_BYTES:
+                yield group
+                group, size = [], 0
+        if group:
+            yield group
+
+    def _commit(self, group: list[bytes]) -> None:
         last = self.committed + len(group)
         data = msgspec.msgpack.encode(list(map(msgspec.Raw, group)))
         self._connection.execute(

@@ -52,7 +52,7 @@ class Store:
         """Do what is due. Called at each turn of the loop."""
 
     def flush(self) -> None:
-        """Wait until the actions have run, or the store has stalled."""
+        """Wait until all is committed and the actions have run, or the store has stalled."""
 
     def close(self, *, clean: bool = True) -> None:
         """Let go of everything. Unless ``clean``, the state in memory is not to be trusted."""

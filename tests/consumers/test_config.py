@@ -1,9 +1,13 @@
 """Streams declared in a TOML file."""
 
+import inspect
+import re
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
+from streameval import Monitor
 from streameval.consumers import DeliveryError, Service
 from streameval.consumers.config import make_config
 
@@ -67,6 +71,23 @@ def test_the_spelling_of_a_setting_does_not_matter():
     assert plain == make_config(
         None, task="binary", segments=iter("a"), settle_after=timedelta(hours=1), threshold=0.5
     )
+
+
+def test_alerts_and_a_champion_are_kept(write):
+    rule = "[[streams.s.alerts]]\nname = 'low'\nmetric = 'auc'\nbelow = 0.8\nfor = '5m'"
+    config = make_config(write(f"[streams.s]\ntask = 'binary'\nchampion = 'v1'\n{rule}"))
+    monitor = Monitor(**config.streams["s"])
+    monitor.observe(HIT, now=0)
+    assert config.streams["s"]["champion"] == "v1"
+    assert [alert["name"] for alert in monitor.snapshot("default", 0)["alerts"]] == ["low"]
+
+
+def test_the_manual_has_every_key_and_its_example_is_read(write):
+    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    config = make_config(write(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]))
+    assert list(config.streams) == ["fraud", "clicks"]
+    keys = inspect.signature(Monitor).parameters.keys() - {"stream"}
+    assert [key for key in keys if f"`{key}`" not in manual] == []
 
 
 @pytest.mark.parametrize(

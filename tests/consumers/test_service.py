@@ -11,7 +11,7 @@ import threading
 import pytest
 import zmq
 
-from streameval.consumers import Service, ServiceError, Subscriber
+from streameval.consumers import DeliveryError, Service, ServiceError, Subscriber
 from streameval.consumers.publisher import Publisher
 from streameval.consumers.wire import MAX_FRAME_BYTES, MAX_MESSAGE_BYTES
 
@@ -216,6 +216,21 @@ def test_streams_share_one_limit_on_ids(start_service, make_producer):
     producer.log_many(stream=list("aabb"), id=[1, 2, 3, 4], y_score=[0.5] * 4)
     assert latest_windows(service, "b")["1h"]["pending"] == 2
     assert latest_windows(service, "a")["1h"]["pending"] == 1
+
+
+def test_a_stream_too_many_is_told_how_to_make_room(start_service, make_producer):
+    producer = make_producer(start_service(max_streams=1).endpoints["ingest"])
+    producer.log_many(stream=["a", "b"], y_true=[1, 1], y_score=[0.9, 0.9])
+    with pytest.raises(DeliveryError, match=r"1 too_many_streams .*max_streams.*streameval forget"):
+        producer.flush(PATIENCE)
+
+
+def test_only_so_many_new_streams_are_tried_for_one_message(service, open_socket):
+    push = open_socket(zmq.PUSH, service.endpoints["pull"])
+    push.send_json([{"stream": f"s{number}"} for number in range(1200)])
+    assert status_at(service, 1200)["reasons"] == {"incomplete": 1000, "too_many_streams": 200}
+    push.send_json(HIT)
+    assert all_window(service)["n"] == 1
 
 
 def test_an_ipc_path_is_taken_only_if_nothing_lives_there(start_service, tmp_path, monkeypatch):

@@ -42,11 +42,11 @@ def fill(folder):
         )
     run = Run(folder, CONFIG, at=START + 10)
     run.send_batch(2, fraud | {"id": 2, "y_true": 0})
-    run.commit()
+    run.store.flush()
     run.send({"stream": "price", "y_true": 10, "y_pred": 9})
     run.store.count(Lost(run.time, "connection_dropped", "it went"))
     run.store.count(Tick(run.time))
-    run.commit()
+    run.store.flush()
     return run
 
 

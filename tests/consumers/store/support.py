@@ -51,10 +51,6 @@ class Run:
         frames = [json.dumps(frame).encode() for frame in (header, events)]
         return self.store.count(Batch(self.store.now(), frames)).reply
 
-    def commit(self):
-        self.store.after_commit(lambda: None)
-        self.store.flush()
-
     def checkpoint(self):
         self.store._begin_checkpoint()
         self.store._finish_checkpoint()
@@ -64,8 +60,12 @@ class Run:
         self.store.close(clean=False)
 
     def numbers(self):
+        """All but the streams' findings, which compare one reading with those before it."""
         intake, now = self.store.intake, self.store.now()
-        return intake.status(), [each.snapshots(now) for each in intake.monitors.values()]
+        snapshots = [
+            each for monitor in intake.monitors.values() for each in monitor.snapshots(now)
+        ]
+        return intake.status(), [each | {"findings": None} for each in snapshots]
 
     def snapshot(self, stream="default", model="default"):
         return self.store.intake.monitors[stream].snapshot(model, self.store.now())

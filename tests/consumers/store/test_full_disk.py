@@ -99,7 +99,7 @@ def test_without_checkpoints_intake_waits_rather_than_let_the_journal_grow(tmp_p
     with Run(tmp_path) as run:
         limit_pages(run, 1)
         run.send(*(HIT | {"id": id} for id in range(2000)))
-        run.commit()
+        run.store.flush()
         wait_until(lambda: run.store.tend() or run.store.status()["storage_error"])
         assert not run.store.accepting
         run.store._finish_checkpoint()

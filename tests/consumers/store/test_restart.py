@@ -78,6 +78,18 @@ def test_idle_time_counts_as_waiting_and_downtime_does_not(tmp_path, clean):
         assert run.snapshot()["counters"]["expired"] == 1
 
 
+def test_a_quiet_stream_waits_while_another_is_busy(tmp_path):
+    config = settings(label_timeout=100)
+    run = Run(tmp_path, config)
+    run.send(WAITING)
+    run.time += 60
+    run.send(HIT | {"stream": "busy"})
+    run.crash()
+    with Run(tmp_path, config, at=START + 5000) as run:
+        run.time += 41
+        assert run.snapshot()["counters"]["expired"] == 1
+
+
 def test_time_stands_still_while_the_clock_is_behind(tmp_path, caplog):
     with Run(tmp_path) as run:
         run.send(HIT)
@@ -228,7 +240,7 @@ def test_nothing_is_acknowledged_or_shown_before_it_is_committed(
     monkeypatch.setattr(durable, "_STALL_SECONDS", 0.1)
     disk, commit = threading.Event(), Journal._commit
     cleanup.callback(disk.set)
-    monkeypatch.setattr(Journal, "_commit", lambda self: disk.wait() and commit(self))
+    monkeypatch.setattr(Journal, "_commit", lambda *args: disk.wait() and commit(*args))
     counted, take = threading.Event(), Intake.take
     monkeypatch.setattr(Intake, "take", lambda *args: counted.set() or take(*args))
     producer.log(**HIT)
@@ -248,6 +260,21 @@ def test_nothing_is_acknowledged_or_shown_before_it_is_committed(
         disk.set()
         producer.flush(PATIENCE)
         assert subscriber.receive(PATIENCE)["windows"]["all"]["n"] == 1
+
+
+def test_the_last_snapshot_has_what_nobody_was_waiting_to_see_committed(
+    start_service, open_socket, monkeypatch
+):
+    monkeypatch.setattr("streameval.consumers.store.journal._UNHURRIED_SECONDS", PATIENCE)
+    service = start_service(interval="1h")
+    with Subscriber(service.endpoints["publish"], timeout=PATIENCE) as subscriber:
+        wait_until(lambda: subscriber.receive(0.01) or subscriber.status)
+        push = open_socket(zmq.PUSH, service.endpoints["pull"], immediate=1)
+        push.send_json(HIT)
+        push.close(linger=-1)
+        push.context.term()
+        service.stop()
+        assert next(subscriber)["windows"]["all"]["n"] == 1
 
 
 def test_a_message_that_crashes_counting_stops_one_service_and_no_more(
@@ -289,7 +316,7 @@ def test_the_files_stop_growing_under_a_steady_load(tmp_path, monkeypatch):
                 run.send(
                     *(HIT | {"id": id, "padding": "." * 100} for id in range(first, first + 1000))
                 )
-                run.commit()
+                run.store.flush()
                 wait_until(lambda: run.store.tend() or run.store.accepting)
         sizes.append({path.name: path.stat().st_size for path in tmp_path.glob("*.db")})
     # 11 MB of messages went by, and checkpoints of about 1 MB each.
