@@ -1,8 +1,12 @@
 """The registry of benchmarks, and the rules of a fair race."""
 
 import gc
+import multiprocessing
 import statistics
+import tempfile
 import time
+from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 BENCHMARKS = {}
@@ -12,6 +16,26 @@ def benchmark(function):
     """Registers a generator of results as ``family.name``, after its module and itself."""
     BENCHMARKS[f"{function.__module__.rpartition('.')[2]}.{function.__name__}"] = function
     return function
+
+
+@contextmanager
+def in_process(run):
+    """Starts ``run(pipe, folder)`` in a new process, and gives the other end of the pipe.
+
+    The folder is for its state. It lies in the checkout, as the system's may be in memory.
+    """
+    spawn = multiprocessing.get_context("spawn")
+    pipe, far_end = spawn.Pipe()
+    (build := Path(__file__).parents[2] / "build").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=build) as folder:
+        process = spawn.Process(target=run, args=(far_end, Path(folder)), daemon=True)
+        process.start()
+        far_end.close()
+        try:
+            yield pipe
+        finally:
+            process.kill()
+            process.join()
 
 
 class Lap(NamedTuple):

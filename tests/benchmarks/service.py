@@ -1,19 +1,24 @@
 """The service beside a hand-written loop, each in a process of its own with this one sending.
 
 A lap runs from the first send until the receiver has reported every event as counted. The service
-reports through its snapshots, so it publishes 20 times a second, and pays for that.
+reports through its snapshots, so it publishes 20 times a second, and pays for that. Its state
+is on disk, and a snapshot shows only what has been committed there.
 """
 
 import json
-import multiprocessing
+import logging
+import statistics
 import time
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from itertools import count
 
+import numpy as np
 import zmq
 
 from streameval.consumers import Producer, Service, Subscriber
-from tests.benchmarks.harness import Comparison, benchmark, check, race, timed
+from streameval.consumers.store import durable
+from tests.benchmarks.harness import Comparison, Limit, benchmark, check, in_process, race, timed
 from tests.benchmarks.peers import river_binary
 from tests.score_shapes import shaped_scores
 
@@ -35,14 +40,29 @@ def messages():
     return [json.dumps({"y_true": label, "y_score": score}).encode() for label, score in pairs]
 
 
-def run_service(pipe):
+def run_service(pipe, folder, **settings):
+    """Answers each message on the pipe by starting a checkpoint, and tells when that is over."""
+
+    def follow(record):
+        if record.msg.startswith("writing"):
+            durable.CHECKPOINT_SECONDS = usual
+        elif record.msg.startswith("wrote"):
+            pipe.send("written")
+
+    usual = durable.CHECKPOINT_SECONDS
     ports = {"ingest": ANY_PORT, "pull": ANY_PORT, "publish": ANY_PORT}
-    with Service(task="binary", state=None, interval=0.05, **ports) as service:
+    with Service(task="binary", state=folder, interval=0.05, **ports, **settings) as service:
         pipe.send(service.endpoints)
-        pipe.recv()
+        while pipe.recv():
+            durable.logger.setLevel(logging.DEBUG)
+            durable.logger.addFilter(follow)
+            durable.CHECKPOINT_SECONDS = 0
 
 
-def run_loop(pipe):
+run_segmented_service = partial(run_service, segments=["country"])
+
+
+def run_loop(pipe, folder):
     def pairs():
         for _ in range(EVENTS):
             event = json.loads(socket.recv())
@@ -53,21 +73,6 @@ def run_loop(pipe):
         socket.bind(ANY_PORT)
         pipe.send({"pull": socket.last_endpoint.decode()})
         pipe.send(river_binary(pairs()))
-
-
-@contextmanager
-def receiver(run):
-    """Starts ``run(pipe)`` in a new process, and gives the endpoints it bound and the pipe."""
-    spawn = multiprocessing.get_context("spawn")
-    pipe, far_end = spawn.Pipe()
-    process = spawn.Process(target=run, args=(far_end,), daemon=True)
-    process.start()
-    far_end.close()
-    try:
-        yield pipe.recv(), pipe
-    finally:
-        process.terminate()
-        process.join()
 
 
 @contextmanager
@@ -99,16 +104,35 @@ def batch_logger(endpoint):
         yield send
 
 
+@contextmanager
+def pair_logger(endpoint, passes):
+    """Gives a function that logs every prediction under a new text id, and later its label."""
+    labels, scores = columns()
+    countries = np.random.default_rng(0).choice(["DE", "ES", "FR", "GB", "US"], EVENTS).tolist()
+    fresh_ids = iter([[f"tx-{lap}-{row:08d}" for row in range(EVENTS)] for lap in range(passes)])
+    batches = [slice(start, start + BATCH) for start in range(0, EVENTS, BATCH)]
+
+    def send():
+        ids = next(fresh_ids)
+        for rows in batches:
+            producer.log_many(id=ids[rows], y_score=scores[rows], tags={"country": countries[rows]})
+        for rows in batches:
+            producer.log_many(id=ids[rows], y_true=labels[rows])
+
+    with Producer(endpoint) as producer:
+        yield send
+
+
 def loop_lap():
     def work():
         send()
         return pipe.recv()
 
-    with receiver(run_loop) as (endpoints, pipe), pusher(endpoints["pull"]) as send:
+    with in_process(run_loop) as pipe, pusher(pipe.recv()["pull"]) as send:
         return timed(work, EVENTS)
 
 
-def service_lap(sender, endpoint, passes):
+def service_lap(sender, endpoint, passes, run=run_service):
     """Sends the events ``passes`` times over, which lengthens the lap and changes no metric."""
     total = passes * EVENTS
 
@@ -124,8 +148,8 @@ def service_lap(sender, endpoint, passes):
                 raise TimeoutError(f"the service counted {window['n']} of {total} events")
 
     with (
-        receiver(run_service) as (endpoints, _),
-        Subscriber(endpoints["publish"], timeout=PATIENCE) as subscriber,
+        in_process(run) as pipe,
+        Subscriber((endpoints := pipe.recv())["publish"], timeout=PATIENCE) as subscriber,
         sender(endpoints[endpoint]) as send,
     ):
         deadline = time.time() + PATIENCE
@@ -145,3 +169,57 @@ def json_events():
 def log_many():
     rates = race(lambda: service_lap(batch_logger, "ingest", passes=50), loop_lap, rounds=ROUNDS)
     yield Comparison("service, Producer.log_many", PEER, 25, *rates)
+
+
+@benchmark
+def late_labels():
+    def lap():
+        return service_lap(partial(pair_logger, passes=20), "ingest", 20, run_segmented_service)
+
+    rates = race(lap, loop_lap, rounds=ROUNDS)
+    yield Comparison("service, prediction and label pairs, text ids, a segment", PEER, 5, *rates)
+
+
+@benchmark
+def log_call():
+    def work():
+        for id, score in zip(ids, scores, strict=True):
+            producer.log(id=id, y_score=score, tags={"country": "FR"})
+
+    seconds, scores = [], columns()[1].tolist()
+    with (
+        in_process(run_segmented_service) as pipe,
+        Producer(pipe.recv()["ingest"], stream="fraud", model="v2") as producer,
+    ):
+        for lap in range(5):
+            ids = [f"tx-{lap}-{row:08d}" for row in range(EVENTS)]
+            seconds.append(timed(work, EVENTS).seconds)
+            producer.flush(PATIENCE)
+    each = 1e9 * statistics.median(seconds) / EVENTS
+    yield Limit("Producer.log with an id, a score and a tag", each, 3000, "ns")
+
+
+@benchmark
+def checkpoint_pause():
+    """No id is in a checkpoint yet, so all are written, while a sender waits for each batch."""
+
+    def round_trip(lap):
+        producer.log_many(id=[f"{lap}-{row}" for row in range(100)], y_score=[0.5] * 100)
+        producer.flush(PATIENCE)
+
+    passes, waits = 1_000_000 // EVENTS, []
+    with (
+        in_process(run_segmented_service) as pipe,
+        Producer(ingest := pipe.recv()["ingest"]) as producer,
+    ):
+        with pair_logger(ingest, passes) as send:
+            for _ in range(passes):
+                send()
+        round_trip("connect")
+        pipe.send("checkpoint")
+        for lap in count():
+            waits.append(timed(partial(round_trip, lap), 100).seconds)
+            if pipe.poll():
+                break
+    what = "longest wait for an acknowledgement during a checkpoint of 1M ids"
+    yield Limit(what, 1000 * max(waits), 250, "ms")

@@ -1,0 +1,176 @@
+"""Large states: many ids, and many windows.
+
+Each runs in a new process, which feeds messages straight to a store on disk under a simulated
+clock. Memory is the growth of that process's resident size, so the allocator's waste counts.
+"""
+
+import os
+import subprocess
+import time
+from collections import deque
+from itertools import product
+
+import msgspec
+import numpy as np
+
+from streameval.consumers.columns import pack
+from streameval.consumers.config import make_config
+from streameval.consumers.store import DurableStore
+from streameval.consumers.store.entries import Messages
+from streameval.monitor import Event
+from tests.benchmarks.harness import Limit, benchmark, check, in_process
+from tests.score_shapes import shaped_scores
+
+MODELS = [f"model-{number}" for number in range(10)]
+SEGMENTS = 50
+POOL = 1 << 20
+
+
+def resident_bytes():
+    return 1024 * int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(os.getpid())]))
+
+
+class Feed:
+    def __init__(self, folder):
+        self.time = 1.8e9
+        self.counting = 0.0
+        """The processor time that this thread has spent on messages."""
+        self._rng = np.random.default_rng(0)
+        labels, self._scores = shaped_scores("balanced", POOL)
+        self._labels = labels.astype(np.uint8)
+        self._shards = self._rng.integers(0, SEGMENTS, POOL, np.uint8)
+        config = make_config(None, task="binary", segments=["shard"])
+        self._store = DurableStore(folder, config, lambda: self.time)
+        self._store.open()
+        self._before = resident_bytes()
+
+    def draw(self, count):
+        """Columns of labels, scores and tags."""
+        start = self._rng.integers(POOL - count)
+        rows = slice(start, start + count)
+        return self._labels[rows], self._scores[rows], {"shard": self._shards[rows]}
+
+    def send(self, **columns):
+        store, payload = self._store, msgspec.msgpack.encode({"columns": pack(Event(**columns))})
+        began = time.thread_time()
+        rejections = store.count(Messages(store.now(), [payload])).rejections
+        self.counting += time.thread_time() - began
+        check({"rejections": len(rejections)}, {"rejections": 0})
+        store.tend()
+        while not store.accepting:
+            time.sleep(0.005)
+            store.tend()
+
+    def snapshot(self, model):
+        snapshot = self._store.intake.monitors["default"].snapshot(model, self._store.now())
+        msgspec.json.encode(snapshot)
+        return snapshot
+
+    def check_rows(self, expected):
+        check({"n": sum(self.snapshot(m)["windows"]["all"]["n"] for m in MODELS)}, {"n": expected})
+
+    def wait_for_disk(self):
+        """Simulated time outruns the disk, which real time does not."""
+        self._store.flush()
+        self._store._finish_checkpoint()
+
+    def growth(self):
+        self.wait_for_disk()
+        return resident_bytes() - self._before
+
+
+def report(run):
+    with in_process(run) as pipe:
+        return pipe.recv()
+
+
+def run_ids(pipe, folder):
+    feed, batch, costs = Feed(folder), 10_000, []
+    for million in range(10):
+        feed.counting = 0
+        for start in range(million * 10**6, (million + 1) * 10**6, batch):
+            ids = [f"tx-{id:012d}" for id in range(start, start + batch)]
+            labels, scores, tags = feed.draw(batch)
+            feed.send(id=ids, y_score=scores, tags=tags)
+            feed.send(id=ids, y_true=labels)
+            feed.time += 0.1
+        costs.append(feed.counting)
+    check(feed.snapshot("default")["counters"], {"labels": 10**7, "forgotten": 0}, tolerance=0)
+    pipe.send(
+        [
+            Limit("memory for each of 10M ids with a prediction", feed.growth() / 1e7, 120, "B"),
+            Limit(
+                "cost of an event at 10M ids, over that at 1M", 100 * costs[9] / costs[1], 150, "%"
+            ),
+        ]
+    )
+
+
+def run_snapshots(pipe, folder):
+    """Labels come five minutes late, so the settled hour is another one than the current."""
+    feed, ids_a_second, delay, seconds_a_batch = Feed(folder), 140, 300, 20
+    waiting, rounds = deque(), []
+    second, next_id, scored = 0, 0, 0
+    while len(rounds) <= 65:
+        # The first hour passes in strides and unread; after that, each second has its snapshots.
+        reading = second >= 3600 + delay
+        stride = 1 if reading else seconds_a_batch
+        second, feed.time = second + stride, feed.time + stride
+        ids = np.arange(next_id, next_id := next_id + stride * ids_a_second)
+        labels, scores, tags = feed.draw(len(ids))
+        for number, model in enumerate(MODELS, 1):
+            feed.send(model=model, id=ids, y_score=scores ** (1 + number / 10), tags=tags)
+        waiting.extend(zip(np.split(ids, stride), np.split(labels, stride), strict=True))
+        while len(waiting) > delay:
+            ids, labels = waiting.popleft()
+            feed.send(id=ids, y_true=labels)
+            scored += len(ids)
+        if reading:
+            feed.wait_for_disk()
+            times = [time.perf_counter()]
+            for model in MODELS:
+                feed.snapshot(model)
+                times.append(time.perf_counter())
+            rounds.append(1000 * np.diff(times))
+    feed.check_rows(scored * len(MODELS))
+    rounds = np.array(rounds[1:])  # A service would have made its first an hour ago.
+    totals = rounds.sum(axis=1)
+    what = "snapshots of 10 models × 50 segments holding 5M rows"
+    pipe.send(
+        [
+            Limit(f"{what}, median round", np.median(totals), 500, "ms"),
+            Limit(f"{what}, slowest round in a minute", totals.max(), 500, "ms"),
+            Limit(
+                "the longest that one of those snapshots holds up intake", rounds.max(), 250, "ms"
+            ),
+        ]
+    )
+
+
+def run_hour(pipe, folder):
+    """The rows have no ids, so that the memory is that of the windows. They come a minute and a
+    segment at a time, which is quicker to count and leaves the same state."""
+    feed = Feed(folder)
+    for _ in range(60):
+        feed.time += 60
+        for model, shard in product(MODELS, range(SEGMENTS)):
+            labels, scores, _ = feed.draw(60 * 2500 // SEGMENTS)
+            feed.send(model=model, y_true=labels, y_score=scores, tags={"shard": str(shard)})
+    feed.check_rows(3600 * 2500 * len(MODELS))
+    what = "windows of 10 models × 50 segments after an hour at 2,500 ids a second"
+    pipe.send([Limit(what, feed.growth() / 1e6, 1000, "MB")])
+
+
+@benchmark
+def remembered_ids():
+    yield from report(run_ids)
+
+
+@benchmark
+def snapshots():
+    yield from report(run_snapshots)
+
+
+@benchmark
+def hour_of_windows():
+    yield from report(run_hour)
