@@ -1,9 +1,12 @@
-"""Accumulators: row by row beside river, and in batches beside scikit-learn."""
+"""Accumulators: row by row beside river and an empty call, and in batches beside batch libraries."""
+
+from functools import partial
 
 import numpy as np
 from sklearn import metrics as sk
 
-from streameval import BinaryMetrics, RegressionMetrics
+from streameval import BinaryMetrics, MulticlassMetrics, RegressionMetrics
+from tests.benchmarks import torch_peers
 from tests.benchmarks.harness import Comparison, benchmark, check, race, timed
 from tests.benchmarks.peers import river_binary, river_regression
 from tests.score_shapes import shaped_scores
@@ -11,6 +14,7 @@ from tests.score_shapes import shaped_scores
 ROWS = 200_000
 BATCHED_ROWS = 1_000_000
 BATCH = 10_000
+CLASSES = 10
 
 
 def regression_values(count):
@@ -28,46 +32,72 @@ def race_row_by_row(ours, peer, columns):
     )
 
 
-def race_in_batches(accumulator, peer, tolerance=1e-9, **columns):
-    """The peer gets whole columns in one call, which is its fastest way."""
+def race_in_batches(accumulator, whole, in_torch, tolerance, **columns):
+    """Our rates beside each peer's, by its name. ``whole`` peers get whole columns in one call,
+    which is their fastest way."""
+    rows = len(columns["y_true"])
 
     def ours():
         metrics = accumulator()
-        for start in range(0, BATCHED_ROWS, BATCH):
+        for start in range(0, rows, BATCH):
             metrics.update_many(**{name: c[start : start + BATCH] for name, c in columns.items()})
-        check({"n": metrics.n}, {"n": BATCHED_ROWS})
+        check({"n": metrics.n}, {"n": rows})
         return metrics.summary()
 
-    return race(
-        lambda: timed(ours, BATCHED_ROWS),
-        lambda: timed(lambda: peer(*columns.values()), BATCHED_ROWS),
-        rounds=9,
-        tolerance=tolerance,
-    )
+    def against(peer, given, tolerance):
+        laps = partial(timed, ours, rows), partial(timed, partial(peer, *given), rows)
+        return race(*laps, rounds=7, tolerance=tolerance)
+
+    rates = {name: against(peer, columns.values(), tolerance) for name, peer in whole.items()}
+    for name, peer in in_torch.items():
+        rates[name] = against(peer, torch_peers.tensors(*columns.values()), 1e-4)
+    return rates
+
+
+def beside_the_fastest(work, target, rates):
+    peer = max(rates, key=lambda name: np.median(rates[name][1]))
+    return Comparison(work, f"{peer}, the fastest of {len(rates)}", target, *rates[peer])
+
+
+class Empty:
+    """The least that a metric written in Python could cost."""
+
+    def update(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
+        pass
+
+    def summary(self):
+        return {}
+
+
+def scored_singly(kind, pairs):
+    metrics = kind()
+    for y_true, y_score in pairs:
+        metrics.update(y_true, y_score=y_score)
+    return metrics.summary()
+
+
+def predicted_singly(kind, pairs):
+    metrics = kind()
+    for y_true, y_pred in pairs:
+        metrics.update(y_true, y_pred)
+    return metrics.summary()
 
 
 @benchmark
 def binary_update():
-    def ours(pairs):
-        metrics = BinaryMetrics()
-        for y_true, y_score in pairs:
-            metrics.update(y_true, y_score=y_score)
-        return metrics.summary()
-
-    rates = race_row_by_row(ours, river_binary, shaped_scores("balanced", ROWS))
-    yield Comparison("binary update with a score", "six river metrics", 30, *rates)
+    work, columns = "binary update with a score", shaped_scores("balanced", ROWS)
+    ours, empty = (partial(scored_singly, kind) for kind in (BinaryMetrics, Empty))
+    yield Comparison(work, "six river metrics", 30, *race_row_by_row(ours, river_binary, columns))
+    yield Comparison(work, "an empty method", 0.5, *race_row_by_row(ours, empty, columns))
 
 
 @benchmark
 def regression_update():
-    def ours(pairs):
-        metrics = RegressionMetrics()
-        for y_true, y_pred in pairs:
-            metrics.update(y_true, y_pred)
-        return metrics.summary()
-
-    rates = race_row_by_row(ours, river_regression, regression_values(ROWS))
-    yield Comparison("regression update", "river MAE, MSE, R2", 8, *rates)
+    work, columns = "regression update", regression_values(ROWS)
+    ours, empty = (partial(predicted_singly, kind) for kind in (RegressionMetrics, Empty))
+    rates = race_row_by_row(ours, river_regression, columns)
+    yield Comparison(work, "river MAE, MSE, R2", 8, *rates)
+    yield Comparison(work, "an empty method", 0.5, *race_row_by_row(ours, empty, columns))
 
 
 @benchmark
@@ -75,9 +105,14 @@ def binary_batches():
     def peer(y_true, y_score):
         return {"auc": sk.roc_auc_score(y_true, y_score)}
 
+    work, name = "binary update_many, summary", "scikit-learn roc_auc_score"
     labels, scores = shaped_scores("balanced", BATCHED_ROWS)
-    rates = race_in_batches(BinaryMetrics, peer, 1e-5, y_true=labels, y_score=scores)
-    yield Comparison("binary update_many, summary", "scikit-learn roc_auc_score", 10, *rates)
+    rates = race_in_batches(
+        BinaryMetrics, {name: peer}, torch_peers.binary(BATCH), 1e-5, y_true=labels, y_score=scores
+    )
+    yield Comparison(work, name, 10, *rates.pop(name))
+    if rates:
+        yield beside_the_fastest(work, 4, rates)
 
 
 @benchmark
@@ -89,6 +124,36 @@ def regression_batches():
             "r2": sk.r2_score(y_true, y_pred),
         }
 
+    work, name = "regression update_many, summary", "scikit-learn MAE, MSE, R²"
     y_true, y_pred = regression_values(BATCHED_ROWS)
-    rates = race_in_batches(RegressionMetrics, peer, y_true=y_true, y_pred=y_pred)
-    yield Comparison("regression update_many, summary", "scikit-learn MAE, MSE, R²", 1, *rates)
+    in_torch = torch_peers.regression(BATCH)
+    rates = race_in_batches(
+        RegressionMetrics, {name: peer}, in_torch, 1e-9, y_true=y_true, y_pred=y_pred
+    )
+    yield Comparison(work, name, 1, *rates[name])
+    yield beside_the_fastest(work, 3, rates)
+
+
+@benchmark
+def multiclass_batches():
+    def confusion(y_true, y_pred):
+        return {"accuracy": sk.confusion_matrix(y_true, y_pred).trace() / len(y_true)}
+
+    def macro_auc(y_true, y_score):
+        return {"auc_macro": sk.roc_auc_score(y_true, y_score, multi_class="ovr")}
+
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, CLASSES, BATCHED_ROWS)
+    odds = np.exp(rng.normal(size=(BATCHED_ROWS, CLASSES)) + 2 * np.eye(CLASSES)[labels])
+    scores, ours = (
+        odds / odds.sum(axis=1, keepdims=True),
+        partial(MulticlassMetrics, range(CLASSES)),
+    )
+
+    peers = {"scikit-learn confusion": confusion}, torch_peers.confusion(BATCH, CLASSES)
+    rates = race_in_batches(ours, *peers, 1e-9, y_true=labels, y_pred=scores.argmax(axis=1))
+    yield beside_the_fastest("multiclass update_many, labels", 3, rates)
+
+    peers = {"scikit-learn macro AUC": macro_auc}, torch_peers.macro_auc(BATCH, CLASSES)
+    rates = race_in_batches(ours, *peers, 1e-5, y_true=labels[:ROWS], y_score=scores[:ROWS])
+    yield beside_the_fastest("multiclass update_many, probabilities", 3, rates)

@@ -1,10 +1,12 @@
-"""How far AUC lies from scikit-learn's exact value, on each score shape."""
+"""How far AUC lies from scikit-learn's exact value, on each score shape, beside its peers' defaults."""
 
 from typing import NamedTuple
 
+from river.metrics import ROCAUC
 from sklearn.metrics import roc_auc_score
 
 from streameval import BinaryMetrics
+from tests.benchmarks import torch_peers
 from tests.benchmarks.harness import benchmark, verdict
 from tests.oracle import assert_within_bound
 from tests.score_shapes import SHAPES, shaped_scores, spike_among_spread
@@ -19,6 +21,7 @@ class AucError(NamedTuple):
     error: float
     bound: float
     target: float | None
+    peers: dict
 
     def cells(self):
         return {
@@ -29,6 +32,10 @@ class AucError(NamedTuple):
             "Limit": f"{self.target:.0e} {verdict(self.error < self.target)}"
             if self.target
             else "",
+            **{
+                f"{name}'s error": f"{abs(auc - self.exact):.1e}"
+                for name, auc in self.peers.items()
+            },
         }
 
 
@@ -37,7 +44,13 @@ def measure(shape, labels, scores, target=None):
     metrics.update_many(labels, y_score=scores)
     exact = roc_auc_score(labels, scores)
     assert_within_bound(metrics, exact)
-    return AucError(shape, exact, abs(metrics.auc - exact), metrics.auc_error, target)
+    river = ROCAUC()
+    for pair in zip(labels.tolist(), scores.tolist(), strict=True):
+        river.update(*pair)
+    peers = {"river": river.get()}
+    if torch_peers.AVAILABLE:
+        peers["torchmetrics"] = torch_peers.default_auc(labels, scores)
+    return AucError(shape, exact, abs(metrics.auc - exact), metrics.auc_error, target, peers)
 
 
 @benchmark
