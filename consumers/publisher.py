@@ -21,13 +21,10 @@ _QUEUED_MESSAGES = 2048
 _SUBSCRIBE = b"\x01"
 
 
-class Publisher:
-    """An XPUB socket with the last message of each topic: one for each model, and the status.
+class Outlet:
+    """An XPUB socket with the last message of each topic: one for each model, and the status."""
 
-    A message waits until the events in it are stored, so that a crash takes back nothing shown.
-    """
-
-    def __init__(self, context: Context, endpoint: str, store: Store, interval: float) -> None:
+    def __init__(self, context: Context, endpoint: str) -> None:
         self.socket = new_socket(
             context,
             zmq.XPUB,
@@ -37,13 +34,40 @@ class Publisher:
             maxmsgsize=_MAX_SUBSCRIPTION_BYTES,
             linger=LINGER_MS,
         )
+        self._latest: dict[bytes, bytes] = {}
+
+    def send(self, topic: bytes, payload: bytes) -> None:
+        self._latest[topic] = payload
+        send_pair(self.socket, topic, payload)
+
+    def welcome(self) -> None:
+        """Replay the latest messages that match new subscriptions. Old subscribers get them too."""
+        prefixes = []
+        with suppress(zmq.Again):
+            for _ in range(_SUBSCRIPTIONS_A_TURN):
+                frame = self.socket.recv(NO_WAIT)
+                if frame.startswith(_SUBSCRIBE):
+                    prefixes.append(frame[1:])
+        wanted = tuple(prefixes)
+        for topic, payload in self._latest.items():
+            if topic.startswith(wanted):
+                send_pair(self.socket, topic, payload)
+
+
+class Publisher(Outlet):
+    """The service's outlet, with its schedule.
+
+    A message waits until the events in it are stored, so that a crash takes back nothing shown.
+    """
+
+    def __init__(self, context: Context, endpoint: str, store: Store, interval: float) -> None:
+        super().__init__(context, endpoint)
         self._store = store
         self._counts: dict[str, Any] = store.intake.status()
         self._interval = interval
         self._started = store.now()
         self._next_round = time.monotonic()
         self._round: deque[tuple[str, str]] = deque()
-        self._latest: dict[bytes, bytes] = {}
 
     def seconds_to_wait(self) -> float:
         return 0.0 if self._round else max(0.0, self._next_round - time.monotonic())
@@ -66,19 +90,6 @@ class Publisher:
         while self._round:
             self._publish_next_snapshot()
 
-    def welcome(self) -> None:
-        """Replay the latest messages that match new subscriptions. Old subscribers get them too."""
-        prefixes = []
-        with suppress(zmq.Again):
-            for _ in range(_SUBSCRIPTIONS_A_TURN):
-                frame = self.socket.recv(NO_WAIT)
-                if frame.startswith(_SUBSCRIBE):
-                    prefixes.append(frame[1:])
-        wanted = tuple(prefixes)
-        for topic, payload in self._latest.items():
-            if topic.startswith(wanted):
-                send_pair(self.socket, topic, payload)
-
     def _begin_round(self) -> None:
         if self._store.stalled:
             self._round.clear()
@@ -98,14 +109,10 @@ class Publisher:
     def _send_status(self, counts: dict[str, Any]) -> None:
         self._counts, now = counts, self._store.now()
         about = {"version": 1, "time": now, "started": self._started, "interval": self._interval}
-        self._send(STATUS_TOPIC, encode(about | counts | self._store.status()))
+        self.send(STATUS_TOPIC, encode(about | counts | self._store.status()))
 
     def _publish_next_snapshot(self) -> None:
         stream, model = self._round.popleft()
         snapshot = self._store.intake.monitors[stream].snapshot(model, self._store.now())
         topic = snapshot_topic(stream, model)
-        self._store.after_commit(partial(self._send, topic, encode(snapshot)))
-
-    def _send(self, topic: bytes, payload: bytes) -> None:
-        self._latest[topic] = payload
-        send_pair(self.socket, topic, payload)
+        self._store.after_commit(partial(self.send, topic, encode(snapshot)))
