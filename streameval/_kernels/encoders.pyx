@@ -145,6 +145,7 @@ cdef class Encoder:
             rows.owned += [y_true, y_pred, weight, y_score]
             return rows
 
+        rows = Rows(y_true.count)
         cdef double* truths = rows.new_column()
         cdef double* preds = rows.new_column()
         cdef double* scores = NULL if _is_absent(y_score) else rows.new_column()
@@ -361,13 +362,24 @@ cdef class MulticlassEncoder(Encoder):
         return 0
 
     cdef bint share(self, Column y_true, Column y_pred, Column y_score, Rows rows) except -1:
-        if not (_is_absent(y_score) and _is_vector(y_true) and _is_vector(y_pred)):
+        cdef Py_ssize_t width = y_score.width
+        cdef bint is_matrix = (
+            y_score.numbers != NULL and y_score.names is None and self.codebook.declared is not None
+            and width == len(self.codebook.declared)
+            and all_within(y_score.numbers, rows.count * width, -LARGEST, LARGEST)
+        )
+        if not (is_matrix or _is_absent(y_score)):
+            return False
+        if not (_is_vector(y_true) and (_is_vector(y_pred) or is_matrix and _is_absent(y_pred))):
             return False
         cdef double* truths = rows.new_column()
         cdef double* preds = rows.new_column()
+        if is_matrix:
+            rows.put_matrix(y_score.numbers, width, preds)
         try:
             self.codebook.codes_of_numbers("y_true", y_true.numbers, truths, rows.count)
-            self.codebook.codes_of_numbers("y_pred", y_pred.numbers, preds, rows.count)
+            if _is_vector(y_pred):
+                self.codebook.codes_of_numbers("y_pred", y_pred.numbers, preds, rows.count)
         except Refused:
             return False  # to be found again, with its row
         rows.truth, rows.pred = truths, preds

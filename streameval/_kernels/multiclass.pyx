@@ -10,7 +10,7 @@ from libc.math cimport isnan
 from libc.stdint cimport int64_t
 from libc.string cimport memmove, memset
 
-from .codebook cimport Codebook
+from .codebook cimport MAX_CLASSES, Codebook
 from .histogram cimport *
 from .losses cimport surprise
 from .probabilities cimport *
@@ -21,6 +21,7 @@ from .sums cimport *
 import numpy as np
 
 from .codebook import TooManyClasses
+from .errors import Refused
 
 
 cdef enum:
@@ -108,11 +109,10 @@ cdef class MulticlassKernel(Kernel):
         return 0
 
     cdef inline int count(self, const Row* row, double weight) except -1 nogil:
-        """Adds a row, or takes it back if `weight` is negative."""
+        """Adds a row to all but the histograms, or takes it back if `weight` is negative."""
         cdef int i, truth = <int>row.truth, step = 1 if weight > 0 else -1
         cdef double own = 0
         cdef Entry entry
-        cdef Histogram* histogram
         self.weighed += step
         self.by_code[truth].mentions += step
         self.by_code[<int>row.pred].mentions += step
@@ -122,16 +122,7 @@ cdef class MulticlassKernel(Kernel):
         for i in range(row.entry_count):
             entry = row.entries[i]
             self.by_code[entry.code].mentions += step
-            histogram = &self.by_code[entry.code].histogram
-            own = entry.score if entry.code == truth else own
-            if entry.score == 0:
-                continue
-            if step > 0:
-                allocated(histogram_add(
-                    histogram, score_key(entry.score), entry.score, entry.code == truth, weight
-                ))
-            else:
-                allocated(histogram_remove(histogram, entry.score, entry.code == truth, -weight))
+            own += entry.score * (entry.code == truth)
         allocated(tally_add(&self.by_code[truth].scored, weight))
         allocated(tally_add(&self.losses.scored, weight))
         if is_proper(row):
@@ -139,10 +130,22 @@ cdef class MulticlassKernel(Kernel):
         self.losses.improper += step
         return 0
 
+    cdef inline int rank(self, Entry entry, double truth, double weight) except -1 nogil:
+        if entry.score == 0:
+            return 0
+        return allocated(histogram_add(
+            &self.by_code[entry.code].histogram, score_key(entry.score), entry.score, entry.code == truth, weight
+        ))
+
     cdef int add(self, const Row* row) except -1:
+        cdef int i
         self.n += 1
         self.make_room()
-        return self.count(row, row.weight) if row.weight else 0
+        if row.weight:
+            self.count(row, row.weight)
+            for i in range(row.entry_count):
+                self.rank(row.entries[i], row.truth, row.weight)
+        return 0
 
     cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
         self.make_room()
@@ -151,31 +154,74 @@ cdef class MulticlassKernel(Kernel):
     cdef int add_rows(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
         cdef Row row
         cdef Py_ssize_t at
+        cdef int i, fewest = MAX_CLASSES
         self.n += stop - start
-        if rows.score == NULL and rows.weight == NULL and self.room <= FEW and stop - start > FEW * FEW:
-            return self.add_decisions(rows.truth + start, rows.pred + start, stop - start)
         for at in range(start, stop):
             get_row(rows, at, &row)
+            fewest = min(fewest, row.entry_count)
             if row.weight:
                 self.count(&row, row.weight)
+        if rows.offsets == NULL:
+            return 0
+        # Rows mostly list their classes in one order, so this fills one histogram at a time,
+        # which then stays in the cache.
+        for i in range(fewest):
+            for at in range(start, stop):
+                row.weight = rows.weight[at] if rows.weight != NULL else 1
+                if row.weight > 0:
+                    self.rank(rows.entries[rows.offsets[at] + i], rows.truth[at], row.weight)
+        for at in range(start, stop):
+            get_row(rows, at, &row)
+            for i in range(fewest, row.entry_count if row.weight > 0 else 0):
+                self.rank(row.entries[i], row.truth, row.weight)
         return 0
 
-    cdef int add_decisions(self, const double* truths, const double* preds, Py_ssize_t n) except -1 nogil:
-        """Counts into a dense matrix first, when the classes are few."""
+    def update_many(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
+        """Counts columns of rows: lists, arrays or series. One bad row refuses them all."""
+        if not (y_score is None and type(weight) is float and weight == 1 and self.add_pairs(y_true, y_pred)):
+            Kernel.update_many(self, y_true, y_pred, weight, y_score=y_score)
+
+    cdef bint add_pairs(self, y_true, y_pred) except -1:
+        """Counts two arrays of small integers into a dense matrix, and looks up each class once
+        rather than in every row. False, with nothing added, for any other columns."""
+        for values in (y_true, y_pred):
+            if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.kind not in "iu":
+                return False
+        if not len(y_true) == len(y_pred) > FEW * FEW:
+            return False
+        cdef const int64_t[::1] truths = np.require(y_true, np.int64, "CA")
+        cdef const int64_t[::1] preds = np.require(y_pred, np.int64, "CA")
         cdef int64_t[FEW][FEW] counts
+        cdef int[FEW] codes
+        cdef int64_t truth, pred, bits = 0
         cdef Py_ssize_t at
-        cdef int truth, pred
         memset(counts, 0, sizeof(counts))
-        for at in range(n):
-            counts[<int>truths[at]][<int>preds[at]] += 1
-        for truth in range(self.room):
-            for pred in range(self.room):
+        with nogil:
+            for at in range(truths.shape[0]):
+                truth, pred = truths[at], preds[at]
+                bits |= truth | pred
+                counts[truth & (FEW - 1)][pred & (FEW - 1)] += 1
+        if not 0 <= bits < FEW:
+            return False
+        try:
+            for truth in range(bits + 1):
+                for pred in range(bits + 1):
+                    if counts[truth][pred]:
+                        codes[truth] = self._encoder.codebook.code_of_number("y_true", truth)
+                        codes[pred] = self._encoder.codebook.code_of_number("y_pred", pred)
+        except Refused:
+            return False  # to be found again, with its row
+        self._encoder.guard.wait()
+        self.make_room()
+        for truth in range(bits + 1):
+            for pred in range(bits + 1):
                 if counts[truth][pred]:
-                    cell_of(self.by_code + truth, pred).rows += counts[truth][pred]
-                    self.by_code[truth].mentions += counts[truth][pred]
-                    self.by_code[pred].mentions += counts[truth][pred]
-        self.weighed += n
-        return 0
+                    cell_of(self.by_code + codes[truth], codes[pred]).rows += counts[truth][pred]
+                    self.by_code[codes[truth]].mentions += counts[truth][pred]
+                    self.by_code[codes[pred]].mentions += counts[truth][pred]
+        self.n += truths.shape[0]
+        self.weighed += truths.shape[0]
+        return True
 
     cdef bint holds(self, const Row* row) except -1:
         if row.weight == 0:
@@ -208,10 +254,16 @@ cdef class MulticlassKernel(Kernel):
         if row.weight == 0:
             return 0
         self.count(row, -row.weight)
+        cdef Entry entry
         cdef int i
         for i in range(row.entry_count):
-            if not self.by_code[row.entries[i].code].mentions:
-                class_clear(self.by_code + row.entries[i].code)
+            entry = row.entries[i]
+            if not self.by_code[entry.code].mentions:
+                class_clear(self.by_code + entry.code)
+            elif entry.score:
+                allocated(histogram_remove(
+                    &self.by_code[entry.code].histogram, entry.score, entry.code == row.truth, row.weight
+                ))
         if not self.losses.scored.rows and not isnan(row.score):
             losses_clear(&self.losses)
             for i in range(self.room):

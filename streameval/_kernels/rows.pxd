@@ -33,6 +33,7 @@ cdef class Rows:
     cdef list owned
 
     cdef double* new_column(self) except NULL
+    cdef int put_matrix(self, const double* scores, int width, double* likeliest) except -1
     cdef int put_entries(self, Py_ssize_t at, const Row* row) except -1
 
 

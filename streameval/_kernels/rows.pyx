@@ -34,6 +34,26 @@ cdef class Rows:
         self.owned.append(memory)
         return <double*>PyByteArray_AS_STRING(memory)
 
+    cdef int put_matrix(self, const double* scores, int width, double* likeliest) except -1:
+        """Gives every row a score for each code in turn, and finds the first of its highest."""
+        cdef double* zeros = self.new_column()
+        cdef double score, highest
+        cdef Py_ssize_t at
+        cdef int code, best
+        self.offsets = <Py_ssize_t*>reallocate(NULL, (self.count + 1) * sizeof(Py_ssize_t))
+        self.entries = <Entry*>reallocate(NULL, self.count * width * sizeof(Entry))
+        for at in range(self.count):
+            highest, best = scores[at * width], 0
+            for code in range(width):
+                score = scores[at * width + code]
+                self.entries[at * width + code].score = score
+                self.entries[at * width + code].code = code
+                best += (code - best) * (score > highest)
+                highest = score if score > highest else highest
+            self.offsets[at], zeros[at], likeliest[at] = at * width, 0, best
+        self.offsets[self.count], self.score = self.count * width, zeros
+        return 0
+
     cdef int put_entries(self, Py_ssize_t at, const Row* row) except -1:
         """Called for every row in turn, or for none."""
         if at == 0:

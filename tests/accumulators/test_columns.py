@@ -289,3 +289,22 @@ def test_a_window_keeps_its_own_copy_of_a_batch(task):
     columns["y_true"][:] = 0
     window.update(**rows[0])
     assert window.current() == accumulate(task, rows)
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2], [3, 31], [5, 32], [-1, 1], [2**40, 0]], ids=str)
+@pytest.mark.parametrize("declared", [False, True])
+def test_long_arrays_of_integer_classes_count_as_their_rows_do(labels, declared):
+    y_true, y_pred = np.random.default_rng(0).choice(labels, (2, 3000))
+    settings = {"classes": labels[::-1] if declared else None}
+    arrays, lists = MulticlassMetrics(**settings), MulticlassMetrics(**settings)
+    arrays.update_many(y_true, y_pred)
+    lists.update_many(y_true.tolist(), y_pred.tolist())
+    assert arrays.to_bytes() == lists.to_bytes()
+
+
+def test_an_unknown_class_late_in_a_long_array_is_refused_with_its_row():
+    metrics, y_pred = MulticlassMetrics(classes=[0, 1]), np.zeros(3000, int)
+    y_pred[2999] = 2
+    with pytest.raises(ValueError, match="row 2999: y_pred is 2"):
+        metrics.update_many(np.zeros(3000, int), y_pred)
+    assert metrics.n == 0
