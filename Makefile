@@ -15,21 +15,25 @@ KERNELS := $(filter-out %.so %/__pycache__,$(wildcard streameval/_kernels/*))
 install = $(BIN)/python -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")' > $@.txt && $(PIP) -r $@.txt
 
-.PHONY: help demo test lint bench clean
+.PHONY: help demo test test-spark lint bench clean
 .NOTPARALLEL:
 
 help:
-	@echo "make demo    train a model, stream its predictions and watch the metrics"
-	@echo "make test    run the tests"
-	@echo "make lint    run ruff and mypy"
-	@echo "make bench   run the benchmarks, each beside its peer"
-	@echo "make clean   remove .venv, the compiled kernels and the caches"
+	@echo "make demo        train a model, stream its predictions and watch the metrics"
+	@echo "make test        run the tests"
+	@echo "make test-spark  run the Spark tests, which need Java 17 or newer"
+	@echo "make lint        run ruff and mypy"
+	@echo "make bench       run the benchmarks, each beside its peer"
+	@echo "make clean       remove .venv, the compiled kernels and the caches"
 
 demo: $(VENV)/.built
 	@$(BIN)/streameval demo $(ARGS)
 
 test: $(VENV)/.built $(VENV)/.extra-test
 	$(BIN)/python -m pytest $(ARGS)
+
+test-spark: $(VENV)/.built $(VENV)/.extra-test $(VENV)/.extra-spark
+	$(BIN)/python -m pytest tests/consumers/spark $(ARGS)
 
 lint: $(VENV)/.built $(VENV)/.extra-lint
 	$(BIN)/ruff check .

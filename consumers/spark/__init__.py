@@ -1,0 +1,6 @@
+"""The accumulators on Apache Spark, which partitions, shuffles, joins and recovers for them."""
+
+from .backfill import evaluate, roll_up
+from .live import LiveQuery, monitor
+
+__all__ = ["LiveQuery", "evaluate", "monitor", "roll_up"]

@@ -1,0 +1,168 @@
+"""Reads a DataFrame's columns as the fields of events, whatever their types."""
+
+import math
+from collections.abc import Mapping
+
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from streameval._kernels.labels import MAX_NAME_BYTES
+from streameval._kernels.times import to_seconds
+
+PREDICTION = ("y_pred", "y_score")
+VALUES = ("y_true", *PREDICTION, "weight")
+
+SCORED = ""
+"""Stands for the null fate in `with_fates`."""
+
+_LATEST = 1e11
+
+
+def read(
+    df: DataFrame, labels: DataFrame | None, more: Mapping[str, Column], *, timed: bool
+) -> DataFrame:
+    """Both inputs as one table of events, with the columns ``more`` from ``df``.
+
+    ``fate`` says what becomes of a row, and is null for one that is still to be scored.
+    ``cause`` is null unless the row is refused, and then ``fate`` is the reason.
+    """
+    if not set(PREDICTION) & set(df.columns):
+        raise ValueError(f"the DataFrame needs a column y_pred or y_score, and has {df.columns}")
+    if labels is None:
+        require(df, "the DataFrame", "y_true")
+    else:
+        require(df, "the DataFrame", "id")
+        require(labels, "labels", "id", "y_true")
+    events = df.select(*_fields(df, VALUES, timed), *(c.alias(name) for name, c in more.items()))
+    if labels is not None:
+        late = labels.select(*_fields(labels, ("y_true",), timed))
+        kinds = {
+            side.schema["y_true"].dataType for side in (events, late) if "y_true" in side.columns
+        }
+        if len(kinds) > 1 and not all(isinstance(kind, T.NumericType) for kind in kinds):
+            # A class is the same class when spelled as text.
+            events, late = (s.withColumn("y_true", s.y_true.cast("string")) for s in (events, late))
+        events = events.unionByName(late, allowMissingColumns=True)
+    events = events.withColumns(dict.fromkeys(("fate", "cause"), F.lit(None).cast("string")))
+    if "weight" in events.columns:
+        events = events.withColumn("weight", F.coalesce("weight", F.lit(1.0)))
+    if "id" in events.columns:
+        events = refuse_unless_name(events, "id", "id")
+    if timed:
+        why = "expected Unix seconds (not milliseconds), a timestamp or ISO 8601 text"
+        events = refuse(events, F.abs("ts") > _LATEST, "ts", why)  # NaN is Spark's largest number
+    return events
+
+
+def require(df: DataFrame, what: str, *columns: str) -> None:
+    for name in columns:
+        if name not in df.columns:
+            raise ValueError(f"{what} needs a column {name!r}, and has {df.columns}")
+
+
+def refuse(events: DataFrame, bad: Column, field: str, why: str) -> DataFrame:
+    """Marks the rows where ``bad`` is true. A row keeps the first reason that it was given."""
+    marks = {"fate": f"bad_{field}", "cause": f"{field} is refused: {why}"}
+    return events.withColumns({c: F.coalesce(c, F.when(bad, mark)) for c, mark in marks.items()})
+
+
+def refuse_unless_name(events: DataFrame, column: str, field: str) -> DataFrame:
+    bad = ~F.octet_length(column).between(1, MAX_NAME_BYTES)
+    return refuse(events, bad, field, f"expected an integer or 1 to {MAX_NAME_BYTES} bytes of text")
+
+
+def predicts(events: DataFrame) -> Column:
+    return F.coalesce(
+        *(F.when(F.col(name).isNotNull(), True) for name in PREDICTION if name in events.columns),
+        F.lit(False),
+    )
+
+
+def prediction_digest(events: DataFrame) -> Column:
+    """Equal for two rows that make the same prediction with the same weight."""
+    parts = [
+        F.array_sort(F.map_entries(field.name)).alias(field.name)
+        if isinstance(field.dataType, T.MapType)
+        else F.col(field.name)
+        for field in events.schema
+        if field.name in VALUES[1:]
+    ]
+    return F.xxhash64(*parts, *(part.isNull() for part in parts))
+
+
+def column(name: str) -> Column:
+    """A column by its exact name, in which a dot is only a dot."""
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def text(df: DataFrame, name: str, *, fractions: bool = True) -> Column:
+    """``7``, ``7.0`` and ``"7"`` as one text. Without ``fractions``, such a number is empty."""
+    value, kind = column(name), df.schema[name].dataType
+    if isinstance(kind, T.BinaryType) or not isinstance(kind, T.AtomicType | T.NullType):
+        raise ValueError(f"{name} has the type {kind.simpleString()}: expected text or a number")
+    if not isinstance(kind, T.FractionalType):
+        return value.cast("string")
+    whole = value.try_cast("decimal(38,0)")
+    # Past these a float may be another number, rounded.
+    largest = {T.FloatType(): 2.0**24, T.DoubleType(): 2.0**53}.get(kind, math.inf)
+    return F.when((whole == value) & (F.abs(value) <= largest), whole.cast("string")).when(
+        value.isNotNull(), F.when(~F.isnan(value), value.cast("string")) if fractions else ""
+    )
+
+
+def names(df: DataFrame) -> dict[str, Column]:
+    absent = F.lit(None).cast("string")
+    return {name: text(df, name) if name in df.columns else absent for name in ("model", "stream")}
+
+
+def with_fates(rows: DataFrame, *fates: Column) -> DataFrame:
+    """Each row once for each of these that is not null."""
+    return rows.withColumn("fate", F.explode(F.array_compact(F.array(*fates))))
+
+
+def _fields(df: DataFrame, values: tuple[str, ...], timed: bool) -> list[Column]:
+    fields = {name: _value(df, name) for name in values if name in df.columns}
+    if "id" in df.columns:
+        fields["id"] = text(df, "id", fractions=False)
+        fields |= names(df)
+    if timed:
+        fields["ts"] = _seconds(df) if "ts" in df.columns else F.lit(None).cast("double")
+    return [value.alias(name) for name, value in fields.items()]
+
+
+def _value(df: DataFrame, name: str) -> Column:
+    kind = df.schema[name].dataType
+    if name == "weight" and not isinstance(kind, T.NumericType | T.NullType):
+        raise ValueError(f"weight has the type {kind.simpleString()}: expected a number")
+    if isinstance(kind, VectorUDT):
+        return vector_to_array(F.col(name))
+    return (
+        F.col(name).cast("double") if isinstance(kind, T.DecimalType | T.NullType) else F.col(name)
+    )
+
+
+def _seconds(df: DataFrame) -> Column:
+    """Unix seconds, by no route that passes through the session's time zone."""
+    ts, kind = F.col("ts"), df.schema["ts"].dataType
+    if isinstance(kind, T.TimestampType):
+        return F.unix_micros(ts) / 1e6
+    if isinstance(kind, T.TimestampNTZType):
+        since = ts - F.expr("TIMESTAMP_NTZ '1970-01-01 00:00:00'")
+        return since.cast("decimal(20,6)").cast("double")
+    if isinstance(kind, T.DateType):
+        return F.unix_date(ts) * 86400.0
+    if isinstance(kind, T.StringType):
+        return F.udf(_parse_time, "double", useArrow=True)(ts)
+    if isinstance(kind, T.NumericType | T.NullType):
+        return ts.cast("double")
+    raise ValueError(f"ts has the type {kind.simpleString()}: expected a time, a number or text")
+
+
+def _parse_time(given: str | None) -> float | None:
+    try:
+        return None if given is None else to_seconds("ts", given)
+    except ValueError:
+        return math.inf

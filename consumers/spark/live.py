@@ -1,0 +1,209 @@
+"""A Structured Streaming query whose driver publishes what the service would."""
+
+import copy
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Any, Self
+
+import zmq
+from msgspec.json import encode
+from pyspark.sql import DataFrame
+from pyspark.sql.streaming.query import StreamingQuery
+
+from streameval._kernels.fields import check_name
+from streameval.monitor import settings as checks
+from streameval.monitor.events import DEFAULT_NAME
+from streameval.windows.durations import Duration, parse_duration
+
+from ..keys import KeySource
+from ..publisher import Outlet
+from ..security import Guard
+from ..sockets import TICK, Context, bind, check_endpoint
+from ..wire import PUBLISH_ENDPOINT, STATUS_TOPIC, snapshot_topic
+from .batches import tally
+from .folding import Problem
+from .joining import counted_rows
+from .snapshots import View
+from .storage import Storage
+from .totals import Settings
+
+logger = logging.getLogger(__name__)
+
+_WATERMARK_POLICY = "spark.sql.streaming.multipleWatermarkPolicy"
+
+
+def monitor(
+    stream_df: DataFrame,
+    task: str,
+    *,
+    checkpoint: str | os.PathLike[str],
+    labels: DataFrame | None = None,
+    stream: str = DEFAULT_NAME,
+    windows: Iterable[str] = ("1h", "all"),
+    segments: Iterable[str] = (),
+    threshold: float | None = None,
+    classes: Iterable[object] | None = None,
+    label_timeout: Duration = checks.DEFAULT_LABEL_TIMEOUT,
+    max_models: int = 100,
+    max_segments: int = 100,
+    trigger: Duration = "10s",
+    publish: str = PUBLISH_ENDPOINT,
+    interval: Duration = "1s",
+    key: KeySource | None = None,
+    allow: str | os.PathLike[str] | None = None,
+    insecure: bool = False,
+) -> "LiveQuery":
+    """Starts to score a stream of events. Other arguments are those of `Monitor` and `Service`.
+
+    Args:
+        stream_df: A streaming DataFrame of events, with a column for each field that they have.
+        checkpoint: A folder of this query's own, on a file system that the whole cluster sees.
+        labels: A second stream, with the columns ``id`` and ``y_true``.
+        windows: Durations, and ``all``.
+        segments: Columns of ``stream_df``.
+        trigger: The time between micro-batches.
+
+    Raises:
+        ValueError: A setting is bad or does not suit the checkpoint, or a column is missing.
+        OSError: ``publish`` cannot be bound.
+    """
+    if not stream_df.isStreaming or not (labels is None or labels.isStreaming):
+        raise ValueError("monitor takes streams, from readStream: give other tables to evaluate")
+    if not os.fspath(checkpoint):
+        raise ValueError("checkpoint: expected a folder, got an empty name")
+    specs = checks.check_windows(windows, all_settle=False)
+    for spec in specs:
+        if spec.kind not in ("time", "all"):
+            raise ValueError(f"{spec.name} is a {spec.kind} window, which only the service has")
+    settings = Settings(
+        stream=check_name("stream", stream),
+        problem=Problem.of(task, threshold, classes),
+        windows=tuple(spec.name for spec in specs),
+        segments=checks.check_segments(segments),
+        joined="id" in stream_df.columns,
+        label_timeout=parse_duration(label_timeout, "label_timeout"),
+    )
+    checks.check_count("max_models", max_models)
+    checks.check_count("max_segments", max_segments)
+    pace = f"{round(1000 * parse_duration(trigger, 'trigger'))} milliseconds"
+    beat = parse_duration(interval, "interval")
+    guard = Guard(key, allow, insecure)
+    guard.check(check_endpoint(publish, to_bind=True))
+
+    spark, folder = stream_df.sparkSession, os.fspath(checkpoint)
+    sink = _Sink(Storage(spark, folder), settings, max_models, max_segments)
+    writer = counted_rows(stream_df, labels, settings).writeStream.foreachBatch(sink.add)
+    with ExitStack() as resources:
+        context: Context = zmq.Context()
+        resources.callback(context.destroy)
+        resources.callback(guard.stop)
+        guard.start(context)
+        outlet = Outlet(context, publish)
+        resources.callback(outlet.socket.close)
+        guard.protect(outlet.socket)
+        try:
+            endpoint = bind(outlet.socket, publish)
+        except OSError as error:
+            raise OSError(f"cannot bind publish to {publish}: {error}") from None
+
+        # By default the slower side sets the watermark, and silent labels would hold every id for
+        # ever. Both sides read one clock, so following the faster makes no row late.
+        policy = str(spark.conf.get(_WATERMARK_POLICY))
+        spark.conf.set(_WATERMARK_POLICY, "max")
+        try:
+            query = writer.trigger(processingTime=pace).start(checkpointLocation=folder)
+        finally:
+            spark.conf.set(_WATERMARK_POLICY, policy)
+        return LiveQuery(query, endpoint, sink, outlet, guard, beat, resources.pop_all())
+
+
+class _Sink:
+    """Adds each micro-batch to the totals once, however often Spark runs it."""
+
+    def __init__(
+        self, storage: Storage, settings: Settings, max_models: int, max_segments: int
+    ) -> None:
+        self._storage = storage
+        self._limits = max_models, max_segments
+        self.view = View(storage.load(settings, time.time()))
+
+    def add(self, rows: DataFrame, batch: int) -> None:
+        totals = self.view.totals
+        if batch - totals.batch not in (0, 1):
+            raise ValueError(
+                f"Spark is at micro-batch {batch}, and the totals in {self._storage} at"
+                f" {totals.batch}: restore the whole checkpoint folder, or give a new one"
+            )
+        now = max(time.time(), totals.time)
+        # A batch that is counted already must still be run, for Spark to store its join's state.
+        tallies = tally(rows, totals, now, *self._limits)
+        if batch > totals.batch:
+            totals = totals.plus(batch, tallies, now)
+            self._storage.save(totals)
+            self.view = View(totals)
+
+
+class LiveQuery:
+    """What `monitor` returns. It publishes for as long as its query runs."""
+
+    def __init__(
+        self,
+        query: StreamingQuery,
+        endpoint: str,
+        sink: _Sink,
+        outlet: Outlet,
+        guard: Guard,
+        interval: float,
+        resources: ExitStack,
+    ) -> None:
+        self.query = query
+        """Spark's own handle, for ``awaitTermination``, ``lastProgress`` and the rest."""
+        self.endpoint = endpoint
+        """Where subscribers connect."""
+        self._sink, self._outlet, self._guard, self._interval = sink, outlet, guard, interval
+        self._thread = threading.Thread(
+            target=self._serve, args=(resources,), name="streameval-spark", daemon=True
+        )
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def snapshots(self) -> list[dict[str, Any]]:
+        """A snapshot of each model, as of the last micro-batch that is stored."""
+        return copy.deepcopy(self._sink.view.snapshots(time.time()))
+
+    def stop(self) -> None:
+        """Stop the query, publish once more and free the endpoint."""
+        self.query.stop()
+        self._thread.join()
+
+    def _serve(self, resources: ExitStack) -> None:
+        with resources:
+            due = 0.0
+            while self.query.isActive:
+                if time.monotonic() >= due:
+                    due = time.monotonic() + self._interval
+                    self._publish(None)
+                if self._outlet.socket.poll(round(1000 * TICK)):
+                    self._outlet.welcome()
+                self._guard.review()
+            failure = self.query.exception()
+            if failure is not None:
+                logger.error("the Spark query failed, so nothing more is published: %s", failure)
+            self._publish("its Spark query failed; see the log" if failure else None)
+
+    def _publish(self, error: str | None) -> None:
+        view, now = self._sink.view, time.time()
+        about = {"version": 1, "time": now, "interval": self._interval, "storage_error": error}
+        self._outlet.send(STATUS_TOPIC, encode(about | view.status()))
+        for snapshot in view.snapshots(now):
+            topic = snapshot_topic(snapshot["stream"], snapshot["model"])
+            self._outlet.send(topic, encode(snapshot))

@@ -1,0 +1,178 @@
+import math
+import os
+from datetime import UTC, datetime
+
+import pytest
+from pyspark.errors import PySparkException
+from pyspark.ml.linalg import Vectors
+from pyspark.sql import functions as F
+
+from streameval import Monitor, from_bytes
+from streameval.consumers.spark import evaluate, roll_up
+from streameval.monitor import Event
+from tests.oracle import expected_summary
+from tests.rows import CLASSES, accumulate, close_to, random_rows
+
+HOUR = 1798761600
+FIELDS = {
+    "binary": "y_true int, y_score double",
+    "multiclass": "y_true int, y_score map<string, double>",
+    "regression": "y_true double, y_pred double",
+}
+
+
+def frame(spark, rows, schema):
+    return spark.createDataFrame(rows, schema).repartition(3)
+
+
+def counts(row):
+    names = ("n", "unlabelled", "duplicates", "corrected", "unmatched_labels", "rejected")
+    return {name: row[name] for name in names if row[name]}
+
+
+def test_the_cluster_has_two_executor_processes(spark):
+    parents = spark.sparkContext.range(40, numSlices=40).map(lambda _: os.getppid()).collect()
+    assert len(set(parents)) == 2
+
+
+def test_each_group_and_period_equals_one_process_to_the_bit(spark, task):
+    rows = random_rows(task, 12_000, weights="whole")
+    groups, events = {}, []
+    for at, row in enumerate(rows):
+        country, ts = ("FR", None)[at % 7 == 0], HOUR + at * 0.5
+        groups.setdefault((country, ts // 3600 * 3600), []).append(row)
+        events.append({**row, "the.country": country, "ts": ts})
+    df = frame(spark, events, f"{FIELDS[task]}, weight double, `the.country` string, ts double")
+    results = evaluate(df, task, by=["the.country"], every="1h").cache()
+
+    found = results.collect()
+    assert len(found) == len(groups)
+    for row in found:
+        expected = accumulate(task, groups[row["the.country"], row.start.timestamp()])
+        assert row.end.timestamp() - row.start.timestamp() == 3600
+        assert from_bytes(row.state) == expected
+        assert counts(row) == {"n": expected.n}
+        assert {name: row[name] for name in expected.summary()} == expected.summary()
+
+    [day] = roll_up(results, every="1d").collect()
+    assert from_bytes(day.state) == accumulate(task, rows)
+    name = "rmse" if task == "regression" else "log_loss"
+    assert day[name] == close_to(expected_summary(task, rows)[name], 1e-9)
+
+
+def test_bad_rows_are_counted_by_reason_and_their_neighbours_scored(spark):
+    good = [(1, 0.9, None, HOUR), (1, 0.2, 2.0, HOUR)]
+    bad = [(7, 0.5, 1.0, HOUR), (1, math.nan, 1.0, HOUR), (1, math.inf, 1.0, HOUR)]
+    bad += [(1, 0.5, -1.0, HOUR), (1, None, 1.0, HOUR), (None, 0.5, 1.0, HOUR)]
+    undated = [(1, 0.5, 1.0, HOUR * 1000), (1, 0.5, 1.0, None)]
+    df = frame(spark, good + bad + undated, f"{FIELDS['binary']}, weight double, ts long")
+    results = evaluate(df, "binary", every="1h").cache()
+    found = {row.start is not None: row for row in results.collect()}
+
+    assert counts(found[True]) == {"n": 2, "unlabelled": 1, "rejected": 4}
+    assert found[True].reasons == {"bad_y_true": 1, "bad_y_score": 2, "bad_weight": 1}
+    assert "y_true is 7" in found[True].causes["bad_y_true"]
+    assert (found[True].recall, found[True].auc) == (1 / 3, None)
+    assert found[False].reasons == {"bad_ts": 2, "incomplete": 1}
+    [whole] = roll_up(results).collect()
+    assert counts(whole) == {"n": 2, "unlabelled": 1, "rejected": 7}
+    with pytest.raises(PySparkException, match="multiple of the results' own period"):
+        roll_up(results, every="10m").collect()
+
+
+def test_labels_join_as_in_the_monitor(spark):
+    predictions = [
+        {"id": 1, "model": "a", "y_score": 0.9, "ts": 1},
+        {"id": 1, "model": "a", "y_score": 0.9, "ts": 2},  # a duplicate
+        {"id": 1, "model": "b", "y_score": 0.3, "ts": 1},
+        {"id": 2, "model": "a", "y_score": 0.8, "ts": 1},
+        {"id": 2, "model": "a", "y_score": 0.1, "ts": 2, "y_true": 1},  # refused, with its label
+        {"id": 3, "model": "a", "y_score": 0.7, "ts": 1},  # never labelled
+        {"id": 4, "model": "a", "y_score": math.nan, "ts": 1},  # displaces nothing
+        {"id": 4, "model": "a", "y_score": 0.6, "ts": 2, "y_true": 1},
+        {"id": 17, "model": "b", "y_score": 0.4, "ts": 1},  # not "017"
+        {"model": "b", "y_score": 0.5, "ts": 1, "y_true": 0},
+    ]
+    labels = [
+        {"id": "1", "y_true": "0", "ts": 5},
+        {"id": "1", "y_true": "1", "ts": 9},
+        {"id": "1", "y_true": "1", "ts": 3},
+        {"id": "1", "y_true": "maybe", "ts": 10},
+        {"id": "2", "y_true": "0", "ts": 1},
+        {"id": "017", "y_true": "1", "ts": 1},
+        {"y_true": "1", "ts": 1},
+    ]
+    results = evaluate(
+        frame(spark, predictions, f"id long, model string, ts int, {FIELDS['binary']}"),
+        "binary",
+        by=["model"],
+        labels=frame(spark, labels, "id string, y_true string, ts int"),
+    )
+    found = {row.model: row for row in results.collect()}
+
+    assert counts(found["a"]) == {"n": 3, "unlabelled": 1, "duplicates": 1, "rejected": 2}
+    assert found["a"].reasons == {"id_conflict": 1, "bad_y_score": 1}
+    assert counts(found["b"]) == {"n": 2, "unlabelled": 1}
+    of_labels = {"duplicates": 1, "corrected": 1, "unmatched_labels": 1, "rejected": 2}
+    assert counts(found[None]) == of_labels
+    monitor = Monitor("binary", windows=["all"])
+    monitor.observe_many([Event(**event) for event in predictions + labels], now=10)
+    for snapshot in monitor.snapshots(now=10):
+        metrics = snapshot["windows"]["all"]["metrics"]
+        assert {name: found[snapshot["model"]][name] for name in metrics} == metrics
+
+
+def test_ids_that_are_floats_match_only_when_whole_and_exact(spark):
+    df = frame(spark, [(1e7, 1.0), (2.5, 1.0), (2.0**60, 1.0)], "id double, y_pred double")
+    labels = frame(spark, [("10000000", 3)], "id string, y_true int")
+    [row] = evaluate(df, "regression", labels=labels).collect()
+    assert (row.n, row.mae, row.reasons) == (1, 2, {"bad_id": 2})
+
+
+def test_no_type_of_time_is_read_in_the_session_s_zone(spark):
+    # The session's clocks skip from 02:00 to 03:00 on that day.
+    start = datetime(2027, 3, 14, 2, tzinfo=UTC).timestamp()
+    times = {
+        "TIMESTAMP '2027-03-14 02:10:00Z'": start,
+        "TIMESTAMP_NTZ '2027-03-14 02:10:00'": start,
+        "'2027-03-14 02:10:00'": start,
+        "'2027-03-14T04:10:00+02:00'": start,
+        "DATE '2027-03-14'": start - 7200,
+        "'soon'": None,
+    }
+    found = []
+    for ts in times:
+        df = spark.sql(f"SELECT 1 AS y_true, 1 AS y_pred, {ts} AS ts")
+        found.append(evaluate(df, "binary", every="1h").select(F.unix_seconds("start")).first()[0])
+    assert found == list(times.values())
+
+
+@pytest.mark.parametrize(
+    "spell", [list, Vectors.dense, lambda row: dict(zip("0123", row, strict=True))]
+)
+def test_class_scores_may_be_arrays_vectors_or_maps(spark, spell):
+    rows = random_rows("multiclass", 50)
+    events = [(row["y_true"], spell(list(row["y_score"].values()))) for row in rows]
+    df = frame(spark, list(enumerate(events)) * 2, ["id", "event"])
+    df = df.select("id", F.col("event._1").alias("y_true"), F.col("event._2").alias("y_score"))
+    [row] = evaluate(df, "multiclass", classes=CLASSES).collect()
+    assert from_bytes(row.state) == accumulate("multiclass", rows, classes=CLASSES)
+    assert counts(row) == {"n": 50, "duplicates": 50}
+
+
+@pytest.mark.parametrize(
+    ("schema", "arguments", "words"),
+    [
+        ("y_true int", {}, "y_pred or y_score"),
+        ("y_pred int", {}, "needs a column 'y_true'"),
+        ("y_true int, y_pred int", {"every": "1h"}, "needs a column 'ts'"),
+        ("y_true int, y_pred int", {"by": ["model"]}, "needs a column 'model'"),
+        ("y_true int, y_pred int, auc int", {"by": ["auc"]}, "a column of the result"),
+        ("y_true int, y_pred int, tags array<int>", {"by": ["tags"]}, "expected plain values"),
+        ("y_true int, y_pred int, weight string", {}, "weight has the type string"),
+        ("y_true int, y_pred int", {"threshold": math.nan}, "threshold"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_runs(spark, schema, arguments, words):
+    with pytest.raises(ValueError, match=words):
+        evaluate(spark.createDataFrame([], schema), "binary", **arguments)
