@@ -61,16 +61,31 @@ def snapshot_of(settings: Settings, join: Join, model: str) -> dict[str, Any]:
             waiting = of_waiting(window.kind, rows.n, extent.get("pending", 0))
             entry["findings"] += [finding._asdict() for finding in waiting]
             described[window.name] = entry
+    snapshot = snapshot_from(
+        settings.stream, model, settings.pattern.task, join.now, windows, segments, join.counters
+    )
+    return snapshot | {"comparison": _comparison(join, model)}
+
+
+def snapshot_from(
+    stream: str,
+    model: str,
+    task: str,
+    time: float,
+    windows: dict[str, Any],
+    segments: dict[str, Any],
+    counters: dict[str, int],
+) -> dict[str, Any]:
     return {
         "version": VERSION,
-        "stream": settings.stream,
+        "stream": stream,
         "model": model,
-        "task": settings.pattern.task,
-        "time": join.now,
+        "task": task,
+        "time": time,
         "windows": windows,
         "segments": segments,
-        "counters": join.counters,
-        "comparison": _comparison(join, model),
+        "counters": counters,
+        "comparison": None,
     }
 
 

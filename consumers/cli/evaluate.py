@@ -1,0 +1,158 @@
+"""``streameval evaluate``: the metrics of a log."""
+
+import json as json_module
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+from typer import Option
+
+from streameval.accumulators.tasks import accumulator_for
+from streameval.monitor.events import DEFAULT_NAME
+from streameval.monitor.settings import WindowSpec, parse_window
+
+from ..reporting import printable
+from . import logs
+from .gate import Requirement
+from .options import Task, UsageError, task_option
+from .report import model_report, name_of
+from .views import until_stopped
+
+if TYPE_CHECKING:
+    from ..files.evaluation import Evaluation
+
+REQUIREMENT_FAILED = 3
+
+
+def evaluate(
+    files: logs.Files,
+    task: Annotated[Task, task_option("What the models predict")],
+    labels: logs.Labels = None,
+    column: logs.Columns = None,
+    label_column: logs.LabelColumns = None,
+    segment: logs.Segments = None,
+    every: Annotated[
+        str | None,
+        Option(metavar="SPAN", help="Add metrics for each period: a duration or a count of rows."),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="SCORE", help="Binary: the least positive score; 0.5 if unset."),
+    ] = None,
+    classes: logs.Classes = None,
+    require: Annotated[
+        list[str] | None,
+        Option(metavar="TEST", help="Exit with 3 unless every model meets it, as 'auc>=0.9'."),
+    ] = None,
+    json: Annotated[bool, Option("--json", help="Print snapshots, one a line.")] = False,
+    html: Annotated[
+        Path | None, Option(metavar="OUT", help="Also write a self-contained page.")
+    ] = None,
+    max_segments: Annotated[
+        int, Option(metavar="COUNT", min=1, max=65_000, help="Pool a column's further values.")
+    ] = 100,
+    stream: logs.StreamName = DEFAULT_NAME,
+    model: logs.ModelName = DEFAULT_NAME,
+    decimal: logs.Decimal = None,
+    time_format: logs.TimeFormat = None,
+    encoding: logs.Encoding = None,
+    allow_bad_rows: logs.AllowBadRows = False,
+    memory: logs.Memory = 1024,
+) -> None:
+    """Report the metrics of a log of predictions and labels.
+
+    The exit status is 1 for bad input, 2 for a bad flag and 3 for a failed --require.
+    """
+    inputs = logs.inputs_of(locals())
+    from ..files import evaluation
+
+    requirements = [Requirement.parse(text, task.value) for text in require or ()]
+    period = _period(every)
+    by_rows = period is not None and period.kind == "count"
+    try:
+        pattern = accumulator_for(task.value, threshold, inputs.classes)
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+    if html and any(html.resolve() == Path(name).resolve() for name in (*files, *inputs.labels)):
+        raise UsageError(f"--html would overwrite the log {html}")
+
+    needed = ["y_true", "ts"] if period and not by_rows else ["y_true"]
+    with logs.opened(inputs, memory, needed) as log:
+        result = evaluation.evaluate(log, pattern, time.time(), period, max_segments)
+        bad_rows = logs.bad_rows(log)
+    with until_stopped():
+        _print_json(result) if json else _print_report(result, by_rows)
+        sys.stdout.flush()
+    if html:
+        title = ", ".join(Path(source.name).name for source in log.sources[: len(files)][:3])
+        _write_page(html, result, log.problems.status(log.received), title, by_rows)
+
+    met = _judge(requirements, result)
+    if log.empty_labels:
+        logs.complain(f"rows of the label files with an empty label: {log.empty_labels:,}")
+    if bad_rows:
+        advice = [] if allow_bad_rows else ["They are in no metric; --allow-bad-rows accepts that."]
+        logs.complain(*bad_rows, *advice)
+    if not any(snapshot["windows"]["all"]["n"] for snapshot in result.snapshots):
+        raise typer.TyperException("no row has both a prediction and a label")
+    if bad_rows and not allow_bad_rows:
+        raise typer.Exit(logs.BAD_INPUT)
+    if not met:
+        raise typer.Exit(REQUIREMENT_FAILED)
+
+
+def _period(every: str | None) -> WindowSpec | None:
+    if every is None:
+        return None
+    try:
+        period = parse_window(every)
+    except ValueError:
+        period = None
+    if period is None or period.kind not in ("count", "time"):
+        raise UsageError(f"--every is {every!r}: expected a duration (1d) or a count (10000)")
+    return period
+
+
+def _print_json(result: "Evaluation") -> None:
+    for snapshot in result.periods + result.snapshots:
+        print(json_module.dumps(snapshot, separators=(",", ":")))
+
+
+def _print_report(result: "Evaluation", by_rows: bool) -> None:
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else 100)
+    for snapshot in result.snapshots:
+        periods = [each for each in result.periods if name_of(each) == name_of(snapshot)]
+        # Captured, as rich would end the program on a closed pipe, before the gate is judged.
+        with console.capture() as captured:
+            for part in model_report(snapshot, periods, by_rows, console.width):
+                console.print(part)
+                console.print()
+        print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n")
+
+
+def _write_page(
+    path: Path, result: "Evaluation", status: dict[str, Any], title: str, by_rows: bool
+) -> None:
+    from ..web.standalone import render_page
+
+    page = render_page(result.snapshots, result.periods, status, printable(title), by_rows=by_rows)
+    try:
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise typer.TyperException(f"cannot write {path}: {error.strerror}") from error
+
+
+def _judge(requirements: Sequence[Requirement], result: "Evaluation") -> bool:
+    """Tells standard error how each model stands, and returns whether all pass."""
+    passed = True
+    for snapshot in result.snapshots:
+        for requirement in requirements:
+            met, value = requirement.judge(snapshot["windows"]["all"])
+            verdict = "met" if met else "FAILED"
+            print(f"{verdict} {requirement}: {value} for {name_of(snapshot)}", file=sys.stderr)
+            passed &= met
+    return passed

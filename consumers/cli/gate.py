@@ -1,0 +1,44 @@
+"""Requirements such as ``auc>=0.9``, for use as a release gate."""
+
+import math
+import operator
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+from streameval.accumulators.catalogue import METRICS
+
+from .options import UsageError
+
+_OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+
+
+class Requirement(NamedTuple):
+    metric: str
+    sign: str
+    limit: float
+
+    @classmethod
+    def parse(cls, text: str, task: str) -> Self:
+        match = re.fullmatch(
+            r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*", text
+        )
+        if not match or not math.isfinite(float(match[3])):
+            raise UsageError(f"--require is {text!r}: expected the like of 'auc>=0.9', in quotes")
+        names = ["n", *(metric.name for metric in METRICS[task])]
+        if match[1] not in names:
+            raise UsageError(f"--require names {match[1]!r}: expected one of {' '.join(names)}")
+        return cls(match[1], match[2], float(match[3]))
+
+    def __str__(self) -> str:
+        return f"{self.metric}{self.sign}{self.limit:.15g}"
+
+    def judge(self, window: Mapping[str, Any]) -> tuple[bool, str]:
+        """Whether the window meets it, and the value in words. An AUC must with all its bound."""
+        value = window["n"] if self.metric == "n" else window["metrics"][self.metric]
+        if value is None:
+            return False, "undefined"
+        binned = self.metric.startswith("auc") and self.metric != "auc_error"
+        error = window["metrics"]["auc_error"] if binned else 0
+        ends = [_OPERATORS[self.sign](value + side * error, self.limit) for side in (-1, 1)]
+        return all(ends), f"{value:.9g}" + (f" ± {error:.2g}" if ends[0] != ends[1] else "")

@@ -1,0 +1,157 @@
+"""The query that reads one file's fields, and says what is wrong with each row that is bad."""
+
+import re
+from typing import NamedTuple
+
+from streameval._kernels.errors import Refused, bad
+from streameval._kernels.labels import MAX_NAME_BYTES
+
+from . import spelling
+from .fields import Found
+from .sources import Column, Source
+from .spelling import Style
+
+MISSING = ("na", "n/a", "#n/a", "null", "none", "\\n")
+"""How programs write that there is no label."""
+
+_NUMBER = "expected a finite number of size at most 1e100"
+_NAME = f"expected a number or up to {MAX_NAME_BYTES} bytes of text"
+
+
+class Ambiguous(Refused):
+    """A value with two meanings, which puts the file's other values in doubt too."""
+
+
+class Check(NamedTuple):
+    field: str
+    why: str
+
+
+class Query:
+    """Its result has a column for each field, and ``problem``, which `refusal` puts into words.
+
+    Classes come as they are written. Scores by class come as the lists ``scores`` and, unless
+    every row has the file's ``by_class``, ``keys``.
+    """
+
+    def __init__(self, source: Source, found: Found, task: str | None, style: Style) -> None:
+        self._source = source
+        self._checks: list[Check] = []
+        self._cases: list[str] = []
+        self._values: dict[str, str] = {}
+        self.by_class = list(found.by_class)
+        fields = found.fields
+        numeric = ["y_score", "weight", "ts", *(("y_true", "y_pred") * (task == "regression"))]
+        numbers = [fields[name] for name in numeric if name in fields]
+        numbers += found.by_class.values()
+        self._mark = style.decimal or spelling.decimal_mark(source, numbers)
+
+        for name, column in fields.items():
+            if name == "ts":
+                self._time(column, style.time_format)
+            elif name == "y_score" and (column.kind == "json" or task == "multiclass"):
+                self._nested_scores(column)
+            elif name in numeric:
+                self._values[name] = self._number(name, column, name)
+            elif name in ("y_true", "y_pred") and column.kind in ("cell", "integer"):
+                self._values[name] = column.sql
+            else:
+                self._name(name, name, column)
+        if "weight" in fields:
+            self._check("weight", fields["weight"], "weight < 0", "a weight cannot be negative")
+        if found.by_class:
+            scores = (
+                self._number("y_score", column, f"scores[{at}]")
+                for at, column in enumerate(found.by_class.values(), 1)
+            )
+            self._values["scores"] = f"[{', '.join(scores)}]"
+        for at, column in enumerate(found.tags):
+            self._name("tags", f"tag{at}", column)
+        self._blank = " AND ".join(
+            [f"{name} IS NULL" for name in ("y_score", "id") if name in self._values]
+            + [source.blank]
+        )
+
+    def sql(self, hash_ids: bool) -> str:
+        """With ``hash_ids``, ``id`` is a 64-bit hash that equal ids share in any file."""
+        values = ", ".join(f"{sql} AS {name}" for name, sql in self._values.items())
+        names = [
+            "CASE WHEN id IS NOT NULL THEN (hash(id) >> 1)::BIGINT END AS id"
+            if name == "id" and hash_ids
+            else name
+            for name in self._values
+        ]
+        return f"""
+            SELECT {", ".join(names)}, CASE WHEN {self._blank} THEN 'blank'
+                WHEN {self._source.broken} THEN 'broken' {" ".join(self._cases)}
+                END AS problem
+            FROM (SELECT *, {values} FROM {self._source.scan()})"""
+
+    def refusal(self, problem: str) -> Refused:
+        if problem == "broken":
+            return Refused("it is not a JSON object in UTF-8", "unreadable")
+        at, _, value = problem.partition(":")
+        field, why = self._checks[int(at)]
+        if field == "ts":
+            if re.fullmatch(spelling.AMBIGUOUS_DATE, value) and why:
+                fix = "the day or the month may be first: give --time-format dmy or mdy"
+                return Ambiguous(str(bad(field, value, fix)))
+            if re.fullmatch(spelling.NUMBERED_DATE, value) and why:
+                fix = "it may be a date or Unix seconds: give --time-format %Y%m%d, excel or s"
+                return Ambiguous(str(bad(field, value, fix)))
+            why = "not a time in Unix seconds or a known spelling: see --time-format (s, ms, dmy…)"
+        elif not why:
+            fix = "the mark may be decimal or set off thousands: give --decimal . or --decimal ,"
+            return Ambiguous(str(bad(field, value, fix)))
+        return bad(field, value, why)
+
+    def _check(self, field: str, column: Column, fails: str, why: str) -> None:
+        problem = f"'{len(self._checks)}:' || left({spelling.text(column)}, 100)"
+        self._cases.append(f"WHEN {fails} THEN {problem}")
+        self._checks.append(Check(field, why))
+
+    def _number(self, field: str, column: Column, result: str) -> str:
+        why = _NUMBER
+        if column.kind == "cell" and self._mark is None:
+            self._check(field, column, spelling.could_be_grouped(self._source, column), "")
+        elif column.kind == "cell":
+            why += f", with {self._mark!r} as the decimal mark (see --decimal)"
+        cell = spelling.text(column)
+        given = f"lower({cell}) NOT IN {MISSING}" if field == "y_true" else f"{cell} IS NOT NULL"
+        fails = f"CASE WHEN {result} IS NULL THEN {given} ELSE NOT abs({result}) <= 1e100 END"
+        self._check(field, column, fails, why)
+        return spelling.number(column, self._mark)
+
+    def _time(self, column: Column, time_format: str | None) -> None:
+        self._values["ts"] = spelling.seconds(self._source, column, time_format, self._mark)
+        given = f"{spelling.text(column)} IS NOT NULL"
+        fails = f"CASE WHEN ts IS NULL THEN {given} ELSE NOT abs(ts) <= 1e11 END"
+        self._check("ts", column, fails, "" if time_format else "its format is not known")
+
+    def _name(self, field: str, name: str, column: Column) -> None:
+        self._values[name] = cell = spelling.text(column)
+        floating = "true" if column.kind == "float" else "false"
+        if column.kind == "json":
+            floating = f"json_type({column.sql}) = 'DOUBLE'"
+            self._check(field, column, f"json_type({column.sql}) IN ('OBJECT', 'ARRAY')", _NAME)
+        if field == "tags":
+            self._values[name] = f"CASE WHEN NOT ({floating} AND {cell} = 'nan') THEN {cell} END"
+        if field == "id":
+            inexact = f"{floating} AND NOT regexp_full_match(id, '-?\\d+')"
+            self._check(field, column, inexact, "an id is text, or an integer held exactly")
+        self._check(field, column, f"strlen({name}) > {MAX_NAME_BYTES}", _NAME)
+
+    def _nested_scores(self, column: Column) -> None:
+        """One score, an object of them by class or an array, as each row has it."""
+        json = column.sql if column.kind == "json" else f"try_cast({spelling.text(column)} AS JSON)"
+        items = f"""CASE json_type({json}) WHEN 'OBJECT' THEN json_extract_string({json}, '$.*')
+            WHEN 'ARRAY' THEN json_extract_string({json}, '$[*]') END"""
+        self._values["keys"] = f"json_keys({json})"
+        self._values["scores"] = f"""list_transform({items}, lambda item:
+            CASE WHEN item IS NOT NULL THEN coalesce(try_cast(item AS DOUBLE), 'nan') END)"""
+        self._values["y_score"] = spelling.number(column, self._mark)
+        fails = f"""CASE WHEN scores IS NOT NULL
+            THEN coalesce(list_max(list_transform(scores, lambda s: abs(s))) > 1e100, true)
+            WHEN y_score IS NOT NULL THEN NOT abs(y_score) <= 1e100
+            ELSE {spelling.text(column)} IS NOT NULL END"""
+        self._check("y_score", column, fails, f"{_NUMBER}, or one for each class")

@@ -1,0 +1,155 @@
+"""SQL that reads a column as text, numbers or times, however people have spelled them.
+
+Each gives NULL for what it cannot read. Where a spelling has two meanings, the first value in the
+file that has only one decides for the file, and the values that disagree with it are not read.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .sources import Column, Source
+
+TIME_UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+TIME_FORMATS = (*TIME_UNITS, "excel", "dmy", "mdy")
+
+AMBIGUOUS_NUMBER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+AMBIGUOUS_DATE = r"(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])[-/.](\d\d){1,2}(\D.*)?"
+NUMBERED_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d|[3-5]\d{4}([.,]\d+)?"
+"""20260131, or a spreadsheet's count of days. Either would pass for a time in 1970."""
+
+_SPREADSHEET_DAY_OF_1970 = 25569
+
+_SPACES = "' \t\u00a0\u202f'"
+_NAMED_DATES = [
+    date.replace("M", month).replace("Y", year)
+    for date in ("%d M Y", "M %d Y", "%a %d M Y", "%A %d M Y", "%A M %d Y")
+    for month in ("%b", "%B")
+    for year in ("%y", "%Y")
+]
+_CLOCKS = [
+    f"{clock}{zone}"
+    for clock in ("%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%I:%M:%S %p", "%I:%M %p")
+    for zone in ("", "%z", " %z")
+]
+_CLOCK = r"(?:T|,? +)(\d\d?:\d\d.*)$"
+
+
+class Style(NamedTuple):
+    """What the user has said of how the files are written."""
+
+    decimal: str | None = None
+    time_format: str | None = None
+    encoding: str | None = None
+
+
+def text(column: Column) -> str:
+    """NULL for nothing. A whole number has one spelling, whatever type holds it."""
+    sql = column.sql
+    if column.kind == "cell":
+        # Trimming copies, and few cells need it.
+        padded = f"NOT (unicode({sql}) BETWEEN 33 AND 159) OR suffix({sql}, ' ')"
+        padded += f" OR suffix({sql}, '\u00a0') OR suffix({sql}, '\t')"
+        return f"CASE WHEN {padded} THEN nullif(trim({sql}, {_SPACES}), '') ELSE {sql} END"
+    if column.kind == "float":
+        return f"CASE WHEN {is_whole(sql)} THEN {sql}::BIGINT::VARCHAR ELSE {sql}::VARCHAR END"
+    if column.kind == "json":
+        number = text(Column(f"try_cast({sql} AS DOUBLE)", "float"))
+        return (
+            f"CASE WHEN json_type({sql}) = 'DOUBLE' AND regexp_matches({sql}, '[.eEN]') "
+            f"THEN {number} ELSE nullif({sql} ->> '$', '') END"
+        )
+    return f"nullif({sql}::VARCHAR, '')"
+
+
+def is_whole(sql: str) -> str:
+    return f"({sql} = trunc({sql}) AND abs({sql}) <= {2**53})"
+
+
+def number(column: Column, mark: str | None) -> str:
+    """``mark`` is the decimal mark. Until it is known, no digits are taken to be grouped."""
+    if column.kind in ("integer", "float"):
+        return f"{column.sql}::DOUBLE"
+    if column.kind != "cell":
+        return f"try_cast({text(column)} AS DOUBLE)"
+    cell = f"replace({text(column)}, '−', '-')"
+    plain = f"try_cast({column.sql} AS DOUBLE)"
+    if mark is None:
+        return f"coalesce({plain}, try_cast({cell} AS DOUBLE))"
+    group = f"[{',' if mark == '.' else '.'} \u00a0\u202f''\u2019]"
+    spelled = rf"[-+]?(\d*|[1-9]\d{{0,2}}({group}\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
+    digits = f"replace(regexp_replace({cell}, '{group}', '', 'g'), ',', '.')"
+    read = f"CASE WHEN regexp_full_match({cell}, '{spelled}') THEN try_cast({digits} AS DOUBLE) END"
+    return f"coalesce({plain}, {read})" if mark == "." else read
+
+
+def decimal_mark(source: Source, columns: Sequence[Column]) -> str | None:
+    if not (cells := [column for column in columns if column.kind == "cell"]):
+        return None
+    votes = [
+        f"""CASE WHEN regexp_matches({cell.sql}, '[.,]')
+                AND NOT regexp_full_match({text(cell)}, '{AMBIGUOUS_NUMBER}')
+            THEN CASE WHEN {number(cell, ".")} IS NOT NULL THEN '.'
+                WHEN {number(cell, ",")} IS NOT NULL THEN ',' END END"""
+        for cell in cells
+    ]
+    return _first_vote(source, f"coalesce({', '.join(votes)})")
+
+
+def could_be_grouped(source: Source, column: Column) -> str:
+    """Whether a cell is like 1.234 in a file that does not show its decimal mark.
+
+    Programs that write decimal commas do not also put commas between cells.
+    """
+    pattern = AMBIGUOUS_NUMBER.replace("[.,]", ",") if source.delimiter == "," else AMBIGUOUS_NUMBER
+    return f"regexp_full_match({text(column)}, '{pattern}')"
+
+
+def seconds(source: Source, column: Column, time_format: str | None, mark: str | None) -> str:
+    """Unix seconds. ``time_format`` is one of `TIME_FORMATS`, or a pattern for strptime."""
+    if column.kind == "time":
+        return f"epoch({column.sql})"
+    cell = text(column)
+    if time_format in TIME_UNITS:
+        return f"{number(column, mark)} / {TIME_UNITS[time_format]}"
+    if time_format == "excel":
+        return f"round(({number(column, mark)} - {_SPREADSHEET_DAY_OF_1970}) * 86400, 3)"
+    if time_format and "%" in time_format:
+        return f"epoch(try_strptime({cell}, {source.space.constant(time_format)}))"
+    unix = number(column, mark)
+    doubtful = f"regexp_full_match({cell}, '{NUMBERED_DATE}')"
+    if not _first_vote(source, f"CASE WHEN NOT {doubtful} THEN {unix} IS NOT NULL END"):
+        unix = f"CASE WHEN {unix} IS NOT NULL AND NOT {doubtful} THEN {unix} END"
+    if column.kind in ("integer", "float"):
+        return unix
+    # A zone's letters may stand for several zones, so DuckDB's reading of them is not taken.
+    iso = f"""CASE WHEN regexp_full_match({cell}, '\\d{{4}}-[-+:.\\d TZ]+')
+        THEN epoch(try_cast({cell} AS TIMESTAMPTZ)) END"""
+    if order := time_format or _date_order(source, cell):
+        return f"coalesce({iso}, {unix}, {_spelled_time(cell, order)})"
+    dmy, mdy = _spelled_time(cell, "dmy"), _spelled_time(cell, "mdy")
+    return f"coalesce({iso}, {unix}, CASE WHEN {dmy} = {mdy} THEN {dmy} END)"
+
+
+def _spelled_time(cell: str, order: str) -> str:
+    day_and_month = "%d %m" if order == "dmy" else "%m %d"
+    date = f"regexp_replace(regexp_replace({cell}, '{_CLOCK}', ''), '[-/., ]+', ' ', 'g')"
+    others = [f"{day_and_month} %y", f"{day_and_month} %Y", *_NAMED_DATES]
+    day = f"""CASE WHEN regexp_matches({cell}, '^\\d{{4}}') THEN try_strptime({date}, '%Y %m %d')
+        WHEN regexp_matches({cell}, '\\d') THEN try_strptime({date}, {others}) END"""
+    clock = f"regexp_replace(regexp_extract({cell}, '{_CLOCK}', 1), ' ?(Z|UTC|GMT)$', '')"
+    clock = f"'1970 ' || coalesce(nullif(replace({clock}, ',', '.'), ''), '0:00')"
+    return f"(epoch({day}) + epoch(try_strptime({clock}, {[f'%Y {each}' for each in _CLOCKS]})))"
+
+
+def _date_order(source: Source, cell: str) -> str | None:
+    return _first_vote(
+        source,
+        rf"""CASE WHEN regexp_matches({cell}, '^(1[3-9]|[23]\d)[-/.]\d\d?[-/.]\d\d') THEN 'dmy'
+            WHEN regexp_matches({cell}, '^\d\d?[-/.](1[3-9]|[23]\d)[-/.]\d\d') THEN 'mdy'
+            WHEN NOT regexp_full_match({cell}, '{AMBIGUOUS_DATE}') THEN '' END""",
+    )
+
+
+def _first_vote(source: Source, vote: str) -> str | None:
+    found = source.space.first(f"SELECT {vote} AS vote FROM {source.table} WHERE vote IS NOT NULL")
+    return (found and found[0]) or None

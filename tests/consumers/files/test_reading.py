@@ -1,0 +1,285 @@
+"""A file as people save it gives what a clean one does, or an error that names the cause."""
+
+import gzip
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from sklearn.metrics import log_loss
+
+from streameval.consumers.files import repeats
+
+CLEAN = "id,y_true,y_score\na,0,0.1\nb,0,0.6\nc,1,0.4\nd,1,0.9\n"
+COLUMNS = {"id": list("abcd"), "y_true": [0, 0, 1, 1], "y_score": [0.1, 0.6, 0.4, 0.9]}
+EVENTS = [dict(zip(COLUMNS, row, strict=True)) for row in zip(*COLUMNS.values(), strict=True)]
+JSON_LINES = "".join(f"{json.dumps(event)}\n" for event in EVENTS)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def parquet(columns):
+    pq.write_table(pa.table(columns), sink := pa.BufferOutputStream())
+    return sink.getvalue().to_pybytes()
+
+
+SAME = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons and decimal commas": GERMAN,
+    "quoted decimal commas": '"' + GERMAN.replace(";", '","').replace("\n", '"\n"')[:-1],
+    "byte-order mark": "\ufeff" + CLEAN,
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "blank rows": CLEAN.replace("\nc", "\n\n,,\n  \nc") + "\n\n",
+    "title": 'Scores, March\n"two\nlines";\n\n' + GERMAN,
+    "spaces": CLEAN.replace(",", " , ").replace("\n", " \n "),
+    "header's case": CLEAN.replace("y_true,y_score", " Y True ,Y_SCORE"),
+    "booleans": "y_true,y_score\nFALSE,.1\nfalse,.6\nTrue,.4\nTRUE,9e-1",
+    "whole floats": "y_true,y_score\n0.0,.1\n0.00,.6\n1.0,.4\n1,.9",
+    "backslash escapes": CLEAN.replace("\na,", '\n"a\\",x",'),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "JSON Lines": JSON_LINES,
+    "JSON Lines from Windows": "\ufeff" + JSON_LINES.replace("\n", "\r\n\r\n"),
+    "Parquet": parquet(COLUMNS),
+    "Parquet of booleans": parquet(COLUMNS | {"y_true": [False, False, True, True]}),
+    "Parquet of floats": parquet(COLUMNS | {"y_true": [0.0, 0, 1, 1], "id": [1.0, 2, 3, 4]}),
+    "gzipped Parquet": gzip.compress(parquet(COLUMNS)),
+}
+
+
+@pytest.mark.parametrize("content", SAME.values(), ids=SAME)
+def test_each_form_gives_the_same_metrics(evaluate, write, content):
+    window = evaluate(write(content, "log")).window
+    assert (window["n"], window["pending"], window["metrics"]["auc"]) == (4, 0, 0.75)
+    assert window["metrics"]["log_loss"] == pytest.approx(
+        log_loss([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9])
+    )
+
+
+def test_files_of_different_formats_add_up_and_share_ids(evaluate, write):
+    more = parquet({"Y_TRUE": [1, 1], "y_score": [0.9, 0.7], "id": ["d", "e"]})
+    result = evaluate(write(GERMAN), write(more, "more.parquet"))
+    assert (result.window["n"], result.snapshots[0]["counters"]["duplicates"]) == (5, 1)
+
+
+def test_another_encoding_is_named_not_guessed(evaluate, write):
+    for encoding in ("cp1252", "utf-16"):
+        log = write("y_true,y_score,town\n1,0.9,Köln\n".encode(encoding))
+        assert "--encoding" in evaluate(log).err
+        result = evaluate(log, "--encoding", encoding, "--segment", "town")
+        assert list(result.snapshots[0]["segments"]["town"]) == ["Köln"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        ("y_true,y_score\n", "no row has both"),
+        ("Title\nlabel;p\n1;.5\n", "--column y_true=NAME. Its columns are 'label', 'p'"),
+        ("y_true,y_score,Y_Score\n1,.5,.6\n", "several columns"),
+        (gzip.compress(CLEAN.encode())[:-6], "cannot read log.csv"),
+        (parquet(COLUMNS)[:-20], "cannot read log.csv"),
+        (json.dumps(EVENTS, indent=2), "not JSON Lines"),
+        ('y_true,y_score,n\n1,.5,a\n1,.5,"b\n1,.5,c\n', "line 3: a quote"),
+        ("y_true,y_score,n\n1,.5,a\n1,.5," + "x" * 5_000_000 + "\n1,.5,c\n", "line 3: a quote"),
+        ('y_true,y_score,n\n1,.5,a\n1,.5,"b\n' + "1,.5,c\n" * 1_300_000, "line 3: a quote"),
+        ("y_true,y_score\n" + "yes,.5\n" * 70_000, "line 2: y_true is 'yes'"),
+        ("y_true,y_score\n" + "1,0,5\n" * 100_001, "line 2: it has 3 cells"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
+)
+def test_a_file_that_cannot_be_read_is_one_line_with_the_cause(evaluate, write, content, cause):
+    status, out, err = evaluate(write(content), "--allow-bad-rows")
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert cause in err
+
+
+def test_a_missing_file_or_a_folder_is_named(evaluate):
+    assert "cannot read gone.csv: No such file" in evaluate("gone.csv").err
+    assert "Is a directory" in evaluate(".").err
+
+
+def test_a_bad_row_is_shown_at_the_line_that_an_editor_gives(evaluate, write):
+    lines = [
+        *("A title", "", "note,y_true,y_score", '"two', 'lines",1,0.9', ""),
+        *("short,1", "x,2,0.5", "long,1,0.5,7", "  ", "x,1,high", "x,0,nan", "Total,,", "x,0,0.2"),
+    ]
+    result = evaluate(write("\n".join(lines)))
+    assert (result.status, result.snapshots[0]["windows"]["all"]["n"]) == (1, 2)
+    assert "bad rows: 6 of 8" in result.err
+    causes = {7: "it has 2 cells", 8: "y_true is '2'", 9: "it has 4 cells"}
+    causes |= {11: "y_score is 'high'", 12: "y_score is 'nan'", 13: "it has no prediction"}
+    for line, cause in causes.items():
+        assert f"log.csv, line {line}: {cause}" in result.err
+    allowed = evaluate("log.csv", "--allow-bad-rows")
+    assert (allowed.status, "bad rows: 6" in allowed.err) == (0, True)
+
+
+def test_bad_rows_of_json_lines_and_parquet_have_their_places(evaluate, write):
+    log = write(JSON_LINES + '\n{"y_true": 1, "y_score": NaN}\n{"cut\n[1]\n', "log.jsonl")
+    table = write(parquet({"y_true": [1, 1], "y_score": [0.5, 0.5], "weight": [1, -1]}), "t")
+    err = evaluate(log, table).err
+    for place in ("line 6: y_score", "line 7: it is not", "line 8: it is not", "t, row 2: weight"):
+        assert place in err
+
+
+@pytest.mark.parametrize("empty", ["", " ", "NA", "null"])
+def test_an_empty_label_is_no_label(evaluate, write, empty):
+    window = evaluate(write(f"{CLEAN}e,{empty},0.5\n")).window
+    assert (window["n"], window["pending"]) == (4, 1)
+
+
+def test_ids_classes_and_tags_are_text(evaluate, write):
+    log = write("id,y_pred,zip\n007,007,01\n7,7,1\n")
+    labels = write([{"id": 7, "y_true": 7}, {"id": "007", "y_true": "007"}], "labels.jsonl")
+    result = evaluate(log, "--labels", labels, "--segment", "zip", task="multiclass")
+    assert result.window["confusion"] == {"classes": [7, "007"], "counts": [[1, 0], [0, 1]]}
+    assert list(result.snapshots[0]["segments"]["zip"]) == ["01", "1"]
+
+
+def test_an_id_that_a_float_may_have_rounded_is_refused(evaluate, write):
+    log = write(parquet(COLUMNS | {"id": [1.0, 2, 3, 2.0**60]}))
+    assert "row 4: id is" in evaluate(log).err
+
+
+def test_what_comes_after_any_sample_is_read_rightly(evaluate, write):
+    log = write("y_true,y_pred,kind\n" + "1,1,5\n" * 70_000 + '1.5,1,"a,b"\n1,x,5\n')
+    result = evaluate(log, "--segment", "kind", task="regression")
+    assert result.snapshots[0]["segments"]["kind"]["a,b"]["all"]["metrics"]["mae"] == 0.5
+    assert "line 70003: y_pred is 'x'" in result.err
+    log = write([{"y_true": 1, "y_pred": 1}] * 30_000 + [{"y_true": 1, "y_pred": 0, "weight": 3e4}])
+    assert evaluate(log).window["metrics"]["accuracy"] == 0.5
+
+
+def test_a_repeated_id_is_found_however_far_apart(evaluate, write, monkeypatch):
+    monkeypatch.setattr(repeats, "RUN", 1000)
+    log = write("id,y_true,y_score\n" + "".join(f"{id},1,.5\n" for id in [*range(140_000), 5]))
+    assert evaluate(log).window["n"] == 140_000
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "total"),
+    [
+        ("1.234;0\n0,5;0", [], 1234.5),
+        ("1.234;0\n0.5;0", [], 1.734),
+        ("1,234;0\n1,000.5;0", [], 2234.5),
+        ("1 234,5;0\n−1;0", [], 1235.5),
+        ("1.234;0\n2;0", ["--decimal", ","], 1236),
+        ("1.234;0\n2;0", ["--decimal", "."], 3.234),
+    ],
+)
+def test_the_file_or_the_flag_settles_the_decimal_mark(evaluate, write, rows, flags, total):
+    window = evaluate(write(f"y_true;y_pred\n{rows}"), *flags, task="regression").window
+    assert window["metrics"]["mae"] == pytest.approx(total / 2)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("y_true;y_pred\n2;2\n1.234;0", ["line 3", "'1.234'", "--decimal"]),
+        ('y_true,y_pred\n2,2\n"1,234",0', ["line 3", "'1,234'", "--decimal"]),
+        ("y_true,y_pred,ts\n1,1,01/02/2024", ["line 2", "'01/02/2024'", "--time-format dmy"]),
+        ("y_true,y_pred,ts\n1,1,20240201", ["line 2", "'20240201'", "--time-format"]),
+        ("y_true,y_pred,ts\n1,1,45323.5", ["line 2", "'45323.5'", "excel"]),
+    ],
+)
+def test_an_ambiguous_value_stops_the_run(evaluate, write, content, words):
+    status, out, err = evaluate(write(content), "--allow-bad-rows", task="regression")
+    assert (status, out) == (1, "")
+    assert all(word in err for word in words)
+
+
+def test_a_file_with_both_decimal_marks_has_bad_rows(evaluate, write):
+    assert "line 3: y_score is '0.25'" in evaluate(write("y_true;y_score\n1;0,5\n1;0.25")).err
+
+
+@pytest.mark.parametrize(
+    ("times", "time_format"),
+    [
+        ("2024-02-01T15:30:00Z", None),
+        ("2024-02-01 16:30+01:00", None),
+        ("2024-02-01 10:30:00 -0500", None),
+        ("2024/02/01 15:30:00 UTC", None),
+        ("1706801400", None),
+        ("1 Feb 2024 15:30", None),
+        ("February 1, 2024 3:30 PM", None),
+        ("01.02.2024 15:30|13.01.2024", None),
+        ("2/1/24 3:30:00 PM|1/13/24", None),
+        ("01/02/2024 15:30", "dmy"),
+        ("1706801400000", "ms"),
+        ("45323.645833333", "excel"),
+        ("202402011530", "%Y%m%d%H%M"),
+    ],
+)
+def test_each_spelling_of_a_time(evaluate, write, times, time_format):
+    log = write("y_true;y_pred;ts\n" + "".join(f"1;1;{ts}\n" for ts in times.split("|")))
+    result = evaluate(log, *(["--time-format", time_format] if time_format else []))
+    assert result.err == ""
+    assert result.snapshots[0]["time"] == datetime(2024, 2, 1, 15, 30, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize("ts", ["1706801400000", "2024-02-01 15:30:00 CST", "2024-02-31", "epoch"])
+def test_a_time_that_cannot_be_trusted_is_a_bad_row(evaluate, write, ts):
+    assert f"line 2: ts is '{ts}'" in evaluate(write(f"y_true,y_pred,ts\n1,1,{ts}\n")).err
+
+
+SCORES = [{"cat": 0.7, "dog": 0.2, "owl": 0.1}, {"cat": 0.5, "dog": 0.1, "owl": 0.4}]
+LABELS = {"y_true": ["cat", "owl"]}
+CELLS = "\ncat,.7,.2,.1\nowl,.5,.1,.4"
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        ("y_true,y_score.cat,y_score.dog,y_score.owl" + CELLS, ""),
+        ("y_true,P_cat,P_dog,P_owl" + CELLS, "--column y_score=p_*"),
+        (
+            "y_true,a,b,c" + CELLS,
+            "--column y_score.cat=a --column y_score.dog=b --column y_score.owl=c",
+        ),
+        ([{"y_true": y, "y_score": s} for y, s in zip(LABELS["y_true"], SCORES, strict=True)], ""),
+        (parquet(LABELS | {"y_score": SCORES}), ""),
+        (parquet(LABELS | {"y_score": [[*s.values()] for s in SCORES]}), "--classes cat,dog,owl"),
+    ],
+    ids=["dotted", "pattern", "named", "objects", "structs", "lists"],
+)
+def test_each_form_of_scores_by_class(evaluate, write, content, flags):
+    window = evaluate(write(content), *flags.split(), task="multiclass").window
+    assert window["confusion"]["counts"] == [[1, 0, 0], [0, 0, 0], [1, 0, 0]]
+    expected = log_loss([0, 2], [[*s.values()] for s in SCORES], labels=[0, 1, 2])
+    assert window["metrics"]["log_loss"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("event", "cause"),
+    [
+        ({"y_pred": 0.93}, "--column y_score=NAME"),
+        ({"y_score": 0.93}, "a column for each class"),
+        ({"y_score": [0.1, 0.9]}, "--classes"),
+        ({"y_score": {"a": "high"}}, "finite number"),
+        ({"y_score": {"1": 0.5, "1.0": 0.5}}, "twice"),
+        ({"y_pred": "NA"}, "--classes"),
+    ],
+)
+def test_what_a_multiclass_row_cannot_hold(evaluate, write, event, cause):
+    log = write([{"y_true": "a", "y_pred": "a"}, {"y_true": "a"} | event])
+    result = evaluate(log, task="multiclass")
+    assert (result.status, result.snapshots[0]["windows"]["all"]["n"]) == (1, 1)
+    assert "line 2" in result.err
+    assert cause in result.err
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet"])
+def test_names_are_never_sql_or_patterns(evaluate, write, form):
+    name = 'it\'s "p"; /~$.*'
+    content = {
+        "csv": 'y_true,"' + name.replace('"', '""') + '"\n1,0.9\n',
+        "jsonl": [{"y_true": 1, name: 0.9}],
+        "parquet": parquet({"y_true": [1], name: [0.9]}),
+    }[form]
+    Path("model=x").mkdir()
+    write(CLEAN, "model=x/o'k1")
+    result = evaluate(write(content, "model=x/o'k[1]"), "--column", f"y_score={name}")
+    assert (result.window["n"], result.snapshots[0]["model"]) == (1, "default")
