@@ -7,7 +7,7 @@ from typing import TypeVar
 _T = TypeVar("_T")
 
 _WORK_SECONDS = 0.001
-_REST_SECONDS = 0.001
+_REST_SECONDS = 0.003
 
 
 def paced(items: Iterable[_T]) -> Iterator[_T]:

@@ -3,14 +3,13 @@
 An undefined metric is NaN. What a model does not have, such as an interval for MCC, has no series.
 """
 
-import math
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, cast, get_args
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any, get_args
 
 import msgspec
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
-from prometheus_client.samples import Sample
 
 from streameval.accumulators.catalogue import METRICS
 from streameval.accumulators.comparison import Verdict
@@ -46,30 +45,45 @@ def exposition(snapshots: Iterable[bytes], status: Mapping[str, Any]) -> bytes:
     # Every model's snapshot repeats what is its stream's, and a series must come only once.
     for model in latest.values():
         families.add_stream(model)
-    return generate_latest(families)
+    return families.text()
 
 
-class _Families(Collector):
+class _Family(Collector):
+    """A family with one sample, for the client to spell."""
+
+    def __init__(self, name: str, text: str, labels: Labels) -> None:
+        kind = "counter" if name.endswith("_total") else "gauge"
+        self._metric = Metric(name.removesuffix("_total"), text, kind)
+        self._metric.add_sample(name, labels, 0)
+
+    def collect(self) -> list[Metric]:
+        return [self._metric]
+
+    def lines(self) -> list[str]:
+        return generate_latest(self).decode().split("\n")
+
+
+@lru_cache(maxsize=1 << 14)
+def _spelled(*labels: tuple[str, str]) -> str:
+    return _Family("x", "", dict(labels)).lines()[2].removeprefix("x").rpartition(" ")[0]
+
+
+class _Families:
+    """The client spells each family's heading and each set of labels, but only once. Left to
+    itself it escapes them again for every sample, which is most of the work of a large scrape."""
+
     def __init__(self) -> None:
-        self._families: dict[str, tuple[str, list[Labels], list[float | None]]] = {}
+        self._lines: dict[str, list[str]] = {}
 
-    def collect(self) -> Iterator[Metric]:
-        for name, (text, labels, values) in paced(self._families.items()):
-            kind = "counter" if name.endswith("_total") else "gauge"
-            family = Metric(f"streameval_{name.removesuffix('_total')}", text, kind)
-            samples = (
-                Sample(f"streameval_{name}", each, math.nan if value is None else value)
-                for each, value in zip(labels, values, strict=True)
-            )
-            # Made as they are written, so that the writing is paced too.
-            family.samples = cast(list[Sample], paced(samples))
-            yield family
+    def text(self) -> bytes:
+        return b"".join("\n".join([*lines, ""]).encode() for lines in paced(self._lines.values()))
 
     def _add(self, name: str, text: str, labels: Labels, value: float | None) -> None:
-        if name not in self._families:
-            self._families[name] = (text, [], [])
-        self._families[name][1].append(labels)
-        self._families[name][2].append(value)
+        name = f"streameval_{name}"
+        if name not in self._lines:
+            self._lines[name] = _Family(name, text, {}).lines()[:2]
+        number = "NaN" if value is None else repr(float(value))
+        self._lines[name].append(f"{name}{_spelled(*labels.items())} {number}")
 
     def add_status(self, status: Mapping[str, Any]) -> None:
         self._add("intake_up", "Whether events are being counted", {}, not status["stalled"])

@@ -13,6 +13,7 @@ from pathlib import Path
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from ..series import Json
 from ..store import StateError, history
 from .access import Access
 from .app import Gate, Site
@@ -55,10 +56,10 @@ class Web:
         StateError: The history cannot be used.
     """
 
-    def __init__(self, access: Access, folder: Path | None, retention: float) -> None:
+    def __init__(self, access: Access, feed: Feed, folder: Path | None, retention: float) -> None:
         if folder is not None:
             history.check(folder)
-        self.feed = Feed()
+        self.feed = feed
         self._access, self._folder, self._retention = access, folder, retention
         self._resources = ExitStack()
         try:
@@ -69,7 +70,7 @@ class Web:
         host, port = self._socket.getsockname()[:2]
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
-    def start(self, ingest: str | None, stream: str, task: str) -> None:
+    def start(self, ingest: str | None, stream: str, settings: Json) -> None:
         """The arguments are for the page's example of a first event."""
         keep = self._resources.enter_context
         try:
@@ -78,7 +79,8 @@ class Web:
             raise StateError(f"cannot use the history in {self._folder}: {error}") from None
         recorder = keep(closing(Recorder(self.feed, past)))
         reader, scraper = (keep(ThreadPoolExecutor(1, "streameval-http")) for _ in range(2))
-        about = {"ingest": ingest, "stream": stream, "task": task}
+        about = {"ingest": ingest, "stream": stream, "task": settings["task"]}
+        about["classes"] = settings.get("classes")
         site = Site(self.feed, past, recorder, about, (reader, scraper))
         config = uvicorn.Config(
             Gate(site.app(), self._access),

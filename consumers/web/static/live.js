@@ -38,7 +38,7 @@ async function fetchHistory(page, pick) {
   const [queries, range] = [historyQueries(page, pick), RANGES.get(page.snapshot ? rangeName(pick) : "1h")];
   const key = JSON.stringify([queries, range]);
   if (key === past.key && performance.now() < past.due) return world.history;
-  const since = Number.isFinite(range) ? page.status.time - range : null;
+  const since = Number.isFinite(range) ? Math.max(...page.models.map((model) => model.time)) - range : null;
   const answers = await Promise.all(queries.map((pairs) => get("api/history", [...pairs, ["since", since]])));
   const series = answers.flatMap((answer) => answer.series);
   const span = Math.max(0, ...series.map(({ time }) => time.at(-1) - time[0]));

@@ -44,21 +44,21 @@ function streamCard(world, pick, stream) {
     findings.map((finding) => notice("warn", finding.text)), table(stream, heads, rows, ["Health", lead, heads.at(-1)]));
 }
 
-const FIRST_EVENTS = {
-  binary: "y_true=1, y_score=0.93",
-  multiclass: 'y_true="cat", y_score={"cat": 0.8, "dog": 0.2}',
-  regression: "y_true=3.5, y_pred=3.2",
-};
+function firstEvent({ task, classes }) {
+  if (task === "regression") return "y_true=3.5, y_pred=3.2";
+  const [one, other] = (classes ?? (task === "binary" ? [0, 1] : ["cat", "dog"])).map((label) => JSON.stringify(label));
+  return task === "binary" ? `y_true=${other}, y_score=0.93` : `y_true=${one}, y_score={${one}: 0.8, ${other}: 0.2}`;
+}
 
 function welcomeCard({ live, status }) {
   const frame = (...content) => card("welcome", "No predictions yet", { size: "full" }, content);
   if (!live) return frame();
-  const { ingest, stream, task } = status.service;
+  const { ingest, stream } = status.service;
   if (!ingest) return frame(h("p", "Models appear here once their events reach the service's inputs."));
   const endpoint = ingest.replace(/0\.0\.0\.0|\[::\]/, location.hostname);
   return frame(h("p", "Send one from Python, and its model appears here:"), h("pre", { tabindex: 0 }, h("code",
     `from streameval.consumers import Producer
 
 with Producer(${JSON.stringify(endpoint)}, stream=${JSON.stringify(stream)}, model="v1") as producer:
-    producer.log(${FIRST_EVENTS[task]})`)));
+    producer.log(${firstEvent(status.service)})`)));
 }

@@ -53,7 +53,7 @@ function sliderCard(scored, stops, at, classes, figures, chooser) {
     threshold === best ? "At the best threshold" : "Go to the best")];
   const rows = SLIDER_METRICS.map((name) =>
     h("tr", rowHead(name), metricCell({ metrics }, name), h("td.number.muted", name in figures ? number(figures[name]) : "")));
-  const note = "What the rows with scores would give. The service's own threshold stays as it is.";
+  const note = "What the rows with scores would give. Moving it changes no setting.";
   return card("threshold", "Try a threshold", { note, tools, size: chooser ? "full" : "most" },
     h("div.slider", slider, h("code", "y_score ≥ ", h("output", String(threshold)))),
     h("div.pair", matrix({ classes, counts: [[metrics.tn, metrics.fp], [metrics.fn, metrics.tp]] }),
