@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import struct
 import zlib
 from pathlib import Path
 from typing import TypeVar
@@ -10,12 +11,15 @@ import msgspec
 
 FORMAT = 1
 """The version of the tables and of all that is in them."""
+UNSOUND = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+"""The errors that mean damage, rather than a failure of the system."""
 
 _APPLICATION_ID = int.from_bytes(b"SEVS")
 _PAGE_BYTES = 16 << 10
 _WAL_BYTES = 8 << 20
 """SQLite copies its log into the database at this size, and a commit waits while it does."""
 _SLICE = 4096
+_LOG_START = struct.Struct(">I4xI20xB")
 
 _T = TypeVar("_T")
 
@@ -55,7 +59,7 @@ def open_to_read(path: Path) -> sqlite3.Connection:
     if not path.stat().st_size:  # SQLite would take it for new, and delete its log.
         raise Damage(f"{path.name} is empty")
     # Even a reader makes a log if there is none, and rewrites the log's index if there is one.
-    if not Path(f"{path}-wal").exists():
+    if not _has_log(path):
         options = "immutable=1"
     else:
         options = f"mode=ro&readonly_shm={Path(f'{path}-shm').exists():d}"
@@ -74,6 +78,19 @@ def open_to_read(path: Path) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+def _has_log(path: Path) -> bool:
+    """Whether there is more to the log than a header, and that header is one.
+
+    A crash can leave less. SQLite ignores such a log, but under ``readonly_shm`` it fails on it.
+    """
+    try:
+        with open(f"{path}-wal", "rb") as log:
+            magic, page_bytes, _ = _LOG_START.unpack(log.read(_LOG_START.size))
+    except (FileNotFoundError, struct.error):
+        return False
+    return magic | 1 == 0x377F0683 and page_bytes in [512 << power for power in range(8)]
 
 
 def open_to_write(path: Path) -> sqlite3.Connection:

@@ -9,16 +9,15 @@ from pathlib import Path
 
 from streameval.monitor import Forget
 
-from . import checkpoints, database, journal
+from . import checkpoints, database, history, journal
 from .checkpoints import Checkpoints, Head
-from .database import Damage, StateError
+from .database import UNSOUND, Damage, StateError
 from .state import State
 
 DEFAULT_FOLDER = "./streameval-state"
 
 _UNFINISHED = f"new-{checkpoints.FILE}"
 """Made first and renamed last, so a folder that is half made is not taken for a damaged one."""
-_UNSOUND = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 
 
 class Folder:
@@ -51,6 +50,8 @@ class Folder:
             yield
         except (OSError, sqlite3.Error) as error:
             cause = error.strerror if isinstance(error, OSError) else error
+            if getattr(error, "sqlite_errorname", None) == "SQLITE_IOERR_SHMSIZE":
+                cause = "the disk is full"
             raise StateError(f"cannot use the state in {self.path}: {cause}") from None
 
     def recover(self) -> tuple[State, Head]:
@@ -68,7 +69,7 @@ class Folder:
             except (OSError, StateError):
                 raise
             except sqlite3.Error as error:
-                if not getattr(error, "sqlite_errorname", _UNSOUND[0]).startswith(_UNSOUND):
+                if not getattr(error, "sqlite_errorname", UNSOUND[0]).startswith(UNSOUND):
                     raise
                 raise self._refusal(error) from None
             except Exception as error:
@@ -111,5 +112,8 @@ def forget(path: Path, stream: str, what: Forget) -> None:
     with closing(Folder(path)) as folder:
         state, head = folder.recover()
         state.forget(stream, what)
+        history.check(path)
         with folder.using(), closing(Checkpoints(path, head)) as stored:
+            # First, since a name that the state no longer has could not be given again.
+            history.forget(path, stream, what)
             stored.write(state.changes())

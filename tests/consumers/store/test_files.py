@@ -100,6 +100,14 @@ def test_losing_the_end_of_sqlites_log_does_not_go_unnoticed(tmp_path, stored, k
     assert numbers_in(tmp_path)[0]["received"] < stored["numbers"][0]["received"]
 
 
+@pytest.mark.parametrize("name", ["state.db", "journal.db"])
+@pytest.mark.parametrize("kept", [0, 10, 32, 100, "zeros"])
+def test_a_crash_in_the_first_write_to_sqlites_log_is_no_damage(tmp_path, stored, name, kept):
+    log = bytes(20_000) if kept == "zeros" else stored["killed"]["journal.db-wal"][:kept]
+    lay_out(tmp_path, stored["closed"] | {f"{name}-wal": log, f"{name}-shm": b""})
+    assert numbers_in(tmp_path) == stored["numbers"]
+
+
 @pytest.mark.parametrize(
     ("name", "statement"),
     [

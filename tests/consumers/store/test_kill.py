@@ -64,7 +64,8 @@ def test_every_event_counts_once_however_often_the_service_is_killed(
             time.sleep(rng.uniform(0, 0.01))
         child.kill()
         kills += 1
-        in_a_checkpoint += left_a_checkpoint_half_written(folder, tmp_path / "copy")
+        if sum(line.startswith("writing") - line.startswith("wrote") for line in child.log):
+            in_a_checkpoint += left_a_checkpoint_half_written(folder, tmp_path / "copy")
         child = cleanup.enter_context(Child(folder, **options, **child.endpoints))
     done.set()
     loader.join(PATIENCE)
