@@ -12,6 +12,7 @@ from msgspec.json import encode
 from .inputs import LINGER_MS
 from .sockets import NO_WAIT, Context, new_socket, send_pair
 from .store import Store
+from .web.feed import Feed
 from .wire import STATUS_TOPIC, snapshot_topic
 
 _MAX_SUBSCRIPTION_BYTES = 4096
@@ -60,9 +61,12 @@ class Publisher(Outlet):
     A message waits until the events in it are stored, so that a crash takes back nothing shown.
     """
 
-    def __init__(self, context: Context, endpoint: str, store: Store, interval: float) -> None:
+    def __init__(
+        self, context: Context, endpoint: str, store: Store, interval: float, feed: Feed
+    ) -> None:
         super().__init__(context, endpoint)
         self._store = store
+        self._feed = feed
         self._counts: dict[str, Any] = store.intake.status()
         self._interval = interval
         self._started = store.now()
@@ -75,6 +79,7 @@ class Publisher(Outlet):
     def publish_due(self, seconds: float) -> None:
         """Do what is due for about ``seconds``, but make at least one snapshot if any is."""
         began = time.monotonic()
+        self._feed.beat(reading=self._store.accepting, stalled=self._store.stalled)
         if began >= self._next_round:
             # Keep to the beat, and skip the beats that were missed.
             self._next_round = began + self._interval - (began - self._next_round) % self._interval
@@ -109,10 +114,14 @@ class Publisher(Outlet):
     def _send_status(self, counts: dict[str, Any]) -> None:
         self._counts, now = counts, self._store.now()
         about = {"version": 1, "time": now, "started": self._started, "interval": self._interval}
-        self.send(STATUS_TOPIC, encode(about | counts | self._store.status()))
+        self._feed.status = encode(about | counts | self._store.status())
+        self.send(STATUS_TOPIC, self._feed.status)
 
     def _publish_next_snapshot(self) -> None:
         stream, model = self._round.popleft()
         snapshot = self._store.intake.monitors[stream].snapshot(model, self._store.now())
-        topic = snapshot_topic(stream, model)
-        self._store.after_commit(partial(self.send, topic, encode(snapshot)))
+        self._store.after_commit(partial(self._send_snapshot, stream, model, encode(snapshot)))
+
+    def _send_snapshot(self, stream: str, model: str, payload: bytes) -> None:
+        self._feed.put(stream, model, payload)
+        self.send(snapshot_topic(stream, model), payload)

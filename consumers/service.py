@@ -10,11 +10,12 @@ from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import zmq
 
 from streameval.monitor import parse_duration
+from streameval.monitor.events import DEFAULT_NAME
 
 from .config import make_config
 from .inputs import Ingest, Input, Pull, Subscription
@@ -24,7 +25,13 @@ from .publisher import Publisher
 from .security import Guard
 from .sockets import TICK, Context, Socket, bind, check_endpoint
 from .store import DEFAULT_FOLDER, DurableStore, StateError, Store
+from .store.history import DEFAULT_RETENTION
+from .web.access import Access
+from .web.feed import Feed
 from .wire import INGEST_ENDPOINT, PUBLISH_ENDPOINT
+
+if TYPE_CHECKING:
+    from .web.server import Web
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +64,9 @@ class Service:
         allow: The folder of the public keys of the clients that may connect.
         insecure: Permit endpoints beyond loopback without keys.
         subscribe_key: The public key of the publishers in ``subscribe``.
+        http: ``HOST:PORT`` for the dashboard, ``/metrics`` and the API, which are off without it.
+        http_token: What every request must carry; needed if ``http`` is beyond loopback.
+        history: How long past metrics are kept. They are recorded while ``http`` is on.
         settings: Passed to each stream's ``Monitor``, such as ``windows`` and ``threshold``;
             but ``max_ids`` is for all streams together, and ``max_streams`` limits their number.
 
@@ -81,11 +91,16 @@ class Service:
         allow: str | os.PathLike[str] | None = None,
         insecure: bool = False,
         subscribe_key: KeySource | None = None,
+        http: str | None = None,
+        http_token: str | None = None,
+        history: float | str | timedelta = DEFAULT_RETENTION,
         **settings: Any,
     ) -> None:
         self._config = make_config(config, task=task, **settings)
         self._state = _state_folder(state)
         self._interval = parse_duration(interval, "interval")
+        self._access = None if http is None or http == "none" else Access(http, http_token)
+        self._retention = parse_duration(history, "history")
         self._topic = topic.encode() if isinstance(topic, str) else topic or b""
         wanted = {"ingest": ingest, "pull": pull, "publish": publish}
         try:
@@ -112,7 +127,7 @@ class Service:
             self._subscribe_keys = guard.keys_to_subscribe(subscribe_key)
 
         self.endpoints: dict[str, str] = {}
-        """The real endpoint of ``ingest``, ``pull`` and ``publish``, for each that was bound."""
+        """The real ``ingest``, ``pull``, ``publish`` and ``http``, for each that was bound."""
         self._thread: threading.Thread | None = None
         self._serving = threading.Lock()
         self._stopping = False
@@ -201,14 +216,32 @@ class Service:
             if name in self._to_bind:
                 inputs.append(resources.enter_context(closing(kind(context, self._to_bind[name]))))
                 self._bind(name, inputs[-1].socket)
-        publisher = Publisher(context, self._to_bind["publish"], store, self._interval)
+        feed = Feed()
+        publisher = Publisher(context, self._to_bind["publish"], store, self._interval, feed)
         resources.callback(publisher.socket.close)
         self._bind("publish", publisher.socket)
         for endpoint in self._to_connect:
             subscription = Subscription(context, endpoint, self._topic, self._subscribe_keys)
             inputs.append(resources.enter_context(closing(subscription)))
+        web = None
+        if self._access is not None:
+            web = resources.enter_context(closing(self._web(self._access, feed)))
         store.open()
+        if web is not None:
+            stream = next(iter(self._config.streams), DEFAULT_NAME)
+            web.start(self.endpoints.get("ingest"), stream, self._config.arguments(stream) or {})
         return Loop(inputs, store, publisher, self._guard)
+
+    def _web(self, access: Access, feed: Feed) -> "Web":
+        from .web.server import Web  # It is slow to import, and other commands need none of it.
+
+        try:
+            web = Web(access, feed, self._state, self._retention)
+        except OSError as error:
+            advice = "give another --http, or --http none"
+            raise ServiceError(f"cannot bind http to {access.address}: {error}; {advice}") from None
+        self.endpoints["http"] = web.url
+        return web
 
     def _bind(self, name: str, socket: Socket) -> None:
         self._guard.protect(socket)

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -15,6 +16,8 @@ from streameval.monitor.settings import DEFAULT_LABEL_TIMEOUT, DEFAULT_MAX_IDS, 
 from .. import Service, ServiceError
 from ..intake import MAX_STREAMS
 from ..store import DEFAULT_FOLDER
+from ..store.history import DEFAULT_RETENTION
+from ..web.access import DEFAULT_ADDRESS
 from ..wire import INGEST_ENDPOINT, PUBLISH_ENDPOINT
 from .options import Task, UsageError, duration, task_option
 
@@ -44,6 +47,16 @@ def serve(
     publish: Annotated[
         str, Option(metavar="ENDPOINT", help="Where snapshots go out.")
     ] = PUBLISH_ENDPOINT,
+    http: Annotated[
+        str, Option(metavar="HOST:PORT|none", help="Where the dashboard and /metrics are served.")
+    ] = DEFAULT_ADDRESS,
+    http_token_file: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Holds the token for --http; needed beyond loopback."),
+    ] = None,
+    history: Annotated[
+        str, Option(metavar="DURATION", help="How long the dashboard's history is kept.")
+    ] = DEFAULT_RETENTION,
     interval: Annotated[str, Option(metavar="DURATION", help="The time between snapshots.")] = "1s",
     window: Annotated[
         list[str] | None,
@@ -147,6 +160,9 @@ def serve(
             allow=allow,
             insecure=insecure,
             subscribe_key=subscribe_key,
+            http=http,
+            http_token=_token(http_token_file),
+            history=duration(history, "--history"),
             **settings,
         )
     except (ValueError, ServiceError) as error:
@@ -166,6 +182,15 @@ def _names(classes: str) -> list[str]:
     if "" in names:
         raise UsageError(f"--classes: {classes!r} has an empty name")
     return names
+
+
+def _token(path: str | None) -> str | None:
+    """From a file, since any user can read a command line. The error does not quote the name,
+    which may be the token given by mistake."""
+    try:
+        return None if path is None else Path(path).read_text("utf-8-sig", "replace").strip()
+    except OSError as error:
+        raise UsageError(f"--http-token-file: cannot read it: {error.strerror}") from None
 
 
 def _optional_duration(text: str | None, flag: str) -> float | None:

@@ -45,7 +45,6 @@ _LEVELS = ((1, 600), (10, 2 * 3600), (120, 86400), (1200, 7 * 86400), (3600, mat
 """Seconds between points, and the age up to which they are kept that close."""
 _ALL_LEVELS = f"level IN ({', '.join(map(str, range(len(_LEVELS))))})"
 _STATEMENT_ROWS = 200
-_UNSOUND = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 _ANSWER_CHANGES = 1000
 _ANSWER_POINTS = 20_000
 
@@ -79,7 +78,7 @@ def check(folder: Path) -> None:
             with closing(database.open_to_read(path)) as connection:
                 connection.execute("SELECT layout, level, alerts.data FROM runs, points, alerts")
     except (Damage, OSError, sqlite3.Error) as error:
-        sound = not getattr(error, "sqlite_errorname", "").startswith(_UNSOUND)
+        sound = not getattr(error, "sqlite_errorname", "").startswith(database.UNSOUND)
         if sound and not isinstance(error, Damage):
             raise StateError(f"cannot use the history in {folder}: {error}") from None
         raise StateError(

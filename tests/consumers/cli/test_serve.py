@@ -10,7 +10,7 @@ from .conftest import FREE, PATIENCE
 
 
 def start(run, *flags, **options):
-    serve = run("serve", "--ingest", FREE, "--publish", FREE, *flags, **options)
+    serve = run("serve", "--ingest", FREE, "--publish", FREE, "--http", "none", *flags, **options)
     return serve, serve.expect(r"ingest on (\S+)", "stderr")[1]
 
 

@@ -1,0 +1,271 @@
+"""The page in Chromium, served by a real service and saved as a file."""
+
+import subprocess
+import sys
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+import numpy as np
+import pytest
+from msgspec.json import encode
+from playwright.sync_api import expect
+from sklearn import metrics
+
+from streameval import BinaryMetrics, Monitor
+from streameval.accumulators.catalogue import METRICS
+from streameval.consumers.web.shaping import with_slider
+from streameval.consumers.web.standalone import render_page
+from streameval.monitor.reports import report
+
+from ..support import PATIENCE, wait_until
+from . import traffic
+from .support import LOOPBACK, MARKUP, TOKEN, fetch, put
+
+
+def card(page, key):
+    return page.locator(f"section[data-key='{key}']")
+
+
+def numbers(locator):
+    return [
+        None if text == "–" else float(text.replace(",", "")) for text in locator.all_inner_texts()
+    ]
+
+
+def as_shown(expected, rel=5e-4):
+    return [None if each is None else pytest.approx(each, rel, 5.1e-5) for each in expected]
+
+
+def selection(page):
+    return {
+        key: values[0]
+        for key, values in parse_qs(urlsplit(page.evaluate("location.href")).fragment).items()
+    }
+
+
+def assert_shows(page, snapshot, name):
+    window, catalogue = snapshot["windows"][name], METRICS[snapshot["task"]]
+    expect(page.locator(".heading")).to_contain_text(f"{window['n']:,} rows")
+    headlines = [window["metrics"][each.name] for each in catalogue if each.headline]
+    assert numbers(page.locator("a.tile .value")) == as_shown(headlines)
+    every = [w["metrics"][each.name] for each in catalogue for w in snapshot["windows"].values()]
+    assert numbers(card(page, "metrics").locator(".value")) == as_shown(every)
+    cells = np.ravel(window["confusion"]["counts"]).tolist() if "confusion" in window else []
+    assert numbers(card(page, "confusion").locator(".value")) == cells
+    for finding in window["findings"]:
+        expect(page.locator(".notices")).to_contain_text(finding["text"])
+
+
+@pytest.fixture
+def serve(start_service, make_producer):
+    """Starts a service, and returns its address and a producer."""
+
+    def start(task="binary", stream="fraud", **options):
+        service = start_service(task, http=LOOPBACK, interval=0.2, state=None, **options)
+        return service.endpoints["http"], make_producer(service.endpoints["ingest"], stream=stream)
+
+    return start
+
+
+def test_the_page_follows_a_service_from_empty_to_its_snapshot_s_values(visit, serve, task):
+    url, producer = serve(**traffic.settings(task) | {"settle_after": "0.1s"})
+    page = visit(url)
+    example = card(page, "welcome").locator("code").inner_text()
+    exec(example, {})
+    expect(card(page, "stream default")).to_contain_text("v1")
+
+    for columns in traffic.batches(task, np.random.default_rng(0), 0, 1000, disturbed=True):
+        producer.log_many(**columns)
+    producer.flush(PATIENCE)
+    expect(card(page, "stream fraud").locator("[data-key=v2]")).to_contain_text("1 firing")
+    card(page, "stream fraud").get_by_role("link", name="v2").press("Enter")
+    expect(page.locator("h1")).to_contain_text("fraud / v2")
+    page.get_by_role("navigation", name="Window").get_by_role("link", name="all").press("Enter")
+    expect(page.locator("[data-key=window] [aria-current]")).to_have_text("all")
+    assert selection(page) == {"stream": "fraud", "model": "v2", "window": "all"}
+
+    [snapshot] = fetch(url, "/api/snapshots", stream="fraud", model="v2")
+    assert snapshot["windows"]["all"]["n"] == 995
+    assert_shows(page, snapshot, "all")
+    expect(page.locator(".notices")).to_contain_text(f"{traffic.RULES[task]['name']} is firing")
+    expect(card(page, "comparison")).to_contain_text("worse")
+    expect(card(page, "changes")).to_contain_text("firing")
+    expect(card(page, "labels")).to_contain_text("99.5%")
+    expect(card(page, "trend").locator(".legend")).to_contain_text("v2v1alert fired")
+    expect(page.locator("line-chart canvas")).to_have_count(3 if task == "regression" else 5)
+    page.set_viewport_size({"width": 360, "height": 700})
+    wait_until(lambda: page.evaluate("document.documentElement.scrollWidth") == 360)
+
+
+def test_the_slider_gives_what_its_threshold_would_and_outlives_updates(visit, serve):
+    url, producer = serve(windows=["all"])
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=3000)
+    scores = 1 / (1 + np.exp(1 - 2 * truth - rng.normal(size=3000)))
+    producer.log_many(y_true=truth, y_score=scores)
+    producer.flush(PATIENCE)
+    page = visit(f"{url}/#stream=fraud&model=default")
+    expect(page.locator(".heading")).to_contain_text("3,000 rows")
+    panel, slider, seen = card(page, "threshold"), page.get_by_role("slider"), set()
+    for key in ("Home", "PageUp", "End", "PageDown", "ArrowLeft"):
+        slider.press(key)
+        seen.add(threshold := float(panel.locator("output").inner_text()))
+        decided = (scores >= threshold).astype(int)
+        cells = metrics.confusion_matrix(truth, decided).ravel().tolist()
+        assert numbers(panel.locator(".matrix .value")) == cells
+        precision = metrics.precision_score(truth, decided) if decided.any() else None
+        expected = [
+            precision,
+            metrics.recall_score(truth, decided),
+            metrics.f1_score(truth, decided),
+        ]
+        assert numbers(panel.locator("[data-metric] .value"))[:3] == as_shown(expected)
+    assert len(seen) == 5
+
+    producer.log(y_true=1, y_pred=1)
+    expect(page.locator(".heading")).to_contain_text("3,001 rows")
+    expect(slider).to_be_focused()
+    page.reload()
+    assert float(panel.locator("output").inner_text()) == threshold
+
+
+def test_every_stop_of_the_slider_is_at_threshold_s():
+    rows, rng = BinaryMetrics(), np.random.default_rng(0)
+    weights = rng.integers(1, 9, 20_000) / 4
+    rows.update_many(rng.integers(2, size=20_000), weight=weights, y_score=rng.normal(size=20_000))
+    curve = with_slider(report(rows))["curve"]
+    assert len(curve["thresholds"]) == 100
+    for at, threshold in enumerate(curve["thresholds"]):
+        ours = {name: values[at] for name, values in curve["metrics"].items()}
+        assert encode(ours) == encode(rows.at_threshold(threshold).summary())
+
+
+def test_segments_come_worst_first_and_sort_by_any_column(visit, start_web, simulated, task):
+    snapshots = simulated[task][1][-1]
+    page = visit(f"{start_web(snapshots).url}/#stream={traffic.STREAMS[task]}&model=v1")
+    segments = {name: each["2000"] for name, each in snapshots[0]["segments"]["country"].items()}
+    metric = traffic.RULES[task]["metric"]
+    worst = sorted(segments, key=lambda name: segments[name]["metrics"][metric])
+    names = card(page, "segments").locator("tbody th > bdi")
+    expect(names).to_have_text(worst[::-1] if task == "regression" else worst)
+    for expected in (sorted(segments), sorted(segments, reverse=True)):
+        card(page, "segments").get_by_role("link", name="segment").click()
+        expect(names).to_have_text(expected)
+
+
+def test_a_class_and_a_metric_can_be_chosen(visit, start_web, simulated):
+    snapshots = simulated["multiclass"][1][-1]
+    page = visit(
+        f"{start_web(snapshots).url}/#stream=tickets&model=v1&window=no&metric=no&class=no"
+    )
+    page.locator("select[name=class]").select_option("refund")
+    refund = snapshots[0]["windows"]["2000"]["per_class"][3]
+    expect(card(page, "roc")).to_contain_text(f"auc {refund['auc']:.4f}")
+    assert float(page.locator("output").inner_text()) == refund["best_threshold"]["threshold"]
+    page.locator("select[name=metric]").select_option("kappa")
+    expect(card(page, "trend").locator("line-chart")).to_have_attribute(
+        "aria-label", "kappa over time"
+    )
+
+
+def test_names_stay_text(visit, serve, tmp_path):
+    rule = {"name": MARKUP, "metric": "accuracy", "below": 0.9, "window": "all", "segment": MARKUP}
+    options = {"segments": [MARKUP], "alerts": [rule], "champion": MARKUP, "windows": ["all"]}
+    url, producer = serve("multiclass", MARKUP, **options)
+    event = {"y_true": MARKUP, "y_score": {MARKUP: 0.2, "__proto__": 0.8}}
+    for model, value in [(MARKUP, MARKUP), ("constructor", "__proto__")] * 40:
+        producer.log(model=model, tags={MARKUP: value}, **event)
+    producer.log(ts=MARKUP, **event)
+    live = visit(url)
+    expect(card(live, "refusals")).to_contain_text("<img src=x")
+    expect(live.locator(".notices")).to_contain_text("<img src=x")
+    saved = tmp_path / "page.html"
+    snapshots, status = fetch(url, "/api/snapshots"), fetch(url, "/api/status")
+    saved.write_text(render_page(snapshots, snapshots, status, MARKUP), "utf-8")
+    for page in (live, visit(saved.as_uri())):
+        assert page.locator("img").count() == 0
+        page.locator("tbody th a", has_text="<img").click()
+        expect(page.locator("h1 bdi")).to_have_count(2)
+        assert page.locator("h1 bdi").all_text_contents() == [MARKUP, MARKUP]
+        card(page, "trend").locator(".u-over").hover()
+        expect(card(page, "trend").locator(".tip")).to_contain_text("<img src=x")
+        for key in ("confusion", "classes", "segments", "alerts", "comparison"):
+            expect(card(page, key)).to_contain_text(
+                "constructor" if key == "comparison" else "<img"
+            )
+        assert page.locator("img").count() == 0
+
+
+def test_it_says_when_the_connection_is_lost_or_intake_has_stalled(visit, start_web, simulated):
+    _, rounds = simulated["regression"]
+    web = start_web(rounds[0])
+    page = visit(f"{web.url}/#stream=delivery&model=v2")
+    expect(page.get_by_role("status")).to_have_text("Live")
+    page.context.set_offline(True)
+    expect(page.get_by_role("alert")).to_contain_text("The connection is lost")
+    assert page.title().startswith("Disconnected")
+    assert_shows(page, rounds[0][1], "2000")
+    put(web.feed, rounds[-1])
+    web.feed.beat(reading=False, stalled=True)
+    page.context.set_offline(False)
+    expect(page.get_by_role("alert")).to_contain_text("Intake has stalled")
+    assert_shows(page, rounds[-1][1], "2000")
+    page.errors[:] = [error for error in page.errors if "ERR_INTERNET_DISCONNECTED" not in error]
+
+
+def test_a_browser_gives_the_token_as_a_password(visit, start_web, simulated):
+    url = start_web(simulated["binary"][1][-1], TOKEN).url
+    page = visit(url, http_credentials={"username": "me", "password": TOKEN})
+    expect(card(page, "stream fraud")).to_contain_text("v2")
+    assert TOKEN not in " ".join(page.requested)
+
+
+def test_a_saved_page_works_from_a_file_and_loads_nothing(visit, simulated, task, tmp_path):
+    rounds, path = simulated[task][1], tmp_path / "page.html"
+    history = (snapshot for snapshots in rounds for snapshot in snapshots)
+    status = {"received": 9, "rejected": 1, "reasons": {"bad_ts": 1}}
+    path.write_text(render_page(rounds[-1], history, status, "log.csv"), "utf-8")
+    page = visit(path.as_uri(), color_scheme="dark")
+    expect(card(page, "refusals")).to_contain_text("1 of 9")
+    page.get_by_role("link", name="v2", exact=True).click()
+    assert_shows(page, rounds[-1][1], "2000")
+    expect(card(page, "trend").locator(".legend")).to_contain_text("alert fired")
+    if task != "regression":
+        page.get_by_role("slider").press("Home")
+        assert numbers(card(page, "threshold").locator("[data-metric=recall] .value")) == [1]
+    assert page.requested == [path.as_uri()]
+
+
+@pytest.mark.parametrize(
+    ("kind", "events"),
+    [
+        ("binary", [{"id": 1, "y_score": 0.5}]),
+        ("binary", [{"y_true": 1, "y_pred": 0}]),
+        ("binary", [{"y_true": 0, "y_score": 0.5}] * 2),
+        (
+            "binary",
+            [{"y_true": at % 2, "y_score": 1e100 * (at - 1), "weight": 0.3} for at in range(3)],
+        ),
+        ("multiclass", [{"id": 1, "y_pred": "a"}]),
+        ("multiclass", [{"y_true": at, "y_score": {at: 0.9, 0: 0.1}} for at in range(1, 60)]),
+        ("regression", [{"y_true": 0, "y_pred": 1e100}]),
+    ],
+)
+def test_thin_or_extreme_data_draws_without_a_false_number(visit, tmp_path, kind, events):
+    monitor, path = Monitor(kind, windows=["all"], segments=["site"]), tmp_path / "page.html"
+    for event in events:
+        monitor.observe(event | {"tags": {"site": "a"}}, now=1)
+    [snapshot] = monitor.snapshots(now=1)
+    periods = [snapshot | {"windows": {"10": snapshot["windows"]["all"]}}]
+    path.write_text(render_page([snapshot], periods, by_rows=True), "utf-8")
+    page = visit(f"{path.as_uri()}#{urlencode({'threshold': 'x', 'sort': 'constructor'})}")
+    expect(card(page, "trend")).to_contain_text("in the window 10")
+    expected = list(snapshot["windows"]["all"]["metrics"].values())
+    assert numbers(card(page, "metrics").locator(".value")) == as_shown(expected, 5e-3)
+    for word in ("NaN", "null", "Infinity", "[object"):
+        assert word not in page.inner_text("main")
+
+
+def test_saving_a_page_needs_no_server(tmp_path):
+    program = "import sys, streameval.consumers.web.standalone; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert {"zmq", "starlette", "uvicorn", "prometheus_client"}.isdisjoint(loaded.split())
