@@ -50,17 +50,19 @@ _msgpack_entry = msgspec.msgpack.Decoder(Event).decode
 UNREADABLE = (ValueError, RecursionError)
 """What decoding can raise; the errors of msgspec and of json are both kinds of ValueError."""
 
+_SHORT = 512
+"""Bytes that can be neither large nor dangerously deep. Walking them would double their cost."""
 _LIMITS = {"bytes": MAX_MESSAGE_BYTES, "events": MAX_MESSAGE_EVENTS, "values": MAX_MESSAGE_VALUES}
 
 
 def read(payloads: Sequence[bytes]) -> Iterator[Part]:
     """Yield what the messages hold, in order. Never raises for what is in them."""
-    if len(payloads) > 1 and max(map(len, payloads)) <= MAX_MESSAGE_BYTES:
+    if len(payloads) > 1 and (longest := max(map(len, payloads))) <= MAX_MESSAGE_BYTES:
         # One event a message, all in one format, is read with no Python run for each.
         decode = _msgpack_event if is_msgpack(payloads[0]) else _json_event
         pruned = map(prune, payloads, repeat(MAX_MESSAGE_EVENTS), repeat(MAX_MESSAGE_VALUES))
         try:
-            events: list[Event] = list(map(decode, pruned))
+            events: list[Event] = list(map(decode, pruned if longest > _SHORT else payloads))
         except UNREADABLE:
             pass
         else:

@@ -120,6 +120,14 @@ def test_keys_that_could_be_made_to_collide_never_reach_a_dict():
         assert len(event.tags) == 1
 
 
+@pytest.mark.parametrize(
+    "value", [b"\x81\x80\x00", b"\x81\x91\x80\x00", b"\x91" * 480 + b"\x00"], ids=range(3)
+)
+def test_a_short_odd_event_among_lone_events_costs_only_itself(value):
+    odd = pack(HIT | {"tags": PLACE}).replace(pack(PLACE), value)
+    assert counts(intake_of(pack(HIT), odd, pack(HIT))) == (3, 1)
+
+
 def test_a_producer_splits_what_would_be_too_many_values(start_service, make_producer):
     service = start_service("multiclass", classes=range(100), windows=["all"])
     producer = make_producer(service.endpoints["ingest"])
