@@ -9,12 +9,15 @@ import typer
 
 from ..reporting import printable
 from .demo import demo
+from .evaluate import evaluate
 from .forget import forget
+from .keygen import keygen
+from .replay import replay
 from .serve import serve
 from .watch import watch
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for command in (serve, watch, demo, forget):
+for command in (serve, watch, demo, evaluate, replay, keygen, forget):
     app.command()(command)
 
 

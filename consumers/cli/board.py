@@ -4,8 +4,8 @@ import math
 import re
 from array import array
 from collections import defaultdict, deque
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 from streameval.accumulators.catalogue import METRICS
 
@@ -21,34 +21,84 @@ MISSED_INTERVALS = 3
 LEAST_PATIENCE = 5.0
 
 
+# The other counters are each something to know about.
+ROUTINE_COUNTERS = {"predictions", "labels"}
+
+
+class Line(NamedTuple):
+    """One window of a model or of one of its segments."""
+
+    model: str
+    label: str
+    window: Message
+    past: Mapping[str, Sequence[float]]
+
+
 class Model:
     """The latest snapshot of one model, and the recent past of its metrics."""
 
     def __init__(self, snapshot: Message, window: str | None = None) -> None:
-        self.name = f"{printable(snapshot['stream'])}/{printable(snapshot['model'])}"
+        self.stream = printable(snapshot["stream"])
+        self.name = f"{self.stream}/{printable(snapshot['model'])}"
         self.order = re.sub(r"\d+", lambda digits: digits[0].zfill(20), self.name)
         """Sorts v2 before v10."""
         self.task: str = snapshot["task"]
         self.headlines = [metric.name for metric in METRICS[self.task] if metric.headline]
         self.times: deque[float] = deque(maxlen=HISTORY)
         self.windows: dict[str, Message] = {}
+        self.segments: list[Line] = []
+        """Each segment's first window, labelled ``tag=value``."""
+        self.counters: dict[str, int] = {}
+        """Those of its stream that are worth a look."""
         self._first_window = window
-        self._past: defaultdict[tuple[str, str], array[float]] = defaultdict(lambda: array("d"))
+        self._past: defaultdict[object, defaultdict[str, array[float]]] = defaultdict(
+            lambda: defaultdict(lambda: array("d"))
+        )
         self.add(snapshot)
 
+    @property
+    def lines(self) -> list[Line]:
+        return [
+            Line(self.name, printable(name), window, self._past[name])
+            for name, window in self.windows.items()
+        ]
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether any window has predictions without a label yet."""
+        return any(window.get("pending") for window in self.windows.values())
+
     def add(self, snapshot: Message) -> None:
+        self.latest = snapshot
         self.times.append(snapshot["time"])
         names = sorted(snapshot["windows"], key=lambda name: name != self._first_window)
         self.windows = {name: snapshot["windows"][name] for name in names}
         for name, window in self.windows.items():
-            for metric, value in window["metrics"].items():
-                past = self._past[name, metric]
-                past.append(math.nan if value is None else value)
-                del past[:-HISTORY]
+            self._remember(name, window, window["metrics"])
+        self.segments = []
+        for tag, values in snapshot["segments"].items():
+            for value, windows in values.items():
+                window = windows[names[0]]
+                past = self._remember((tag, value), window, self.headlines)
+                self.segments.append(Line(self.name, printable(f"{tag}={value}"), window, past))
+        self.counters = {
+            printable(name): count
+            for name, count in snapshot["counters"].items()
+            if count and name not in ROUTINE_COUNTERS
+        }
 
     def past(self, window: str, metric: str) -> Sequence[float]:
         """A metric's recent values, oldest first, with NaN where it was undefined."""
-        return self._past[window, metric]
+        return self._past[window][metric]
+
+    def _remember(
+        self, key: object, window: Message, metrics: Iterable[str]
+    ) -> Mapping[str, Sequence[float]]:
+        for metric in metrics:
+            value, past = window["metrics"].get(metric), self._past[key][metric]
+            past.append(math.nan if value is None else value)
+            del past[:-HISTORY]
+        return self._past[key]
 
 
 class Board:
@@ -59,6 +109,8 @@ class Board:
         self.rate: float | None = None
         """Events a second between the last two statuses."""
         self.window = window
+        self.turned_away: str | None = None
+        """Why the service does not let this viewer in."""
         self._models: dict[tuple[str, str, str], Model] = {}
         self._heard: float | None = None
 
@@ -95,6 +147,20 @@ class Board:
             return "waiting"
         patience = max(LEAST_PATIENCE, MISSED_INTERVALS * self.status.get("interval", 0.0))
         return "quiet" if self.silence(now) > patience else "live"
+
+    def counters(self) -> dict[str, dict[str, int]]:
+        """By stream, the counters worth a look, from whichever of its models was heard last."""
+        models = sorted(self._models.values(), key=lambda model: model.times[-1])
+        latest = {model.stream: model.counters for model in models}
+        return {stream: latest[stream] for stream in sorted(latest) if latest[stream]}
+
+    def alarm(self) -> str | None:
+        """What keeps a service that is running from giving this viewer fresh numbers."""
+        if self.turned_away:
+            return printable(f"Turned away: {self.turned_away}")
+        if error := self.status.get("storage_error"):
+            return printable(f"The service has paused: {error}")
+        return None
 
     def refusals(self) -> list[str]:
         """A line of counts by reason, then the latest causes in words, newest first."""

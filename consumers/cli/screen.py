@@ -1,8 +1,7 @@
-"""One whole screen of the live view: the service's state, its models, and what it refused."""
+"""One whole screen of the live view: the service's state, models, segments and counters."""
 
 import textwrap
 from collections.abc import Sequence
-from itertools import groupby
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -10,11 +9,15 @@ from rich.text import Text
 
 from ..reporting import printable
 from .board import Board, Model
+from .segments import by_interest, worst_first
 from .tables import least_height, lines, model_panel, overview
 from .text import elapsed
 
 PANEL_WIDTH = 80
 """The least width of each of several panels that stand side by side."""
+
+HARMLESS = {"pending", "duplicates", "corrected", "late_labels", "defaulted"}
+"""Every other counter stands out, as it may mean rows that were never scored or corrected."""
 
 
 def screen(
@@ -26,9 +29,13 @@ def screen(
     if models and board.window and not any(board.window in model.windows for model in models):
         known = ", ".join(models[0].windows)
         top.append(Text(printable(f"There is no window {board.window}, only {known}."), "yellow"))
-    bottom = _refusals(board, width, height // 8)
+    if models and (alarm := board.alarm()):
+        top.append(Text(alarm, "bold red"))
+    bottom = _counters(board, width, height // 6) + _refusals(board, width, height // 8)
     if models:
-        body = _models(models, width, height - len(top) - len(bottom))
+        room = height - len(top) - len(bottom)
+        segments, used = _segments(models, width, room // 2)
+        body = _models(models, width, room - used) + segments
     else:
         body = [Text(), Text(explanation(board, now, source))]
     return Group(lines(top), *body, *([lines(bottom)] if bottom else []))
@@ -55,6 +62,8 @@ def _headline(board: Board, now: float, source: str) -> Text:
 
 def explanation(board: Board, now: float, source: str) -> str:
     """Why there are no fresh numbers to show."""
+    if alarm := board.alarm():
+        return alarm
     source = printable(source)
     match board.state(now):
         case "waiting":
@@ -65,6 +74,19 @@ def explanation(board: Board, now: float, source: str) -> str:
             return f"The service at {source} has events, but none for a model watched here."
         case _:
             return f"The service at {source} is up. Waiting for its first prediction."
+
+
+def _counters(board: Board, width: int, height: int) -> list[Text]:
+    shown = []
+    for stream, counters in board.counters().items():
+        shown.append(Text(f"{stream}:", "bold"))
+        for name, count in counters.items():
+            if shown[-1].cell_len + len(item := f"  {count:,} {name}") > width:
+                shown.append(Text())
+            shown[-1].append(item, "not bold" if name in HARMLESS else "not bold yellow")
+    if len(shown) > height > 0:
+        shown[height - 1 :] = [Text("… more counters; choose with --stream", "yellow")]
+    return shown[:height]
 
 
 def _refusals(board: Board, width: int, height: int) -> list[Text]:
@@ -90,12 +112,36 @@ def _models(models: Sequence[Model], width: int, height: int) -> list[Renderable
 
 
 def _overviews(models: Sequence[Model], width: int, height: int) -> list[RenderableType]:
-    room = height - len({model.task for model in models})
+    room = height - len(_by_task(models))
     shown = models if len(models) <= room else models[: max(room - 1, 1)]
-    by_task = groupby(sorted(shown, key=lambda model: model.task), key=lambda model: model.task)
     windows = max(1, room // len(models))
-    parts: list[RenderableType] = [overview(list(group), width, windows) for _, group in by_task]
+    parts: list[RenderableType] = []
+    for task, group in _by_task(shown).items():
+        rows = [line for model in group for line in model.lines[:windows]]
+        parts.append(overview("window", rows, by_interest(task, rows), width))
     if hidden := len(models) - len(shown):
         more = f"… and {hidden:,} more; choose with --stream or --model"
         parts.append(lines([Text(more, "yellow")]))
     return parts
+
+
+def _segments(models: Sequence[Model], width: int, height: int) -> tuple[list[RenderableType], int]:
+    """A table of the worst segments for each task, and the height that they take."""
+    groups = _by_task([model for model in models if model.segments])
+    parts: list[RenderableType] = []
+    used = 0
+    for task, group in groups.items():
+        ranked = worst_first(task, group)
+        if shown := ranked[: max(height // len(groups) - 3, 0)]:
+            metrics = by_interest(task, ranked)
+            windows = ", ".join(dict.fromkeys(model.lines[0].label for model in group))
+            count = f"{len(shown)} of {len(ranked):,} " if len(shown) < len(ranked) else ""
+            title = Text(f"{count}segments in window {windows}, worst {metrics[0]} first", "dim")
+            parts += [lines([Text(), title]), overview("segment", shown, metrics, width)]
+            used += 3 + len(shown)
+    return parts, used
+
+
+def _by_task(models: Sequence[Model]) -> dict[str, list[Model]]:
+    tasks = sorted({model.task for model in models})
+    return {task: [model for model in models if model.task == task] for task in tasks}

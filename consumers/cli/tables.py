@@ -14,9 +14,9 @@ from rich.text import Text
 from streameval.accumulators.catalogue import METRICS
 
 from ..reporting import printable
-from .board import HISTORY, Model
+from .board import HISTORY, Line, Model
 from .confusion import confusion
-from .text import UNDEFINED, elapsed, reading, sparklines
+from .text import elapsed, reading, sparklines
 
 GAP = 2
 NAME_WIDTH = 10
@@ -32,8 +32,8 @@ CELLS = {"tp", "fp", "tn", "fn"}
 
 
 def least_height(model: Model) -> int:
-    """A panel's borders, the heading, the row count and the headline metrics."""
-    return 4 + len(model.headlines)
+    """A panel's borders, the heading, the counts of rows and the headline metrics."""
+    return 4 + model.is_waiting + len(model.headlines)
 
 
 def model_panel(model: Model, width: int, height: int) -> Panel:
@@ -66,23 +66,21 @@ def model_panel(model: Model, width: int, height: int) -> Panel:
     )
 
 
-def overview(models: Sequence[Model], width: int, windows: int) -> Table:
-    """Models of one task, with a line for each of their first few windows."""
-    rows = [(model, name) for model in models for name in list(model.windows)[:windows]]
-    readings = {
-        metric: [reading(model.windows[name]["metrics"], metric) for model, name in rows]
-        for metric in models[0].headlines
-    }
-    # Columns give way from the right, so AUC leads and a metric that no model has comes last.
-    lead, *others = sorted(
-        readings, key=lambda name: (set(readings[name]) == {UNDEFINED}, not name.startswith("auc"))
-    )
-    names = [model.name if name == next(iter(model.windows)) else "" for model, name in rows]
-    name_width = min(max(map(cell_len, ("model", *names))), width // 3)
+def overview(label: str, rows: Sequence[Line], metrics: Sequence[str], width: int) -> Table:
+    """A line each for windows or segments, with a trend of the first metric."""
+    readings = {name: [reading(row.window["metrics"], name) for row in rows] for name in metrics}
+    lead, *others = metrics
+    pending = [row.window.get("pending") for row in rows]
+    names = [
+        row.model if not at or row.model != rows[at - 1].model else ""
+        for at, row in enumerate(rows)
+    ]
+    # Columns give way from the right.
     columns = {
-        "model": [_shorten(name, name_width) for name in names],
-        "window": [printable(name) for _, name in rows],
-        "rows": [f"{model.windows[name]['n']:,}" for model, name in rows],
+        "model": [_shorten(name, width // 3) for name in names],
+        label: [_shorten(row.label, width // 3) for row in rows],
+        "rows": [f"{row.window['n']:,}" for row in rows],
+        **({"pending": list(map(_count, pending))} if any(pending) else {}),
         lead: readings[lead],
         "": [" " * SHORTEST_TREND] * len(rows),
         **{name: readings[name] for name in others},
@@ -94,13 +92,16 @@ def overview(models: Sequence[Model], width: int, windows: int) -> Table:
         room -= needed
         shown[heading] = cells
     if "" in shown:
-        series = [model.past(name, lead) for model, name in rows]
+        series = [row.past[lead] for row in rows]
         shown[""] = sparklines(series, min(SHORTEST_TREND + room, LONGEST_OVERVIEW_TREND))
 
     table = _table()
     for heading in shown:
         style = {"model": "bold", "": "cyan"}.get(heading, "")
-        table.add_column(heading, justify="left" if style else "right", style=style, no_wrap=True)
+        left = heading in ("model", label, "")
+        table.add_column(
+            Text(heading), justify="left" if left else "right", style=style, no_wrap=True
+        )
     for row in zip(*shown.values(), strict=True):
         table.add_row(*map(Text, row))
     return table
@@ -115,12 +116,14 @@ def _metrics(model: Model, width: int, extra: int) -> Table:
     """A row for each headline metric and ``extra`` others, and a column for each window."""
     others = [m.name for m in METRICS[model.task] if not m.headline and m.name not in CELLS]
     metrics = model.headlines + others[: max(extra, 0)]
+    counts = {"rows": "n", "pending": "pending"} if model.is_waiting else {"rows": "n"}
     label_width = max(NAME_WIDTH, *map(len, metrics))
     room = width - label_width
     columns: dict[str, list[str]] = {}
     widths = []
     for name, window in model.windows.items():
-        cells = [f"{window['n']:,}", *(reading(window["metrics"], metric) for metric in metrics)]
+        cells = [_count(window.get(key)) for key in counts.values()]
+        cells += [reading(window["metrics"], metric) for metric in metrics]
         needed = max(VALUE_WIDTH, *map(len, (printable(name), *cells)))
         if columns and GAP + needed > room:
             break
@@ -143,10 +146,10 @@ def _metrics(model: Model, width: int, extra: int) -> Table:
         table.add_column(Text(printable(name)), justify="right", width=needed, no_wrap=True)
         if name in trended:
             table.add_column(width=trend, no_wrap=True, style="cyan")
-    for index, metric in enumerate(["rows", *metrics]):
-        series = [model.past(name, metric) if index else () for name in trended]
+    for index, metric in enumerate([*counts, *metrics]):
+        series = [model.past(name, metric) if metric in metrics else () for name in trended]
         trends = dict(zip(trended, sparklines(series, trend), strict=True))
-        style = "bold" if metric in model.headlines else "" if index else "dim"
+        style = "bold" if metric in model.headlines else "dim" if metric in counts else ""
         row = [Text(metric, style)]
         for name, cells in columns.items():
             row.append(Text(cells[index], style))
@@ -154,6 +157,10 @@ def _metrics(model: Model, width: int, extra: int) -> Table:
                 row.append(Text(trends[name]))
         table.add_row(*row)
     return table
+
+
+def _count(count: int | None) -> str:
+    return "" if count is None else f"{count:,}"
 
 
 def _table() -> Table:

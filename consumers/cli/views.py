@@ -14,26 +14,27 @@ from rich.live import Live
 from rich.text import Text
 
 from .. import Subscriber
-from ..reporting import printable
 from .board import Board, Message, Model
 from .screen import explanation, screen
+from .segments import worst_first
 from .text import reading
 
 TICK = 0.1
 """Seconds that a view listens between looks at the terminal's size and the service's silence."""
 
+PLAIN_SEGMENTS = 3
+
 
 class View:
     """Follows a subscription, and tells standard error of anything but snapshots."""
 
-    # A service that is there answers well within this many seconds.
-    GRACE = 1.0
-
     def __init__(self, subscriber: Subscriber, source: str, window: str | None = None) -> None:
         self.board = Board(window)
+        self.grace = 1.0
+        """Seconds that a trouble must last to be told: a status comes ahead of its snapshots."""
         self._subscriber = subscriber
         self._source = source
-        self._started = time.monotonic()
+        self._calm_at = time.monotonic()
         self._trouble: str | None = None
         self._refusals: list[str] = []
 
@@ -52,6 +53,7 @@ class View:
         now = time.monotonic()
         if (status := self._subscriber.status) and status != self.board.status:
             self.board.add_status(status, now)
+        self.board.turned_away = self._subscriber.refusal
         self._refresh(now)
 
     def say(self, note: str, style: str = "") -> None:
@@ -62,9 +64,11 @@ class View:
         """Take one snapshot, as it arrives."""
 
     def _refresh(self, now: float) -> None:
-        healthy = self.board.state(now) == "live" and self.board.models
+        healthy = self.board.state(now) == "live" and self.board.models and not self.board.alarm()
         trouble = None if healthy else explanation(self.board, now, self._source)
-        if trouble != self._trouble and now - self._started >= self.GRACE:
+        if trouble == self._trouble:
+            self._calm_at = now
+        elif now - self._calm_at >= self.grace:
             self._trouble = trouble
             print(trouble or "Snapshots are arriving.", file=sys.stderr)
         refusals = self.board.refusals()[:2]
@@ -82,14 +86,23 @@ class JsonView(View):
 
 
 class PlainView(View):
-    """A line of headline metrics for each window of each snapshot."""
+    """For each snapshot, a line for each window and the worst segments, and one of counters."""
 
     def _show(self, snapshot: Message, model: Model) -> None:
-        clock = time.strftime("%H:%M:%S", time.localtime(snapshot["time"]))
-        width = max(map(len, model.windows))
-        for name, window in model.windows.items():
-            values = (f"{m}={reading(window['metrics'], m)}" for m in model.headlines)
-            print(clock, model.name, printable(name).ljust(width), f"n={window['n']:<6}", *values)
+        start = time.strftime("%H:%M:%S", time.localtime(snapshot["time"])), model.name
+        rows = model.lines
+        rows += [
+            row._replace(label=f"{rows[0].label} {row.label}")
+            for row in worst_first(model.task, [model])[:PLAIN_SEGMENTS]
+        ]
+        width = max(len(row.label) for row in rows)
+        for _, label, window, _ in rows:
+            values = [f"{m}={reading(window['metrics'], m)}" for m in model.headlines]
+            if pending := window.get("pending"):
+                values.append(f"{pending=}")
+            print(*start, label.ljust(width), f"n={window['n']:<6}", *values)
+        if model.counters:
+            print(*start, "counters", *(f"{name}={n}" for name, n in model.counters.items()))
         sys.stdout.flush()
 
 
@@ -118,7 +131,7 @@ class LiveView(View):
     def _refresh(self, now: float) -> None:
         board, size = self.board, self._live.console.size
         silence = board.state(now) == "quiet" and int(board.silence(now))
-        content = self._snapshots, board.status, silence, size, self._note
+        content = self._snapshots, board.status, board.turned_away, silence, size, self._note
         if content != self._drawn:
             self._drawn = content
             self._live.update(self._screen(now), refresh=True)

@@ -1,5 +1,6 @@
 """``streameval watch``: a running service's metrics, in the terminal or down a pipe."""
 
+import logging
 from typing import Annotated
 
 from typer import Argument, Option
@@ -21,6 +22,12 @@ def watch(
         Option(metavar="NAME", help="Show this window first, and its confusion matrix."),
     ] = None,
     json: Annotated[bool, Option("--json", help="Print each snapshot as a line of JSON.")] = False,
+    key: Annotated[
+        str | None, Option(metavar="FILE", help="Your secret key, for a service that uses keys.")
+    ] = None,
+    server_key: Annotated[
+        str | None, Option(metavar="FILE", help="That service's public key.")
+    ] = None,
 ) -> None:
     """Show a running service's metrics live, until Ctrl-C.
 
@@ -28,11 +35,17 @@ def watch(
     """
     if json and window is not None:
         raise UsageError("--window does not apply to --json, which prints whole snapshots")
+    if (key is None) != (server_key is None):
+        raise UsageError(
+            "--key and --server-key go together: your secret key and the service's public one"
+        )
+    # The view says why it is turned away, and a log line would break into the screen.
+    logging.getLogger(Subscriber.__module__).disabled = True
     kind = JsonView if json else readable_view()
     try:
         with (
             until_stopped(),
-            Subscriber(endpoint, stream, model) as subscriber,
+            Subscriber(endpoint, stream, model, key=key, server_key=server_key) as subscriber,
             kind(subscriber, endpoint, window) as view,
         ):
             while True:

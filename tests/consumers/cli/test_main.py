@@ -11,7 +11,7 @@ from streameval.consumers.cli import app, main
 
 from .conftest import FREE
 
-SERVE = ["serve", "--ingest", FREE, "--publish", FREE, "--task"]
+SERVE = ["serve", "--ingest", FREE, "--publish", FREE, "--http", "none", "--task"]
 
 
 @pytest.fixture
@@ -64,6 +64,9 @@ def test_river_is_not_imported_until_the_demo_runs():
         (["watch", "localhost:5556"], "tcp://HOST:PORT"),
         (["watch", "\x1b[2J\n"], "endpoint"),
         (["watch", "--json", "--window", "all"], "--window"),
+        (["watch", "--key", "mine.key_secret"], "--server-key"),
+        (["watch", "--key", "absent", "--server-key", "absent"], "No such file"),
+        (["keygen", "keys/"], "NAME"),
         (["demo", "--duration", "0.1s"], "--duration"),
         (["demo", "--duration", "long"], "--duration"),
     ],
@@ -74,6 +77,19 @@ def test_a_bad_command_is_one_line_that_names_the_cause(call, arguments, cause):
     assert err.startswith("streameval: ")
     assert cause in err
     assert err.removesuffix("\n").isprintable()
+
+
+def test_keygen_makes_a_pair_once_and_prints_no_secret(call, tmp_path):
+    status, out, _ = call("keygen", str(tmp_path / "api"))
+    secret = (tmp_path / "api.key_secret").read_text()
+    assert status == 0
+    assert f"{tmp_path}/api.key " in out
+    assert re.search(r'secret-key = "(.{40})"', secret)[1] not in out
+    for name, cause in (("api", "exists"), ("absent/api", "No such file")):
+        status, out, err = call("keygen", str(tmp_path / name))
+        assert (status, out) == (1, "")
+        assert cause in err
+    assert (tmp_path / "api.key_secret").read_text() == secret
 
 
 def test_the_manual_has_every_flag_under_its_command():

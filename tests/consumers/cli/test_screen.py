@@ -177,6 +177,60 @@ def test_a_restart_clears_the_models_that_did_not_come_back():
     assert board.rate is None
 
 
+def sites(task, errors, models=("v1",), **settings):
+    """Snapshots in which a site's first rows, of 40, are wrong, and 7 labels are awaited."""
+    monitor = Monitor(task=task, segments=["site"], **{"windows": ["all"]} | settings)
+    for model in models:
+        for site, wrong in errors.items():
+            for row in range(2 if site == "tiny" else 40):
+                event = {"y_true": row % 2, "y_pred": (row + (row < wrong)) % 2}
+                monitor.observe(event | {"model": model, "tags": {"site": site}}, now=NOW)
+        for id in range(7):
+            monitor.observe({"model": model, "id": id, "y_pred": 1}, now=NOW)
+    return monitor.snapshots(now=NOW)
+
+
+def test_the_worst_segment_is_first_unless_it_is_tiny(task):
+    text = draw(board_of(sites(task, {"fine": 0, "tiny": 2, "bad": 20, "[b]\x1b": 4})))
+    assert re.findall(r"site=(\S+)", text) == ["bad", r"[b]\x1b", "fine", "tiny"]
+    assert re.search(r"site=bad +40 +0.5000 ", text)
+
+
+@pytest.mark.parametrize("models", [1, 2, 30])
+def test_segments_pending_and_counters_fit_the_terminal(task, models):
+    errors = {f"s{i}": i for i in range(20)}
+    some = sites(task, errors, [f"v{i}" for i in range(models)], windows=["1h", "1000", "all"])
+    board = board_of(some, refusing("why " * 60))
+    for width, height in [(40, 10), (80, 24), (120, 30), (200, 60)]:
+        text = draw(board, width, height)
+        assert len(text.splitlines()) <= height
+        assert max(map(cell_len, text.splitlines())) <= width
+        assert f"default:  {7 * models} pending" in text
+        if width >= 80:
+            assert re.search(r"site=(\S+)", text)[1] == "s19"
+            shown = text.count("site=")
+            count = "" if shown == 20 * models else f"{shown} of {20 * models} "
+            assert f"\n{count}segments in window 1h" in text
+            assert re.search(r"pending +7 |1h +800 +7 ", text)
+
+
+def test_counters_show_only_when_they_have_something_to_say():
+    (snapshot,) = snapshots("binary")
+    assert not re.search("pending|default:|segment", draw(board_of([snapshot])))
+    counters = dict.fromkeys(snapshot["counters"], 1_000_000) | {"corrected": 0}
+    text = draw(board_of([snapshot | {"counters": counters}]))
+    shown = set(re.findall(r"1,000,000 (\w+)", text))
+    assert shown == set(counters) - {"corrected", "predictions", "labels"}
+
+
+@pytest.mark.parametrize("models", [0, 1])
+def test_it_says_when_the_service_has_paused_or_turns_it_away(models):
+    board = board_of(snapshots("binary", models), status(storage_error="the disk is full"))
+    assert "paused: the disk is full" in draw(board)
+    board.turned_away = "it requires keys"
+    assert "Turned away: it requires keys" in draw(board)
+
+
 def test_history_is_bounded():
     (model,) = board_of(snapshots("binary") * (HISTORY + 5)).models
     assert len(model.past("all", "auc")) == HISTORY

@@ -9,8 +9,9 @@ import termios
 import pytest
 
 from streameval.consumers import Producer
+from streameval.consumers.keys import create_pair
 
-from .conftest import PATIENCE
+from .conftest import FREE, PATIENCE
 
 AWKWARD = "[bold]é漢"
 
@@ -64,6 +65,22 @@ def test_it_says_when_there_is_no_service(run):
         endpoint = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
         watch = run("watch", endpoint)
         assert watch.expect(r"Waiting for a service at (\S+)\.", "stderr")[1] == endpoint
+
+
+def test_it_says_that_its_key_is_not_allowed_and_gets_in_once_it_is(run, tmp_path):
+    for name in ("service", "me"):
+        create_pair(str(tmp_path / name))
+    (tmp_path / "allowed").mkdir()
+    keys = "--key", "service.key_secret", "--allow", "allowed"
+    serve = run(
+        "serve", "--task", "binary", "--ingest", FREE, "--publish", FREE, "--http", "none", *keys
+    )
+    endpoint = serve.expect(r"publish on (\S+)", "stderr")[1]
+    watch = run("watch", endpoint, "--key", "me.key_secret", "--server-key", "service.key")
+    key = watch.expect(r"^Turned away: \S+ does not allow the key (\S+)", "stderr")[1]
+    assert key in (tmp_path / "me.key").read_text()
+    (tmp_path / "me.key").rename(tmp_path / "allowed" / "me.key")
+    assert watch.expect("is up", "stderr")
 
 
 def test_on_a_terminal_it_draws_and_then_restores_the_screen(run, endpoint):
