@@ -12,7 +12,7 @@ import typer
 
 FREE_PORT = "tcp://127.0.0.1:*"
 
-_LOGGED_ENDPOINT = re.compile(r" (ingest|publish) on (\S+)$")
+_LOGGED_ENDPOINT = re.compile(r" (ingest|publish|http) on (\S+)$")
 _STOP_SECONDS = 10.0
 
 
@@ -20,18 +20,19 @@ class Child(NamedTuple):
     process: subprocess.Popen[str]
     ingest: str
     publish: str
+    http: str
 
 
 @contextmanager
 def serving(*flags: str) -> Iterator[Child]:
-    """Start the service on free ports, with these further flags.
+    """Start the service on free ports and without state on disk, with these further flags.
 
     It stops when its standard input closes, and the system closes that however this process ends.
     """
     # -P keeps a folder named streameval in the working directory from being imported instead.
-    command = [sys.executable, "-P", "-m", __package__, "serve", "--stop-on-eof"]
+    command = [sys.executable, "-P", "-m", __package__, "serve", "--stop-on-eof", "--state", "none"]
     process = subprocess.Popen(
-        [*command, "--ingest", FREE_PORT, "--publish", FREE_PORT, *flags],
+        [*command, "--ingest", FREE_PORT, "--publish", FREE_PORT, "--http", "127.0.0.1:*", *flags],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
@@ -60,7 +61,7 @@ def _read_endpoints(log: Iterator[str]) -> dict[str, str]:
     for line in log:
         if match := _LOGGED_ENDPOINT.search(line):
             endpoints[match[1]] = match[2]
-        if len(endpoints) == 2:
+        if len(endpoints) == 3:
             return endpoints
     raise typer.TyperException(f"the service did not start: {line}")
 

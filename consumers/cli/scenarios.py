@@ -1,81 +1,119 @@
 """The demo's learners and data. Importing river takes a second, so only the demo imports this."""
 
 import random
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
-from river import datasets, linear_model, preprocessing
+from river import datasets, linear_model, naive_bayes, preprocessing, tree
 
 WARM_UP = 500
-"""Rows that the learner has seen before its first prediction goes out."""
+"""Rows that the learners have seen before their first prediction goes out."""
 
-MIXED_UP = 0.5
-"""The share of rows that the fault gives another row's features."""
+TAG = "site"
+SITES = ("north", "south", "west")
+BROKEN_SITE = "west"
+
+MISHAP = 0.01
+"""The share of labels that never come, that come twice, and that are wrong at first: each."""
+
+Event = dict[str, Any]
 
 
 class Scenario(NamedTuple):
     stream: str
-    model: str
     story: str
     metric: str
     """The metric that the demo sums up with."""
     data: Callable[[], Any]
-    learner: Callable[[], Any]
+    learners: dict[str, Callable[[], Any]]
+
+
+class Moment(NamedTuple):
+    """One row's prediction from each model, and the labels of earlier rows that arrive now."""
+
+    predictions: list[Event]
+    labels: list[Event]
 
 
 SCENARIOS = {
     "binary": Scenario(
         "shuttle",
-        "logistic",
-        "Logistic regression is learning to spot anomalies in Space Shuttle sensor data.",
-        "f1",
+        "Two models spot anomalies in Space Shuttle sensor data. Labels come late.",
+        "auc",
         datasets.Shuttle,
-        linear_model.LogisticRegression,
+        {"logistic": linear_model.LogisticRegression, "tree": tree.HoeffdingTreeClassifier},
     ),
     "multiclass": Scenario(
-        "segments",
-        "softmax",
-        "Softmax regression is learning to sort patches of photos into seven classes.",
+        "photos",
+        "Two models sort patches of photos into seven classes. Labels come late.",
         "accuracy",
         datasets.ImageSegments,
-        linear_model.SoftmaxRegression,
+        {"softmax": linear_model.SoftmaxRegression, "bayes": naive_bayes.GaussianNB},
     ),
     "regression": Scenario(
         "approval",
-        "linear",
-        "Linear regression is learning to predict an approval rating from five polls.",
-        "r2",
+        "Two models predict an approval rating from five polls. Labels come late.",
+        "mae",
         datasets.TrumpApproval,
-        lambda: linear_model.LinearRegression(intercept_lr=0.1),
+        {
+            "linear": lambda: linear_model.LinearRegression(intercept_lr=0.1),
+            "tree": tree.HoeffdingTreeRegressor,
+        },
     ),
 }
 
 
-def predictions(task: str, healthy: int) -> Iterator[dict[str, Any]]:
-    """Endless events from a learner that predicts each row and then learns from it.
+def moments(task: str, healthy: int, delay: int) -> Iterator[Moment]:
+    """Endless rows, whose labels come up to ``delay`` rows later and are then learnt from.
 
-    After ``healthy`` events its input is disturbed in a way that no learner can adapt to.
+    After ``healthy`` rows, and for as many, the models are shown another row's features for each
+    row of one site. Then it begins again.
     """
     scenario = SCENARIOS[task]
     rng = random.Random(0)
     rows = list(scenario.data())
     rng.shuffle(rows)
-    learner = preprocessing.StandardScaler() | scenario.learner()
+    scaler: Any = preprocessing.StandardScaler()
+    learners = {name: make() for name, make in scenario.learners.items()}
+
+    def learn(features: Any, label: Any) -> None:
+        scaler.learn_one(features)
+        scaled = scaler.transform_one(features)
+        for learner in learners.values():
+            learner.learn_one(scaled, label)
+
+    def predict(learner: Any, scaled: Any) -> Event:
+        if task == "regression":
+            return {"y_pred": learner.predict_one(scaled)}
+        scores = learner.predict_proba_one(scaled)
+        return {"y_score": scores[True] if task == "binary" else scores}
+
     source = cycle(rows)
-    for features, label in islice(source, WARM_UP):
-        learner.learn_one(features, label)
+    for row in islice(source, WARM_UP):
+        learn(*row)
 
-    def events() -> Iterator[dict[str, Any]]:
+    def run() -> Iterator[Moment]:
+        due: defaultdict[int, list[tuple[int, Any, Any]]] = defaultdict(list)
         for index, (features, label) in enumerate(source):
-            if index >= healthy and rng.random() < MIXED_UP:
-                features = rng.choice(rows)[0]
-            if task == "regression":
-                yield {"y_true": label, "y_pred": learner.predict_one(features)}
-            else:
-                scores = learner.predict_proba_one(features)
-                yield {"y_true": label, "y_score": scores[True] if task == "binary" else scores}
-            learner.learn_one(features, label)
+            site = rng.choice(SITES)
+            broken = index // healthy % 2 and site == BROKEN_SITE
+            scaled = scaler.transform_one(rng.choice(rows)[0] if broken else features)
+            common = {"id": index, "tags": {TAG: site}}
+            predictions = [
+                common | {"model": name} | predict(learner, scaled)
+                for name, learner in learners.items()
+            ]
+            mishaps = {0: [], 1: [label, label], 2: [rng.choice(rows)[1], label]}
+            told = mishaps.get(int(rng.random() / MISHAP), [label])
+            waits = sorted(rng.randint(delay // 2, delay) for _ in told)
+            for wait, value in zip(waits, told, strict=True):
+                due[index + wait].append((index, features, value))
+            arrived = due.pop(index, [])
+            for _, known, value in arrived:
+                learn(known, value)
+            yield Moment(predictions, [{"id": id, "y_true": value} for id, _, value in arrived])
 
-    # The loading and warming up above happen now, not while the first event is awaited.
-    return events()
+    # The loading and warming up above happen now, not while the first row is awaited.
+    return run()

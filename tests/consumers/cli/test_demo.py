@@ -15,16 +15,19 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", int(port))) == 0
 
 
-def test_the_short_window_falls_while_all_lags_and_nothing_is_left(run, task, tmp_path):
+def test_a_segment_shows_the_fault_that_all_hides_and_nothing_is_left(run, task, tmp_path):
     status, out, err = run("demo", "--task", task, "--duration", "2s").finish()
     assert (status, err) == (0, "")
     assert "\x1b" not in out
-    healthy, disturbed = out.split("Input disturbed")
-    assert re.search(r" all n=500 ", healthy)
-    assert re.search(r" all n=1000 ", disturbed)
-    summary = re.search(r"fell from (\S+) to (\S+)\.\nOver all rows it still reads (\S+)\.\n", out)
+    assert "Input disturbed" in out
+    *_, last = re.finditer(r"(\S+) all +n=(\d+) .* pending=\d+\n\S+ \1 100 site=(\w+) ", out)
+    assert 500 < int(last[2]) < 1000
+    assert last[3] == "west"
+    assert len(set(re.findall(r"/(\w+) counters pending=\d+ duplicates=", out))) == 2
+    summary = re.search(r"went from (\S+) to (\S+)\.\nOver all rows it reads (\S+)\.\n", out)
     before, after, total = map(float, summary.groups())
-    assert after + 0.1 < total < before
+    assert (after > before) == (task == "regression")
+    assert abs(after - before) > max(0.2, 2 * abs(total - before))
     assert not listens(re.search(STARTED, out)[1])
     assert not list(tmp_path.iterdir())
 
