@@ -15,7 +15,7 @@ KERNELS := $(filter-out %.so %/__pycache__,$(wildcard streameval/_kernels/*))
 install = $(BIN)/python -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")' > $@.txt && $(PIP) -r $@.txt
 
-.PHONY: help demo test test-spark lint bench clean
+.PHONY: help demo test test-spark lint bench soak clean
 .NOTPARALLEL:
 
 help:
@@ -24,6 +24,7 @@ help:
 	@echo "make test-spark  run the Spark tests, which need Java 17 or newer"
 	@echo "make lint        run ruff and mypy"
 	@echo "make bench       run the benchmarks, each beside its peer"
+	@echo "make soak        send 100 million events through restarts, and check every count"
 	@echo "make clean       remove .venv, the compiled kernels and the caches"
 
 demo: $(VENV)/.built
@@ -42,6 +43,9 @@ lint: $(VENV)/.built $(VENV)/.extra-lint
 
 bench: $(VENV)/.built $(VENV)/.extra-test
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+soak: $(VENV)/.built
+	$(BIN)/python -m tests.soak $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info streameval/_kernels/*.so

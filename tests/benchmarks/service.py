@@ -9,15 +9,18 @@ import json
 import logging
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import count
 
+import msgspec
 import numpy as np
 import zmq
 
 from streameval.consumers import Producer, Service, Subscriber
 from streameval.consumers.store import durable
+from streameval.monitor import Event
 from tests.benchmarks.harness import Comparison, Limit, benchmark, check, in_process, race, timed
 from tests.benchmarks.peers import river_binary
 from tests.score_shapes import shaped_scores
@@ -40,7 +43,7 @@ def messages():
     return [json.dumps({"y_true": label, "y_score": score}).encode() for label, score in pairs]
 
 
-def run_service(pipe, folder, **settings):
+def run_service(pipe, folder, interval=0.05, **settings):
     """Answers each message on the pipe by starting a checkpoint, and tells when that is over."""
 
     def follow(record):
@@ -51,7 +54,7 @@ def run_service(pipe, folder, **settings):
 
     usual = durable.CHECKPOINT_SECONDS
     ports = {"ingest": ANY_PORT, "pull": ANY_PORT, "publish": ANY_PORT}
-    with Service(task="binary", state=folder, interval=0.05, **ports, **settings) as service:
+    with Service(task="binary", state=folder, interval=interval, **ports, **settings) as service:
         pipe.send(service.endpoints)
         while pipe.recv():
             durable.logger.setLevel(logging.DEBUG)
@@ -62,17 +65,24 @@ def run_service(pipe, folder, **settings):
 run_segmented_service = partial(run_service, segments=["country"])
 
 
-def run_loop(pipe, folder):
-    def pairs():
-        for _ in range(EVENTS):
-            event = json.loads(socket.recv())
-            yield event["y_true"], event["y_score"]
-
+def run_loop(pipe, folder, consume):
     with zmq.Context() as context, context.socket(zmq.PULL) as socket:
         socket.rcvtimeo = PATIENCE * 1000
         socket.bind(ANY_PORT)
         pipe.send({"pull": socket.last_endpoint.decode()})
-        pipe.send(river_binary(pairs()))
+        pipe.send(consume(socket.recv))
+
+
+def into_river(receive):
+    events = (json.loads(receive()) for _ in range(EVENTS))
+    return river_binary((event["y_true"], event["y_score"]) for event in events)
+
+
+def decode_only(receive):
+    decode = msgspec.json.Decoder(Event).decode
+    for _ in range(3 * EVENTS):
+        decode(receive())
+    return {}
 
 
 @contextmanager
@@ -123,13 +133,17 @@ def pair_logger(endpoint, passes):
         yield send
 
 
-def loop_lap():
+def loop_lap(consume=into_river, passes=1):
     def work():
-        send()
+        for _ in range(passes):
+            send()
         return pipe.recv()
 
-    with in_process(run_loop) as pipe, pusher(pipe.recv()["pull"]) as send:
-        return timed(work, EVENTS)
+    with (
+        in_process(partial(run_loop, consume=consume)) as pipe,
+        pusher(pipe.recv()["pull"]) as send,
+    ):
+        return timed(work, passes * EVENTS)
 
 
 def service_lap(sender, endpoint, passes, run=run_service):
@@ -161,14 +175,16 @@ PEER = "recv, json.loads, six river metrics"
 
 @benchmark
 def json_events():
-    rates = race(lambda: service_lap(pusher, "pull", passes=3), loop_lap, rounds=ROUNDS)
-    yield Comparison("service, one JSON event a message", PEER, 2.5, *rates)
+    work, ours = "service, one JSON event a message", partial(service_lap, pusher, "pull", passes=3)
+    yield Comparison(work, PEER, 2.5, *race(ours, loop_lap, rounds=ROUNDS))
+    rates = race(ours, partial(loop_lap, decode_only, passes=3), rounds=ROUNDS)
+    yield Comparison(work, "recv and msgspec decoding alone", 0.6, *rates)
 
 
 @benchmark
 def log_many():
     rates = race(lambda: service_lap(batch_logger, "ingest", passes=50), loop_lap, rounds=ROUNDS)
-    yield Comparison("service, Producer.log_many", PEER, 25, *rates)
+    yield Comparison("service, Producer.log_many", PEER, 50, *rates)
 
 
 @benchmark
@@ -177,7 +193,7 @@ def late_labels():
         return service_lap(partial(pair_logger, passes=20), "ingest", 20, run_segmented_service)
 
     rates = race(lap, loop_lap, rounds=ROUNDS)
-    yield Comparison("service, prediction and label pairs, text ids, a segment", PEER, 5, *rates)
+    yield Comparison("service, prediction and label pairs, text ids, a segment", PEER, 10, *rates)
 
 
 @benchmark
@@ -197,6 +213,47 @@ def log_call():
             producer.flush(PATIENCE)
     each = 1e9 * statistics.median(seconds) / EVENTS
     yield Limit("Producer.log with an id, a score and a tag", each, 3000, "ns")
+
+
+@benchmark
+def latency():
+    """From `log` to the first snapshot that counts the event, at half of `log`'s top rate."""
+    interval, seconds, burst = 1.0, 10, 500
+    pairs = list(zip(*(column[:burst].tolist() for column in columns()), strict=True))
+
+    def send():
+        for y_true, y_score in pairs:
+            producer.log(y_true=y_true, y_score=y_score)
+
+    def flat_out():
+        for _ in range(EVENTS * 5 // burst):
+            send()
+        producer.flush(PATIENCE)
+
+    def listen():
+        for snapshot in subscriber:
+            shown.append((time.monotonic(), snapshot["windows"]["all"]["n"] - EVENTS * 5))
+            if shown[-1][1] >= bursts * burst:
+                return
+
+    with (
+        in_process(partial(run_service, interval=interval)) as pipe,
+        Subscriber((endpoints := pipe.recv())["publish"], timeout=PATIENCE) as subscriber,
+        Producer(endpoints["ingest"], block=True) as producer,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        rate = EVENTS * 5 / timed(flat_out, EVENTS * 5).seconds / 2
+        bursts, logged, shown = int(seconds * rate / burst), [], []
+        listening, began = pool.submit(listen), time.monotonic()
+        for turn in range(bursts):
+            time.sleep(max(began + turn * burst / rate - time.monotonic(), 0))
+            logged.append(time.monotonic())
+            send()
+        listening.result()
+    times, counts = np.array(shown).T
+    waits = times[counts.searchsorted(burst * np.arange(1, bursts + 1))] - logged
+    what = f"log to snapshot, 99th percentile, {rate:,.0f} events/s, 1 s interval"
+    yield Limit(what, 1000 * np.quantile(waits, 0.99), 1000 * interval + 100, "ms")
 
 
 @benchmark
