@@ -11,7 +11,7 @@ OTHER = "__other__"
 
 # A segment's histograms are coarser, as there are sixty of them for each time window of each
 # segment of each model. Its `auc_error` shows what that costs.
-SEGMENT_BINS = 384
+SEGMENT_BINS = 256
 
 
 @cython.final
