@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from streameval._kernels.columns import by_class
 from streameval.monitor.events import Event
 
 from .columns import KEYED_FIELDS, pack, select
@@ -99,7 +100,9 @@ def as_columns(fields: Event, defaults: Event) -> Event:
     columns = Event()
     for name in Event.__struct_fields__:
         value, default = getattr(fields, name), getattr(defaults, name)
-        if name in KEYED_FIELDS and (keys := _keys(name, value)) is not None:
+        if name == "y_score":
+            value = by_class(value)
+        if name in KEYED_FIELDS and (keys := _keys(value)) is not None:
             value = {key: _as_column(name, value[key]) for key in keys}
         else:
             value = default if value is None else _as_column(name, value)
@@ -109,15 +112,13 @@ def as_columns(fields: Event, defaults: Event) -> Event:
     return columns
 
 
-def _keys(field: str, value: Any) -> Iterable[Any] | None:
+def _keys(value: Any) -> Iterable[Any] | None:
     """The keys of a mapping, or the column names of an Arrow table or a data frame."""
     if isinstance(value, Mapping):
         return value.keys()
     if not hasattr(type(value), "columns"):
         return None
-    names = list(getattr(value, "column_names", None) or value.columns)
-    # One column of scores is the positive class's, whatever it is called.
-    return None if field == "y_score" and len(names) == 1 else names
+    return list(getattr(value, "column_names", None) or value.columns)
 
 
 def _as_column(field: str, value: Any) -> Any:

@@ -98,7 +98,7 @@ cpdef Column column(str field, values, Py_ssize_t count=-1):
     if values is None:
         return ABSENT
     if field == "y_score":
-        values = _by_class(values)
+        values = by_class(values)
     if field != "y_score" or not isinstance(values, Mapping):
         return _plain_column(field, values, count)
     cdef Column out = Column.__new__(Column)
@@ -153,7 +153,7 @@ cdef bint _is_one_value(value) except -1:
     )
 
 
-cdef object _by_class(values):
+def by_class(values):
     """The columns of a data frame or of a column of structs, by name; anything else as it is."""
     if getattr(getattr(values, "dtype", None), "fields", None):
         names = getattr(values.dtype, "names", None)

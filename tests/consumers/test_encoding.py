@@ -119,6 +119,7 @@ BY_CLASS = {"b": [0.2, 0.7, 0.1], "a": [0.8, 0.3, 0.9]}
         BY_CLASS,
         pd.DataFrame(BY_CLASS),
         pl.DataFrame(BY_CLASS),
+        pl.DataFrame(BY_CLASS).to_struct(),
         pa.table(BY_CLASS),
         np.array([BY_CLASS["a"], BY_CLASS["b"]], np.float16).T,
     ],
