@@ -12,7 +12,7 @@ cdef struct Sequence:
 cdef class Duel:
     cdef readonly Kernel _champion, _challenger
     cdef public Sequence _by_brier, _by_outcome
-    cdef public int64_t _rows, _improper, _late
+    cdef public int64_t _rows, _improper, _late, _waiting
     cdef public double _weight, _heaviest
     cdef bint is_regression, is_binary
 

@@ -10,6 +10,7 @@ class Duel:
     _rows: int
     _improper: int
     _late: int
+    _waiting: int
     _weight: float
     _heaviest: float
     def __init__(self, pattern: Kernel) -> None: ...

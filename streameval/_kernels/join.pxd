@@ -44,6 +44,7 @@ cdef class Join:
     cdef public Pairing pairing
 
     cpdef advance(self, double now)
+    cdef int settle(self, double before) except -1
     cdef bint repeats(self, int64_t id, const Row* row, int model) except -1
     cdef int64_t remember(self, Digest digest) except -1
     cdef bint label(self, int64_t id, double truth, double ts) except -1

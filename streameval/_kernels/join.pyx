@@ -12,7 +12,7 @@ from libc.stdint cimport INT64_MAX, uint16_t, uint32_t
 from .codebook cimport MAX_CLASSES
 from .columns cimport value_of
 from .encoders cimport Encoder
-from .pairing cimport CORRECTED, LATE, SETTLED
+from .pairing cimport CORRECTED, GIVEN_UP, LATE, PASSED_OVER, SETTLED
 from .records cimport GONE, SCORED, WAITING, Id, Prediction, set_state, state_of
 from .rows cimport Entry
 from .sums cimport require
@@ -88,8 +88,6 @@ cdef class Join:
     cpdef advance(self, double now):
         """Moves time on to `now`, never back."""
         cdef Records records = self.records
-        cdef const Prediction* prediction
-        cdef int64_t id
         self.now = max(self.now, now)
         cdef double clock = self.now - self.downtime
         while (
@@ -104,21 +102,35 @@ cdef class Join:
             self.counters.orphan_labels += not records.id_at(self.young).count
             self.young += 1
 
-        # The waiting predictions from `unsettled` on are those that hold their steps open.
+        self.settle(INFINITY)
+        cdef bint catching_up = self.now - self.resumed < self.settle_after
+        self.boards.advance(self.now, INFINITY if catching_up else 2 * self.settle_after)
+
+    cdef int settle(self, double before) except -1:
+        """Moves `unsettled` past the predictions that are scored, or were overdue by now and
+        `before` that time. The waiting ones from there on are those that hold their steps open."""
+        cdef Records records = self.records
+        cdef const Prediction* prediction
+        cdef double clock = self.now - self.downtime
+        cdef bint waits
+        cdef int64_t id
         self.unsettled = max(self.unsettled, records.predictions.head)
         while self.unsettled < records.predictions.tail:
             prediction = records.prediction_at(self.unsettled)
-            if state_of(prediction) == WAITING:
-                if clock - prediction.since < self.settle_after:
+            waits = state_of(prediction) == WAITING
+            if waits:
+                if clock - prediction.since < self.settle_after or prediction.since + self.settle_after >= before:
                     break
                 self.boards.hold(prediction.ts, -1)
-            elif self.pairing is not None and state_of(prediction) == SCORED:
+            if self.pairing is not None and state_of(prediction) != GONE:
                 id = records.ids.serial_of(prediction.owner)
                 if id < records.ids.tail:
-                    self.pairing.feed(id, self.unsettled, self.unsettled + 1, SETTLED, records.id_at(id).truth)
+                    self.pairing.feed(
+                        id, self.unsettled, self.unsettled + 1, PASSED_OVER if waits else SETTLED,
+                        records.id_at(id).truth,
+                    )
             self.unsettled += 1
-        cdef bint catching_up = self.now - self.resumed < self.settle_after
-        self.boards.advance(self.now, INFINITY if catching_up else 2 * self.settle_after)
+        return 0
 
     cdef bint repeats(self, int64_t id, const Row* row, int model) except -1:
         """Whether the model has made this prediction for the id already. If it made a different
@@ -230,6 +242,11 @@ cdef class Join:
         cdef bint scored = labelled and record.count and not self.scores_at_timeout
         cdef uint32_t link = record.latest
         cdef int64_t serial, waiting = 0
+        if self.pairing is not None:
+            # What settled first is fed first, however far one call moves the time.
+            self.settle(record.arrival + self.label_timeout)
+            if isnan(truth):
+                self.pairing.feed(id, 0, self.unsettled, GIVEN_UP, truth)
         for _ in range(0 if scored else record.count):
             serial = self.records.predictions.serial_of(link)
             link = self.records.prediction_at(serial).previous

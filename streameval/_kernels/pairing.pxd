@@ -6,7 +6,9 @@ from .records cimport Records
 
 cdef enum Reason:
     SETTLED
-    LATE
+    PASSED_OVER  # its turn came, and its label had not
+    LATE         # then its label came
+    GIVEN_UP     # or its id left
     CORRECTED
 
 

@@ -11,7 +11,7 @@ from libc.stdint cimport uint32_t
 from .boards cimport Place
 from .codebook cimport MAX_CLASSES
 from .duel cimport Duel
-from .records cimport SCORED, state_of
+from .records cimport GONE, state_of
 from .rows cimport Entry, Row
 
 
@@ -30,7 +30,7 @@ cdef class Pairing:
     cdef int feed(
         self, int64_t id, int64_t start, int64_t stop, Reason reason, double truth, double earlier=0
     ) except -1:
-        """Feeds, or corrects, those of an id's pairs whose turn is in [start, stop)."""
+        """Passes on what has become of those of an id's pairs whose turn is in [start, stop)."""
         cdef uint32_t link = self.records.id_at(id).latest, count = self.records.id_at(id).count
         if count < 2:
             return 0
@@ -46,7 +46,7 @@ cdef class Pairing:
             link = self.records.prediction_at(serial).previous
             if serial == first or not max(start, self.since) <= max(serial, first) < stop:
                 continue
-            if state_of(self.records.prediction_at(serial)) != SCORED:
+            if state_of(self.records.prediction_at(serial)) == GONE:
                 continue
             self.records.read(first, &champion, entries[0], &place)
             self.records.read(serial, &challenger, entries[1], &place)
@@ -54,9 +54,12 @@ cdef class Pairing:
             if duel is None:
                 duel = self.duels[place.model] = self.make_duel(self.boards.pattern)
             champion.truth = challenger.truth = earlier if reason == CORRECTED else truth
+            # Weighted differently, the two would not be measured on the same rows.
+            challenger.weight = champion.weight
             if reason == CORRECTED:
                 duel.relabel(&champion, &challenger, truth)
-            else:
+            elif reason in (SETTLED, LATE):
                 duel.add(&champion, &challenger)
-                duel._late += reason == LATE
+            duel._late += reason == LATE
+            duel._waiting += <int>(reason == PASSED_OVER) - <int>(reason in (LATE, GIVEN_UP))
         return 0

@@ -102,8 +102,8 @@ class Comparison(Duel):
             return UNDEFINED
         unit = self._heaviest
         half = boundary(self._sequence["variation"] / unit / unit) * unit / self._weight
-        # Rows that came out of order stand for as many that may be missing, all on one side.
-        half += self._late / self.n
+        # Each row that came out of order stands for one still missing, perhaps all on one side.
+        half += min(self._late, self._waiting) / self.n
         return max(self.difference - half, -1.0), min(self.difference + half, 1.0)
 
     @property
@@ -112,7 +112,10 @@ class Comparison(Duel):
         low, high = self.interval
         return "better" if high < 0 else "worse" if low > 0 else "undecided"
 
-    _NUMBERS = ("_by_brier", "_by_outcome", "_rows", "_improper", "_late", "_weight", "_heaviest")
+    _NUMBERS = (
+        *("_by_brier", "_by_outcome", "_weight", "_heaviest"),
+        *("_rows", "_improper", "_late", "_waiting"),
+    )
 
     def __getstate__(self) -> tuple[Accumulator, Accumulator, dict[str, Any]]:
         numbers = {name: getattr(self, name) for name in self._NUMBERS}

@@ -1,7 +1,7 @@
 """Findings: one sentence wherever a number would mislead."""
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streameval._kernels.errors import shown
 from streameval.accumulators import Accumulator, BinaryMetrics
@@ -99,6 +99,24 @@ def of_names(named: Mapping[str, str | None], models: Collection[str]) -> Iterat
                 "unknown_model",
                 f"{setting} names the model {shown(model)}, which has sent no prediction.",
             )
+
+
+def of_comparison(comparison: Mapping[str, Any] | None) -> Iterator[Finding]:
+    """What a comparison's rows leave out."""
+    if comparison is None:
+        return
+    compared, waiting = comparison["n"], comparison["waiting"]
+    if waiting > _NOTICEABLE * (compared + waiting):
+        yield Finding(
+            "comparison_lacks_labels",
+            f"{waiting / (compared + waiting):.0%} of the ids shared with the champion are overdue "
+            "for a label, which may sway the verdict: raise `settle_after` if they are to come.",
+        )
+    elif not compared:
+        yield Finding(
+            "nothing_compared",
+            "No settled `id` has yet been scored by both this model and the champion.",
+        )
 
 
 class StreamWatch:

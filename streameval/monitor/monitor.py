@@ -16,7 +16,7 @@ from streameval.monitor import settings as checks
 from streameval.monitor import state
 from streameval.monitor.alerts import Alerts
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
-from streameval.monitor.findings import StreamWatch, of_names
+from streameval.monitor.findings import StreamWatch, of_comparison, of_names
 from streameval.monitor.layout import build_join
 from streameval.monitor.rules import check_rules
 from streameval.monitor.snapshots import snapshot_of
@@ -142,6 +142,7 @@ class Monitor:
             for each in chain(
                 self._watch.findings(join.counters, clock),
                 of_names({"`champion`": self._settings.champion, **named}, join.boards.models),
+                of_comparison(snapshot["comparison"]),
             )
         ]
         board = join.boards.board(join.boards.models[model])

@@ -33,6 +33,7 @@ def comparison_report(comparison: Comparison, champion: str) -> dict[str, Any]:
         "champion": champion,
         "n": comparison.n,
         "late": comparison._late,
+        "waiting": comparison._waiting,
         "verdict": comparison.verdict,
         "loss": comparison.loss,
         **_values({"difference": comparison.difference}),

@@ -58,8 +58,10 @@ def snapshot_of(settings: Settings, join: Join, model: str) -> dict[str, Any]:
         for window in settings.windows:
             rows, extent = read_window(boards, board, window, join.now)
             entry = {"n": rows.n, **extent, **report(rows, detailed=not code)}
-            waiting = of_waiting(window.kind, rows.n, extent.get("pending", 0))
-            entry["findings"] += [finding._asdict() for finding in waiting]
+            # With a default label rows are scored in order, so those that wait bias nothing.
+            if settings.default_label is None:
+                waiting = of_waiting(window.kind, rows.n, extent.get("pending", 0))
+                entry["findings"] += [finding._asdict() for finding in waiting]
             described[window.name] = entry
     snapshot = snapshot_from(
         settings.stream, model, settings.pattern.task, join.now, windows, segments, join.counters

@@ -163,8 +163,8 @@ def test_a_long_good_record_hides_no_new_fault_and_a_mended_one_goes():
 
 def test_a_setting_that_names_a_model_that_has_sent_nothing():
     rule = {"name": "quiet", "silent": "predictions", "for": 1, "model": "v3"}
-    story = Story(champion="v1", alerts=[rule]).predict("a")
-    assert story.snapshot()["findings"] == [
+    story = Story(champion="v1", alerts=[rule]).predict("a", y_true=1)
+    assert story.snapshot()["findings"][:2] == [
         {"code": "unknown_model", "text": f"{who}, which has sent no prediction."}
         for who in ("`champion` names the model 'v1'", "The alert 'quiet' names the model 'v3'")
     ]

@@ -67,8 +67,8 @@ class StoredBoard(msgspec.Struct, array_like=True):
 
 
 class StoredSequence(TypedDict):
-    total: float
-    variation: Annotated[float, msgspec.Meta(ge=0)]
+    total: Annotated[float, msgspec.Meta(ge=-1e120, le=1e120)]
+    variation: Annotated[float, msgspec.Meta(ge=0, le=1e240)]
 
 
 class StoredComparison(TypedDict):
@@ -77,8 +77,9 @@ class StoredComparison(TypedDict):
     _rows: _Count
     _improper: _Count
     _late: _Count
-    _weight: float
-    _heaviest: float
+    _waiting: _Count
+    _weight: Annotated[float, msgspec.Meta(ge=0, le=1e120)]
+    _heaviest: Annotated[float, msgspec.Meta(ge=0, le=1e100)]
 
 
 class _Version(msgspec.Struct):

@@ -136,6 +136,8 @@ def load(
         if name not in head.queues:
             raise damaged(f"it has no {name}")
         queue.load(*head.queues[name], lambda number: part(parts, f"{name}/{number}"))  # noqa: B023
+    if head.young > join.records.ids.tail or head.paired_since > head.unsettled:
+        raise damaged("its place among its records is out of range")
     join.recount(head.now, {head.models[model] for model in forget.models}, forgotten_tags)
     return join, counted
 
@@ -203,11 +205,11 @@ def _load_comparisons(join: Join, head: Head, parts: Parts, forget: Forget) -> N
             for side in ("champion", "challenger")
         ]
         numbers = head.comparisons[model]
-        sums = [*numbers["_by_brier"].values(), *numbers["_by_outcome"].values()]
+        rows, weight, heaviest = numbers["_rows"], numbers["_weight"], numbers["_heaviest"]
         if not (
-            numbers["_rows"] <= sides[0].n
-            and (not numbers["_rows"] or 0 < numbers["_heaviest"] <= numbers["_weight"] < 1e120)
-            and all(abs(cast(float, value)) < 1e240 for value in sums)
+            numbers["_improper"] <= rows
+            and max(rows, numbers["_late"]) <= sides[0].n == sides[1].n
+            and (0 < heaviest <= weight if rows else not weight)
         ):
             raise damaged("a comparison is out of range")
         pairing.duels[model] = Comparison._like(pattern)

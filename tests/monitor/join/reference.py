@@ -1,34 +1,41 @@
 """The rules of the label join, as plainly as they can be put.
 
 Every prediction is kept for ever, and a window is worked out afresh from that list each time it is
-read. Only the metrics come from the package: those of a new accumulator given the window's rows.
+read. Only the metrics come from the package: those of a new accumulator given the window's rows,
+with its intervals, curves and findings. Of a finding, only the code is given.
 """
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from streameval.monitor import parse_duration
+from streameval.monitor.reports import report
+from tests.monitor.join.pairs import Duel
 from tests.rows import ACCUMULATORS
 
 COUNTERS = (
     *("predictions", "labels", "pending", "duplicates", "corrected", "late_labels"),
     *("expired", "unmatched_labels", "forgotten", "evicted", "defaulted"),
+    *("orphan_labels", "evicted_unsettled"),
 )
-SEGMENT_BINS = 384
+SEGMENT_BINS = 256
 
 
-@dataclass
+@dataclass(eq=False)
 class Id:
     arrival: float
     label: object = None
     label_ts: float = -math.inf
     predictions: dict = field(default_factory=dict)
+    predicted: bool = False  # if only by a model that has since been forgotten
+    young: bool = True
 
     def waiting(self):
         return [p for p in self.predictions.values() if p.state == "pending"]
 
 
-@dataclass
+@dataclass(eq=False)
 class Prediction:
     id: Id
     model: str
@@ -41,6 +48,20 @@ class Prediction:
 
 def step_of(ts, period):
     return math.floor(ts * 60 / period)
+
+
+def defined(metrics):
+    return {name: x if math.isfinite(x) else None for name, x in metrics.items()}
+
+
+def without_texts(entry):
+    """A snapshot, or any part of one, with only the code of each finding."""
+    if "findings" in entry:
+        entry["findings"] = [{"code": finding["code"]} for finding in entry["findings"]]
+    for part in entry.values():
+        if isinstance(part, dict):
+            without_texts(part)
+    return entry
 
 
 class Reference:
@@ -85,12 +106,30 @@ class Stream:
             self.settle_after = label_timeout
         self.max_models = settings.pop("max_models", 100)
         self.max_segments = settings.pop("max_segments", 100)
+        champion = settings.pop("champion", None)
         self.task_settings = settings
+        self.crown(champion)
+        self.turns = []  # the predictions that have yet to settle, oldest first
         self.ids = {}  # oldest first
         self.made, self.scored, self.models = [], [], []
         self.named = {tag: set() for tag in segments}
         self.counters = dict.fromkeys(COUNTERS, 0)
+        self.counters_at_start = dict(self.counters)
         self.settled_end = {self.period(w): -math.inf for w in windows if self.settles(w)}
+
+    def crown(self, champion):
+        self.champion = champion
+        self.duels = defaultdict(lambda: Duel(self.task, self.task_settings))
+
+    def forget(self, model):
+        self.models.remove(model)
+        for predictions in (self.made, self.scored, self.turns):
+            predictions[:] = [p for p in predictions if p.model != model]
+        for id in self.ids.values():
+            id.predictions.pop(model, None)
+        self.duels.pop(model, None)
+        if model == self.champion:
+            self.crown(model)
 
     def period(self, window):
         if window != "all" and not window.isdigit():
@@ -112,19 +151,50 @@ class Stream:
         now = self.world.now
         while self.ids and self.world.uptime - self.oldest().arrival >= self.label_timeout:
             self.release(early=False)
+        self.settle()
+        for id in self.ids.values():
+            if self.is_overdue(id):
+                self.grow_old(id)
         oldest = min([p.ts for p in self.waiting() if not self.is_overdue(p)], default=now)
         just_restarted = now - self.world.resumed < self.settle_after
         for period, end in self.settled_end.items():
             limit = -math.inf if just_restarted else now - period - 2 * self.settle_after
             self.settled_end[period] = max(end, step_of(max(oldest, limit), period))
 
+    def grow_old(self, id):
+        self.counters["orphan_labels"] += id.young and not id.predicted
+        id.young = False
+
+    def settle(self, before=math.inf):
+        def is_ready(p):
+            overdue = self.is_overdue(p) and p.arrival + self.settle_after < before
+            return overdue or p.state != "pending"
+
+        while self.turns and is_ready(self.turns[0]):
+            self.take_turn(self.turns[0])
+
+    def take_turn(self, prediction):
+        """It makes a pair with each earlier prediction for its id, if either is the champion's."""
+        self.turns.remove(prediction)
+        for earlier in prediction.id.predictions.values():
+            if earlier is prediction:
+                break
+            for champion, challenger in [(earlier, prediction), (prediction, earlier)]:
+                if champion.model == self.champion:
+                    self.duels[challenger.model].take_turn(champion, challenger)
+
     def release(self, early):
+        self.settle(before=self.oldest().arrival + self.label_timeout)
         id = self.ids.pop(next(iter(self.ids)))
         waiting = id.waiting()
-        if early:
-            self.counters["forgotten" if id.predictions and not waiting else "evicted"] += 1
-        elif not id.predictions:
+        if early and id.predicted and id.label is not None and not self.defaults:
+            self.counters["forgotten"] += 1
+        elif early:
+            self.counters["evicted"] += 1
+            self.counters["evicted_unsettled"] += id.young
+        elif not id.predicted:
             self.counters["unmatched_labels"] += 1
+            self.grow_old(id)
         elif not self.defaults:
             self.counters["expired"] += len(waiting)
         if self.defaults and id.label is None:
@@ -135,6 +205,8 @@ class Stream:
                 self.score(prediction)
             else:
                 prediction.state = "expired"
+        for prediction in [p for p in self.turns if p.id is id]:
+            self.take_turn(prediction)
 
     def score(self, prediction):
         prediction.state = "scored"
@@ -171,12 +243,16 @@ class Stream:
             segments = self.segments_of(event.get("tags", {}))
             id.predictions[model] = Prediction(id, model, ts, world.uptime, values, segments)
             self.made.append(id.predictions[model])
+            self.turns += [id.predictions[model]] if name is not None else []
+            id.predicted = True
         elif not new_label:
             self.counters["duplicates"] += 1
         if id.label is not None and (name is None or not self.defaults):
             self.counters["late_labels"] += any(map(self.is_overdue, id.waiting()))
             for prediction in id.waiting():
                 self.score(prediction)
+            for duel in self.duels.values():
+                duel.relabel(id)
         return None
 
     def label(self, id, label, ts):
@@ -209,6 +285,9 @@ class Stream:
             parts = [[p for p in ps if p.segments.get(tag) == value] for ps in (made, scored)]
             return {name: self.window(name, *parts, tag is not None) for name in self.windows}
 
+        comparison = None
+        if self.champion not in (None, model):
+            comparison = {"champion": self.champion, **self.duels[model].read(self.metrics_of)}
         values = {tag: {p.segments.get(tag) for p in made} - {None} for tag in self.named}
         return {
             "version": 1,
@@ -219,7 +298,23 @@ class Stream:
             "windows": windows(),
             "segments": {tag: {v: windows(tag, v) for v in values[tag]} for tag in values},
             "counters": {**self.counters, "pending": len(self.waiting())},
+            "comparison": comparison,
+            "findings": self.findings(comparison),
+            "alerts": [],
         }
+
+    def findings(self, comparison):
+        """No trial runs for the hour after which these would look back less far."""
+        new = {name: self.counters[name] - self.counters_at_start[name] for name in COUNTERS}
+        holds = {
+            "late_labels": 100 * new["late_labels"] > new["labels"],
+            "unmatched_labels": 100 * new["orphan_labels"] > new["labels"],
+            "ids_dropped": new["evicted_unsettled"],
+            "unknown_model": self.champion not in (None, *self.models),
+            "comparison_lacks_labels": comparison and 99 * comparison["waiting"] > comparison["n"],
+            "nothing_compared": comparison and not (comparison["waiting"] or comparison["n"]),
+        }
+        return [{"code": code} for code in holds if holds[code]]
 
     def window(self, name, made, scored, in_segment):
         if name.isdigit():
@@ -234,14 +329,24 @@ class Stream:
         for state in ("pending", "expired"):
             entry[state] = sum(p.state == state for p in made)
         rows = [p for p in made if p.state == "scored"]
-        return entry | self.read(rows, in_segment, SEGMENT_BINS if in_segment else 0)
+        entry |= self.read(rows, in_segment, SEGMENT_BINS if in_segment else 0)
+        if 99 * entry["pending"] > entry["n"] and not self.defaults:
+            entry["findings"].append({"code": "waiting_for_labels"})
+        return entry
+
+    def accumulate(self, rows, bins=0):
+        fresh = ACCUMULATORS[self.task](**self.task_settings)._spawn(bins)
+        for label, values in rows:
+            fresh.update(label, **values)
+        return fresh
+
+    def metrics_of(self, rows):
+        return defined(self.accumulate(rows).summary())
 
     def read(self, predictions, in_segment, bins=0):
-        fresh = ACCUMULATORS[self.task](**self.task_settings)._spawn(bins)
-        for prediction in predictions:
-            fresh.update(prediction.id.label, **prediction.values)
-        metrics = {name: x if math.isfinite(x) else None for name, x in fresh.summary().items()}
-        entry = {"n": len(predictions), "metrics": metrics}
+        fresh = self.accumulate([(p.id.label, p.values) for p in predictions], bins)
+        entry = without_texts(report(fresh, detailed=not in_segment))
+        entry |= {"n": len(predictions), "metrics": defined(fresh.summary())}
         if self.task != "regression" and not in_segment:
             counts = fresh.confusion_matrix.tolist()
             entry["confusion"] = {"classes": fresh.classes, "counts": counts}

@@ -75,6 +75,12 @@ def parts_of(monitor):
     return Store().take(monitor, changes_only=False).parts()
 
 
+SUMS_OF_WEIGHTS = (
+    *("metrics", "counts", "interval", "difference"),
+    *("calibration", "per_class", "['curve']['fp']", "['curve']['tp']"),
+)
+
+
 def assert_same(got, expected, path="snapshots"):
     """Equal, but for the last digits that fractional weights may leave."""
     if got == expected:
@@ -86,8 +92,8 @@ def assert_same(got, expected, path="snapshots"):
         for at, pair in enumerate(zip(got, expected, strict=True)):
             assert_same(*pair, f"{path}[{at}]")
     elif not (
-        ("metrics" in path or "counts" in path)
-        and None not in (got, expected)
+        any(part in path for part in SUMS_OF_WEIGHTS)
+        and {type(got), type(expected)} <= {int, float}
         and math.isclose(got, expected, rel_tol=1e-12, abs_tol=1e-12)
     ):
         raise AssertionError(f"{path} is {got!r}, and should be {expected!r}")

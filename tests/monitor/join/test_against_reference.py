@@ -6,13 +6,14 @@ from collections import Counter
 import pytest
 
 from streameval import Monitor
-from streameval.monitor import IdBudget
-from tests.monitor.join.reference import COUNTERS, Reference
+from streameval.monitor import Forget, IdBudget
+from tests.monitor.join.reference import COUNTERS, Reference, without_texts
 from tests.monitor.join.support import ROUTES, Store, assert_same, parts_of, singly
 from tests.monitor.join.traffic import Traffic, random_settings
 from tests.routes import NOW
 
 TASKS = ["binary", "multiclass", "regression"]
+PAIRS = {"brier", "zero_one", "smaller_error", "late", "waiting"}
 
 
 class Trial:
@@ -26,7 +27,7 @@ class Trial:
         }
         self.stores = {name: Store() for name in settings}
         self.now = NOW
-        self.refusals = Counter()
+        self.met = Counter()
         self.checkpoint()
 
     def send(self, name, events, route):
@@ -36,7 +37,7 @@ class Trial:
                 self.reference.advance(now)
             if reason := self.reference.streams[name].observe(event):
                 expected.append((at, reason))
-        self.refusals.update(reason for _, reason in expected)
+        self.met.update(reason for _, reason in expected)
 
         def entry():
             assert route(self.monitors[name], events, now) == expected
@@ -48,7 +49,10 @@ class Trial:
         self.reference.advance(self.now)
         for name in names or self.monitors:
             expected = self.reference.streams[name].snapshots()
-            assert_same(self.monitors[name].snapshots(self.now), expected)
+            assert_same([*map(without_texts, self.monitors[name].snapshots(self.now))], expected)
+            for comparison in filter(None, (snapshot["comparison"] for snapshot in expected)):
+                self.met[comparison["loss"]] += comparison["n"]
+                self.met.update(late=comparison["late"], waiting=comparison["waiting"])
 
     def checkpoint(self, changes_only=True):
         self.journal = []
@@ -68,6 +72,7 @@ class Trial:
                 store.take(self.monitors[name])
             else:
                 self.monitors[name] = Monitor.restore(store.parts(), budget)
+            self.reference.streams[name].counters_at_start = self.monitors[name].counters
         stopped, self.now = self.now, self.now + downtime
 
         def entry():
@@ -81,12 +86,29 @@ class Trial:
         self.reference.advance(stopped)
         self.reference.resume(self.now)
 
+    def reform(self, name, champion, forgotten):
+        """Stops cleanly, and starts one stream again with this champion and without that model."""
+        self.compare()
+        stream, monitor = self.reference.streams[name], self.monitors[name]
+        forget = Forget(models=[forgotten] if forgotten in stream.models else [])
+        self.settings[name]["champion"] = champion
+        self.monitors[name] = Monitor(
+            stream=name, max_ids=self.reference.max_ids, **self.settings[name]
+        )
+        self.monitors[name].load(parts_of(monitor), forget)
+        for model in forget.models:
+            stream.forget(model)
+        if champion != stream.champion:
+            stream.crown(champion)
+        self.checkpoint(changes_only=False)
+        self.restart(downtime=0)
 
-def run(seed, batches=100):
+
+def run(seed, batches=100, reach=12, **fixed):
     rng = random.Random(seed)
     names = rng.sample("abc", rng.choice([1, 1, 2, 3]))
-    settings = {name: random_settings(rng, TASKS[(seed + ord(name)) % 3]) for name in names}
-    traffic = {name: Traffic(rng, settings[name]["task"]) for name in names}
+    settings = {name: random_settings(rng, TASKS[(seed + ord(name)) % 3]) | fixed for name in names}
+    traffic = {name: Traffic(rng, settings[name]["task"], reach=reach) for name in names}
     trial = Trial(rng.choice([1, 8, 25, 1000, 1000]), settings)
     for _ in range(batches):
         trial.now += rng.choice([0, 0, 0.25, 0.5, 1, 2, 3]) if rng.random() < 0.99 else 70
@@ -100,6 +122,9 @@ def run(seed, batches=100):
         if rng.random() < 0.03:
             detour = {"windows": ["7", "30s", "1m:settled"], "segments": ["size", "a"]}
             trial.restart(rng.choice([0, 1.5, 25, 500]), rng.choice([None, None, detour]))
+        if rng.random() < 0.015:
+            champion = rng.choice([settings[name].get("champion"), "default", "v2", None])
+            trial.reform(name, champion, forgotten=rng.choice(["default", "v2", None]))
     trial.compare()
     trial.now += 100
     trial.compare()
@@ -111,10 +136,20 @@ def test_random_interleavings(first):
     met = Counter()
     for seed in range(first, first + 10):
         trial = run(seed)
-        met += trial.refusals
+        met += trial.met
         for monitor in trial.monitors.values():
             met += Counter(monitor.counters)
-    assert set(met) == {*COUNTERS, "bad_ts", "id_conflict", "too_many_models"} - {"pending"}
+    assert set(met) - PAIRS == {*COUNTERS, "bad_ts", "id_conflict", "too_many_models"} - {"pending"}
+
+
+def run_with_many_pairs(seed):
+    lean = {"windows": ["15s:settled"], "segments": []}
+    return run(seed, 150, reach=5, champion="v2", max_models=3, settle_after=2, **lean)
+
+
+def test_random_interleavings_of_models_that_share_most_ids():
+    met = sum((run_with_many_pairs(seed).met for seed in range(16)), Counter())
+    assert min(met[kind] for kind in PAIRS) > 20
 
 
 def test_many_ids_and_many_scores(task):

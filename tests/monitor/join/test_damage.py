@@ -11,6 +11,7 @@ import msgspec
 import pytest
 
 from streameval import Monitor
+from streameval.accumulators.catalogue import METRICS
 from streameval.monitor import IdBudget
 from tests.monitor.join.support import Story, as_batch, parts_of
 from tests.monitor.join.traffic import Traffic, random_settings
@@ -19,16 +20,27 @@ from tests.routes import NOW
 NUMBERS = [0, 1, -1, 2, 3, 47, 48, 56, 999, 2047, 2048, 65535, 65536, 2**31, 2**32, 2**53]
 NUMBERS += [2**62 - 1, 2**64 - 1, -(2**63), 0.5, 1e11, -1e11, 1e300, math.nan, math.inf, -math.inf]
 
+CLASS = {"binary": 1, "multiclass": "cat", "regression": 1}
+
 
 @functools.cache
 def checkpoint(task, seed):
     rng = random.Random(seed)
-    settings = random_settings(rng, task) | {"label_timeout": 6, "max_models": 2}
+    settings = random_settings(rng, task) | {"label_timeout": 6, "max_models": 3}
     settings["segments"] = ["country"]
-    settings["default_label"] = settings.get("default_label") if seed else 1
+    settings |= {"champion": "default", "settle_after": 2, "windows": [*settings["windows"], "9"]}
+    settings["alerts"] = [
+        {"name": "quiet", "silent": "labels", "for": 1},
+        {"name": "poor", "metric": METRICS[task][4].name, "above": 0, "window": 9, "min_rows": 1},
+    ]
+    settings["default_label"] = settings.get("default_label") if seed else CLASS[task]
     monitor, traffic = Monitor(**settings), Traffic(rng, task)
     for second in range(0, 10, 3):
         as_batch(monitor, traffic.batch(10, NOW + second), NOW + second)
+        for model in ("default", "v2"):
+            rows = [{"id": f"{second} {id}", "model": model, "y_pred": CLASS[task]} for id in "ab"]
+            as_batch(monitor, [rows[0] | {"y_true": CLASS[task]}, rows[1]], NOW + second)
+        monitor.snapshots(NOW + second)
     return parts_of(monitor)
 
 
@@ -43,7 +55,7 @@ def places(value):
 def change_head(rng, parts):
     head = msgspec.msgpack.decode(parts["head"])
     # Boards would take most of the changes, if every place were as likely.
-    field = rng.choice([*head, "queues", "queues", "boards", "boards"])
+    field = rng.choice([*head, "queues", "queues", "boards", "boards", *["comparisons"] * 4])
     holder, key = head, field
     if isinstance(head[field], dict | list) and head[field]:
         holder, key = rng.choice(list(places(head[field])))
@@ -132,6 +144,8 @@ def with_head(story, change):
     "change",
     [
         pytest.param(lambda head: head.update(unsettled=99), id="unsettled past the end"),
+        pytest.param(lambda head: head.update(young=99), id="young past the end"),
+        pytest.param(lambda head: head.update(paired_since=99), id="pairs that never start"),
         pytest.param(lambda head: head.update(serial=0), id="rows from the future"),
         pytest.param(lambda head: head.update(now=NOW - 3600), id="steps from the future"),
         pytest.param(lambda head: head.update(classes=["a"]), id="a class is lost"),
@@ -151,6 +165,27 @@ def test_a_head_that_disagrees_with_its_parts_is_refused(change):
     story.send(id=2, y_true="a", y_pred="a")
     with pytest.raises(ValueError, match="damaged state"):
         Monitor.restore(with_head(story, change))
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        {"_rows": 2},
+        {"_rows": 0},
+        {"_late": 2},
+        {"_improper": 2},
+        {"_waiting": -1},
+        {"_weight": math.nan},
+        {"_heaviest": 0.0},
+        {"_heaviest": 2.0},
+        {"_by_brier": {"total": math.inf, "variation": 0.0}},
+        {"_by_outcome": {"total": 0.0, "variation": -1.0}},
+    ],
+)
+def test_a_comparison_that_no_rows_could_give_is_refused(numbers):
+    story = Story(champion="v1").predict("a", model="v1").predict("a", y_true=1).at(1)
+    with pytest.raises(ValueError, match="damaged state"):
+        Monitor.restore(with_head(story, lambda head: head["comparisons"][1].update(numbers)))
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_only_changed_parts_are_handed_out_again():
     story.monitor.checkpoint()
     parts = story.send(model="v2", y_true=1, y_pred=1).monitor.checkpoint(changes_only=True)
     changed = [key for key, part in parts.items() if part is not None]
-    assert all(key == "head" or key.startswith("1/") for key in changed)
+    assert all(key in ("head", "alerts") or key.startswith("1/") for key in changed)
     assert len(parts) > len(changed) > 1
 
 
@@ -101,7 +101,7 @@ def test_a_new_timeout_applies_to_stored_ids():
 
 def test_a_lower_max_ids_takes_effect_with_the_next_id():
     story = Story(max_ids=1).load(stored()).predict("new")
-    assert story.counted() == {"forgotten": 1, "evicted": 1, "pending": 1}
+    assert story.counted() == {"forgotten": 1, "evicted": 1, "evicted_unsettled": 1, "pending": 1}
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_forgotten_windows_and_tags_leave_the_settings_and_the_checkpoint():
     monitor = Monitor.restore(parts_of(stored().monitor), forget=forget)
     [snapshot] = monitor.snapshots(NOW)
     assert (list(snapshot["windows"]), snapshot["segments"]) == (["all"], {})
-    assert set(monitor.checkpoint()) == {"head", "ids/0", "predictions/0", "0/0/0/all"}
+    assert set(monitor.checkpoint()) == {"head", "alerts", "ids/0", "predictions/0", "0/0/0/all"}
 
 
 def test_a_forgotten_window_that_is_still_wanted_starts_empty():

@@ -145,7 +145,7 @@ def test_an_id_times_out_from_its_first_arrival_whatever_its_times_say():
 
 def test_a_label_whose_prediction_has_expired_is_unmatched():
     story = Story(label_timeout=10).predict("a").at(10).label("a").at(20)
-    assert story.counted() == {"expired": 1, "unmatched_labels": 1}
+    assert story.counted() == {"expired": 1, "unmatched_labels": 1, "orphan_labels": 1}
     assert story.each("n") == everywhere(0)
 
 
@@ -156,10 +156,25 @@ def test_time_spent_down_is_not_time_spent_waiting():
     assert story.at(1010).counted() == {"expired": 1}
 
 
+def test_a_label_is_an_orphan_after_settle_after_and_can_still_be_scored():
+    story = Story(settle_after=10).label("a")
+    assert story.at(9.75).counted() == {}
+    assert story.at(10).predict("a").counted() == {"orphan_labels": 1}
+    assert story.each("n")["all"] == 1
+
+
+EVICTED_YOUNG = {"evicted": 1, "evicted_unsettled": 1}
+
+
+def test_an_id_that_is_evicted_after_settle_after_had_settled():
+    story = Story(settle_after=10, max_ids=1).predict("a").at(10).predict("b")
+    assert story.counted() == {"evicted": 1, "pending": 1}
+
+
 def test_past_max_ids_the_oldest_is_forgotten_if_scored_and_evicted_if_waiting():
     story = Story(max_ids=2).predict("scored", y_true=1).predict("waiting").predict("c")
     assert story.counted() == {"forgotten": 1, "pending": 2}
-    assert story.predict("d").counted() == {"forgotten": 1, "evicted": 1, "pending": 2}
+    assert story.predict("d").counted() == {"forgotten": 1, "pending": 2} | EVICTED_YOUNG
     assert [story.each(name)["all"] for name in ("n", "pending", "expired")] == [1, 2, 1]
 
 
@@ -168,7 +183,7 @@ def test_streams_that_share_max_ids_give_up_the_oldest_id_among_them():
     quiet, busy = (Story(stream=name, max_ids=budget) for name in ("quiet", "busy"))
     quiet.predict("a")
     busy.at(1).predict("a").predict("b")
-    assert (quiet.counted(), busy.counted()) == ({"evicted": 1}, {"pending": 2})
+    assert (quiet.counted(), busy.counted()) == (EVICTED_YOUNG, {"pending": 2})
 
 
 def test_ids_that_timed_out_in_an_unread_stream_make_room_first():
@@ -254,7 +269,7 @@ def test_with_a_default_label_clicks_wait_to_be_scored_with_the_silence():
 def test_with_a_default_label_an_evicted_prediction_is_scored():
     story = Story(default_label=0, label_timeout=10, max_ids=1).predict("a").predict("b")
     assert story.each("fp")["all"] == 1
-    assert story.counted() == {"evicted": 1, "defaulted": 1, "pending": 1}
+    assert story.counted() == {"defaulted": 1, "pending": 1} | EVICTED_YOUNG
 
 
 def segment_sizes(story):

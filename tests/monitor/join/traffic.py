@@ -17,6 +17,8 @@ def random_settings(rng, task):
         "max_models": rng.choice([1, 2, 3]),
         "max_segments": rng.choice([1, 2, 100]),
     }
+    if rng.random() < 0.75:
+        settings["champion"] = rng.choice(["default", "default", "v2"])
     if rng.random() < 0.25:
         settings["default_label"] = "dog" if task == "multiclass" else 0
     if task == "binary" and rng.random() < 0.5:
@@ -37,6 +39,7 @@ class Traffic:
             **{tag: ["x", None, None] for tag in "abcd"},
         }
         self.weights = rng.choice([[1], [1, 0, 3], [1, 0.1, 2.5]])
+        self.probabilities_only = rng.random() < 0.4
         self.ids = 0
         self.sent = deque(maxlen=reach)
         self.stopped_clock = None
@@ -86,12 +89,13 @@ class Traffic:
         rng = self.rng
         if self.task == "regression":
             return {"y_pred": rng.gauss(0, 3)}
-        if "y_score" not in shape:
+        if "y_score" not in shape and not self.probabilities_only:
             return {"y_pred": self.label()}
         score = rng.random()
         if self.task == "multiclass":
             named = rng.sample(CLASSES, rng.randint(1, 4) if "text" in shape else 4)
-            score = {label: rng.random() for label in named}
+            most = 0.25 if self.probabilities_only else 1
+            score = {label: rng.random() * most for label in named}
         return {"y_score": score} | ({"y_pred": self.label()} if "y_pred" in shape else {})
 
     def time(self, now):
