@@ -11,19 +11,21 @@ from .log import Log
 from .problems import MOST_SHOWN
 from .rows import Rows, array
 
-PREDICTS = "(y_pred IS NOT NULL OR y_score IS NOT NULL OR len(scores) > 0)"
-
 
 def store(log: Log) -> None:
-    """Reads the log into the table ``events``."""
+    """Reads the log into the table ``events``. A ``fresh`` row has a prediction, which is not
+    known to repeat another."""
     tags = "".join(f", tag{at} VARCHAR" for at in range(len(log.inputs.segments)))
     with log.space.db.cursor() as db:
         db.execute(f"""
             CREATE TABLE events (place BIGINT, stream SMALLINT, model SMALLINT, id VARCHAR,
                 ts DOUBLE, y_true DOUBLE, y_pred DOUBLE, y_score DOUBLE, weight DOUBLE,
-                classes INTEGER[], scores DOUBLE[] {tags})""")
+                classes INTEGER[], scores DOUBLE[], fresh BOOLEAN {tags})""")
         for rows in log.read():
-            db.from_arrow(rows.to_arrow()).query("batch", "INSERT INTO events BY NAME FROM batch")
+            batch = rows.to_arrow().append_column("fresh", [rows.predicts()])
+            db.from_arrow(batch).query("batch", "INSERT INTO events BY NAME FROM batch")
+    # From here on ``place`` holds the order, and keeping it besides would take memory.
+    log.space.db.execute("SET preserve_insertion_order = false")
 
 
 def join(log: Log, threshold: float) -> tuple[dict[int, dict[str, int]], Iterator[Rows]]:
@@ -33,10 +35,10 @@ def join(log: Log, threshold: float) -> tuple[dict[int, dict[str, int]], Iterato
     _find_repeats(log, threshold)
     _refuse_conflicts(log)
     _settle_labels(log)
-    query = f"""
+    query = """
         SELECT events.* EXCLUDE (id) REPLACE (coalesce(labels.y_true, events.y_true) AS y_true)
-        FROM events ANTI JOIN repeats USING (place) LEFT JOIN labels USING (stream, id)
-        WHERE {PREDICTS} ORDER BY place"""
+        FROM events LEFT JOIN labels USING (stream, id)
+        WHERE fresh ORDER BY place"""
     return _count(log), map(Rows.from_arrow, log.space.batches(query, log.batch_size, "scoring"))
 
 
@@ -46,7 +48,7 @@ def _find_repeats(log: Log, threshold: float) -> None:
         classes[list_position(scores, list_max(scores))])"""
     log.space.db.execute(f"""
         CREATE TABLE repeats AS
-        WITH predictions AS NOT MATERIALIZED (FROM events WHERE id IS NOT NULL AND {PREDICTS}),
+        WITH predictions AS NOT MATERIALIZED (FROM events WHERE id IS NOT NULL AND fresh),
         several AS (
             SELECT stream, id, model FROM predictions GROUP BY ALL HAVING count(*) > 1),
         said AS (
@@ -57,7 +59,9 @@ def _find_repeats(log: Log, threshold: float) -> None:
         SELECT place, id, prediction IS NOT DISTINCT FROM first_value(prediction) OVER own AS same
         FROM said
         WINDOW own AS (PARTITION BY stream, id, model ORDER BY place)
-        QUALIFY row_number() OVER own > 1""")
+        QUALIFY row_number() OVER own > 1;
+
+        UPDATE events SET fresh = false WHERE place IN (SELECT place FROM repeats)""")
 
 
 def _refuse_conflicts(log: Log) -> None:
@@ -76,22 +80,23 @@ def _refuse_conflicts(log: Log) -> None:
 
 
 def _settle_labels(log: Log) -> None:
-    """``labels`` has each id's label and the place of its first, and ``corrections`` the places
-    of those that differed from the one that stood when they came."""
+    """``labels`` has each id's label, and ``corrections`` the rows whose label
+    differed from the one that stood when they came."""
     log.space.db.execute("""
         CREATE TABLE labels AS
-        SELECT stream, id, min(place) AS first, min(y_true) AS y_true,
-            min(y_true) <> max(y_true) AS contested
-        FROM events WHERE id IS NOT NULL AND y_true IS NOT NULL GROUP BY ALL;
+        SELECT stream, id, min(y_true) AS y_true, min(y_true) <> max(y_true) AS contested,
+            bool_or(fresh) AS matched,
+            arg_min(fresh::INT, CASE WHEN y_true IS NOT NULL THEN place END) = 1 AS first_fresh
+        FROM events WHERE id IS NOT NULL GROUP BY ALL HAVING min(y_true) IS NOT NULL;
 
         CREATE TABLE contests AS
-        SELECT stream, id, place, y_true, max((coalesce(ts, 'inf'), place, y_true))
+        SELECT stream, id, place, fresh, y_true, max((coalesce(ts, 'inf'), place, y_true))
             OVER (PARTITION BY stream, id ORDER BY place ROWS UNBOUNDED PRECEDING)[3] AS standing
         FROM events SEMI JOIN (FROM labels WHERE contested) USING (stream, id)
         WHERE y_true IS NOT NULL;
 
         CREATE TABLE corrections AS
-        SELECT stream, place FROM contests
+        SELECT stream, fresh FROM contests
         QUALIFY y_true <> lag(standing) OVER (PARTITION BY stream, id ORDER BY place);
 
         UPDATE labels SET y_true = last.standing
@@ -101,18 +106,19 @@ def _settle_labels(log: Log) -> None:
 
 
 def _count(log: Log) -> dict[int, dict[str, int]]:
-    new_predictions = f"FROM events ANTI JOIN repeats USING (place) WHERE {PREDICTS}"
-    rows = {
-        "labels": """(SELECT stream FROM labels UNION ALL
-            SELECT stream FROM events WHERE id IS NULL AND y_true IS NOT NULL)""",
-        "corrected": "corrections",
-        "duplicates": f"""(FROM events ANTI JOIN ({new_predictions}) USING (place))
-            ANTI JOIN corrections USING (place) ANTI JOIN labels ON place = labels.first""",
-        "unmatched_labels": f"labels ANTI JOIN ({new_predictions}) USING (stream, id)",
+    """A row with no new prediction is a duplicate, unless its label is a first or differs."""
+    sums = {
+        "labels": """SELECT stream, 1 AS n FROM labels UNION ALL
+            SELECT stream, 1 FROM events WHERE id IS NULL AND y_true IS NOT NULL""",
+        "corrected": "SELECT stream, 1 AS n FROM corrections",
+        "duplicates": """SELECT stream, 1 AS n FROM events WHERE NOT fresh
+            UNION ALL SELECT stream, -1 FROM labels WHERE NOT first_fresh
+            UNION ALL SELECT stream, -1 FROM corrections WHERE NOT fresh""",
+        "unmatched_labels": "SELECT stream, 1 AS n FROM labels WHERE NOT matched",
     }
     counts: dict[int, dict[str, int]] = {}
-    for name, table in rows.items():
-        found = log.space.db.execute(f"SELECT stream, count(*) FROM {table} GROUP BY ALL")
+    for name, terms in sums.items():
+        found = log.space.db.execute(f"SELECT stream, sum(n) FROM ({terms}) GROUP BY ALL")
         for stream, count in found.fetchall():
             counts.setdefault(stream, {})[name] = count
     return counts

@@ -7,9 +7,9 @@ import numpy as np
 
 from .rows import Indices
 
-RUN = 1 << 21
+RUN = 1 << 20
 """Hashes are sorted this many at a time, and then compared about this many at a time."""
-PARTS = 4096
+PARTS = 1024
 
 
 class Repeats:

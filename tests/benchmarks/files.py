@@ -42,6 +42,7 @@ print(peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 def write_log(path, rows):
     """Calibrated scores to six decimals. The ids are out of order, and none comes twice."""
+    duckdb.execute("SET enable_progress_bar = false")
     duckdb.execute(
         f"""COPY (
             SELECT range * 7919 % {rows} AS id,
