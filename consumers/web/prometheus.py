@@ -104,19 +104,15 @@ class _Families:
         for name, count in model.counters.items():
             family = "stream_pending" if name == "pending" else f"stream_{name}_total"
             self._add(family, COUNTERS[name], labels, count)
-        for finding in model.findings:
-            text = "A finding about a stream's labels"
-            self._add("stream_finding", text, labels | {"code": finding["code"]}, 1)
 
     def add_model(self, model: Brief, snapshot: bytes) -> None:
         labels, parts = {"stream": model.stream, "model": model.model}, reading.parts(snapshot)
         self._add("snapshot_time_seconds", "When the latest snapshot was made", labels, model.time)
+        self._add_findings("model_finding", labels, model.findings)
         for name, window in model.windows.items():
             here = labels | {"window": name}
             self._add_window("", here, window)
-            for finding in window.findings:
-                text = "A reason to doubt a window's numbers"
-                self._add("finding", text, here | {"code": finding["code"]}, 1)
+            self._add_findings("finding", here, window.findings)
             self._add_classes(here, parts.windows[name])
         for tag, values in parts.segments.items():
             for value, windows in paced(values.items()):
@@ -140,6 +136,10 @@ class _Families:
         for name, interval in window.intervals.items():
             if not prefix or name in _HEADLINES:
                 self._add_interval(prefix + name, labels, interval)
+
+    def _add_findings(self, name: str, labels: Labels, findings: list[dict[str, str]]) -> None:
+        for code in dict.fromkeys(finding["code"] for finding in findings):
+            self._add(name, "A reason to doubt the numbers", labels | {"code": code}, 1)
 
     def _add_interval(self, name: str, labels: Labels, interval: Iterable[float] | None) -> None:
         for end, value in zip(("lower", "upper"), interval or (None, None), strict=True):

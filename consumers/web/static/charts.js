@@ -58,7 +58,7 @@ class Chart extends HTMLElement {
     return {
       width: this.clientWidth,
       height,
-      padding: [10, 14, 0, 0],
+      padding: [10, x.time ? 26 : 14, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
       ...(x.time === "utc" && { tzDate: (time) => uPlot.tzDate(new Date(1000 * time), "Etc/UTC") }),

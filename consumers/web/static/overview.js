@@ -27,9 +27,12 @@ function overview(world, pick) {
 
 function streamCard(world, pick, stream) {
   const models = world.models.filter((model) => model.stream === stream).sort((a, b) => byName(a.model, b.model));
-  const [{ task, counters, findings }, name] = [models[0], windowName(world, models[0], pick.window)];
+  const [{ task, counters }, name] = [models[0], windowName(world, models[0], pick.window)];
   const columns = headlines(world, task).map((metric) => metric.name);
   const champion = models.find((model) => model.comparison)?.comparison.champion;
+  // Those of one model alone count in its health, and are spelled out on its own page.
+  const findings = models[0].findings.filter(({ text }) =>
+    models.every((model) => model.findings.some((each) => each.text === text)));
   const lead = leadMetric(world, models[0]);
   const rows = models.map((model) => h("tr", { "data-key": model.model },
     rowHead(h("a", { href: addressOf({ stream, model: model.model, window: pick.window }) }, nameOf(model.model))),

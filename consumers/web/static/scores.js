@@ -2,7 +2,7 @@
 "use strict";
 
 const SLIDER_METRICS = ["precision", "recall", "f1", "fpr", "accuracy", "mcc"];
-const DISTRIBUTION_BARS = 30;
+const DISTRIBUTION_BARS = 24;
 
 /** The thresholds that the slider stops at, rising, each with its exact metrics. */
 function stopsOf({ curve, best_threshold: best }) {
@@ -94,13 +94,14 @@ function distributionCard(stops, chosen, classes) {
   const frame = (content) => card("distribution", "Scores by class", { note: "Each class has the same area.", size: "quarter" }, content);
   const [first, last] = [stops[0], stops.at(-1)];
   if (stops.length < 3) return frame(empty(`Every score is ${number(first.threshold)}.`));
-  const least = (last.threshold - first.threshold) / DISTRIBUTION_BARS;
-  const edges = [first];
-  for (const stop of stops) {
-    if (Math.min(stop.threshold - edges.at(-1).threshold, last.threshold - stop.threshold) >= least) edges.push(stop);
-  }
-  edges.push(last);
+  const usual = (last.threshold - first.threshold) / DISTRIBUTION_BARS;
+  const thresholds = stops.map((stop) => stop.threshold);
+  const grid = Array.from({ length: DISTRIBUTION_BARS }, (_, at) => first.threshold + at * usual);
+  const edges = [...new Set([...grid.map((value) => stops[nearest(thresholds, value)]), last])];
+  // Scores bunched at 0 or 1 would make a bar too thin to see, so none is drawn under half as wide.
   const x = edges.map((edge) => edge.threshold);
+  for (let at = 1; at < x.length - 1; at++) x[at] = Math.max(x[at], x[at - 1] + usual / 2);
+  for (let at = x.length - 2; at > 0; at--) x[at] = Math.min(x[at], x[at + 1] - usual / 2);
   const bar = (at) => Math.max(0, Math.min(at, edges.length - 2));
   const within = (side, at) => edges[bar(at)].metrics[side] - edges[bar(at) + 1].metrics[side];
   const sides = ["fp", "tp"];
@@ -110,7 +111,7 @@ function distributionCard(stops, chosen, classes) {
   }));
   const tip = (value) => {
     const at = bar(x.findLastIndex((edge) => edge <= value));
-    return [between(x.slice(at)), ...lines.map((line, place) =>
+    return [between(edges.slice(at, at + 2).map((edge) => edge.threshold)), ...lines.map((line, place) =>
       legendKey(line.colour, nameOf(line.label), `: ${count(within(sides[place], at))}`))];
   };
   const y = { label: "density", range: [0, 1.05 * Math.max(...lines.flatMap((line) => line.y))] };

@@ -70,7 +70,7 @@ function trendCard(view) {
     const series = seriesOf(world, model, name);
     return series ? lineOf(series, metric.name, { label: model.model, colour: `series-${at}`, width: at ? 1.25 : 2 }) : [];
   });
-  const rules = snapshot.alerts.map((alert) => alert.rule).filter((rule) => rule.metric === metric.name && rule.window === name);
+  const rules = snapshot.alerts.map((alert) => alert.rule).filter((rule) => rule.metric === metric.name && rule.window === name && !rule.segment);
   const limits = [...new Set(rules.flatMap((rule) => [rule.below, rule.above]))].filter((limit) => limit != null);
   const marks = alertMarks(view, own?.time ?? []);
   const notes = [

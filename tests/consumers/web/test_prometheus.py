@@ -76,6 +76,15 @@ def test_an_undefined_metric_is_nan_and_a_name_survives(exposed):
     assert value("segment_accuracy", tag=MARKUP, segment=MARKUP, **names) == 1
 
 
+def test_a_finding_is_its_own_model_s_and_comes_once(simulated):
+    v1, v2 = simulated["regression"][1][-1]
+    findings = [{"code": "late_labels", "text": text} for text in "ab"]
+    snapshots = [v1 | {"findings": findings}, v2 | {"findings": []}]
+    value = samples(exposition(map(encode, snapshots), STATUS).decode())
+    names = {"stream": "delivery", "code": "late_labels"}
+    assert [value("model_finding", model=model, **names) for model in ("v1", "v2")] == [1, None]
+
+
 def test_every_counter_has_its_description():
     assert set(COUNTERS) == set(Monitor("binary").counters)
 
