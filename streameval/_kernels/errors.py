@@ -25,6 +25,8 @@ def shown(value: object) -> str:
     if isinstance(value, int) and value.bit_length() > 400:
         return f"an integer of {value.bit_length()} bits"
     text = repr(value[:_SHOWN] if isinstance(value, str | bytes) else value)
+    if "\n" in text:
+        return f"a {type(value).__name__}"
     return text if len(text) <= _SHOWN else text[:_SHOWN] + "…"
 
 

@@ -65,6 +65,8 @@ cdef str tag_text(Value value):
             given = given.item()
         if given is None or (isinstance(given, float) and isnan(given)):
             return None
+        if type(given).__name__ in ("NAType", "NaTType"):  # pandas' ways to write None
+            return None
         if isinstance(given, bool):
             return "true" if given else "false"
         if isinstance(given, float):

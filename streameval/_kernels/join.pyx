@@ -158,9 +158,12 @@ cdef class Join:
         return self.records.add_id(digest, self.now - self.downtime)
 
     cdef bint label(self, int64_t id, double truth, double ts) except -1:
-        """False if the id had this label already."""
+        """False if the id had this label already. `ts` is as it was sent, even if that is ahead,
+        or a label that came again would undo its correction; NaN makes it the latest."""
         cdef Id* record = <Id*>self.records.ids.edit(id)
         cdef double earlier = record.truth
+        if isnan(ts):
+            ts = self.now if isnan(earlier) else max(self.now, record.label_ts)
         if truth == earlier:
             # It stands against any label between its two times, in whatever order they come.
             record.label_ts = max(record.label_ts, ts)

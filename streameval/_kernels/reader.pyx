@@ -5,6 +5,7 @@ class or id behind.
 """
 
 cimport cython
+from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
 from .boards cimport MAX_TAGS, Boards, Place
@@ -48,6 +49,13 @@ cdef dict checked_tags(tags):
     for tag in <dict>tags:
         check_name("tags", tag)
     return <dict>tags
+
+
+cdef inline str named_tag(tag, Value value):
+    try:
+        return tag_text(value)
+    except Refused as refusal:
+        raise Refused(f"the tag {shown(tag)} in {refusal}", refusal.reason) from None
 
 
 @cython.final
@@ -109,7 +117,7 @@ cdef class Reader:
         cdef list tag_columns = []
         if isinstance(columns.tags, Mapping):
             tag_columns = [
-                (self.tag_places.get(tag, -1), column_or_constant("tags", given, count))
+                (tag, self.tag_places.get(tag, -1), column_or_constant("tags", given, count))
                 for tag, given in checked_tags(columns.tags).items()
             ]
         elif columns.tags is not None:
@@ -129,11 +137,11 @@ cdef class Reader:
             try:
                 if tag_rows is not None:
                     self.read_tags(object_of(tag_rows.at(at)))
-                for place, values in tag_columns:
+                for tag, place, values in tag_columns:
                     if place >= 0:
-                        self.segments[place] = tag_text(values.at(at))
+                        self.segments[place] = named_tag(tag, values.at(at))
                     elif values.numbers == NULL:
-                        tag_text(values.at(at))
+                        named_tag(tag, values.at(at))
                 self.read(&fields)
             except Refused as refusal:
                 refused.append(self.undo(at, refusal, classes))
@@ -153,7 +161,7 @@ cdef class Reader:
             self.segments[place] = None
         if tags is not None:
             for tag, value in checked_tags(tags).items():
-                text = tag_text(value_of(value))
+                text = named_tag(tag, value_of(value))
                 place = self.tag_places.get(tag, -1)
                 if place >= 0:
                     self.segments[place] = text
@@ -187,6 +195,7 @@ cdef class Reader:
         cdef Place place
         cdef Digest digest
         cdef int64_t id = -1
+        cdef double sent = NAN
         cdef Py_ssize_t tag
 
         if not is_absent(fields.stream):
@@ -197,10 +206,10 @@ cdef class Reader:
         place.model = self.model_number(model)
         row.ts = self.join.now
         if not is_absent(fields.ts):
-            row.ts = seconds("ts", fields.ts)
-            if row.ts > self.join.now + FARTHEST_AHEAD:
-                raise too_early(fields.ts, row.ts, self.join.now)
-            row.ts = min(row.ts, self.join.now)
+            sent = seconds("ts", fields.ts)
+            if sent > self.join.now + FARTHEST_AHEAD:
+                raise too_early(fields.ts, sent, self.join.now)
+            row.ts = min(sent, self.join.now)
         if has_label:
             row.truth = self.encoder.label("y_true", fields.y_true)
         if has_prediction:
@@ -233,7 +242,7 @@ cdef class Reader:
         if id < 0:
             id = self.join.remember(digest)
         if has_label:
-            has_label = self.join.label(id, row.truth, row.ts)
+            has_label = self.join.label(id, row.truth, sent)
         if has_prediction:
             return self.join.predict(id, &row, &place)
         self.join.counters.duplicates += not has_label

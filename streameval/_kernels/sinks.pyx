@@ -48,6 +48,10 @@ cdef class Sink:
     cdef Rows encode_many(self, y_true, y_pred, weight, y_score):
         if y_true is None:
             raise bad("y_true", None, "expected a column of values")
+        if type(getattr(y_score, "columns", None)).__name__ == "RangeIndex" and (
+            self._encoder.codebook is not None and self._encoder.codebook.declared is None
+        ):
+            raise bad("y_score", y_score, "its columns are only numbered: name them, or give `classes`")
         cdef Column truths = column("y_true", y_true)
         cdef Column preds = column("y_pred", y_pred, truths.count)
         cdef Column scores = column("y_score", y_score, truths.count)

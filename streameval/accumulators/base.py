@@ -84,6 +84,10 @@ class Accumulator(Kernel):
         total.merge(other)
         return total
 
+    def __radd__(self, other: int) -> Self:
+        """`sum` starts from 0."""
+        return self.copy() if type(other) is int and other == 0 else NotImplemented
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Accumulator):
             return NotImplemented

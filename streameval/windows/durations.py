@@ -4,6 +4,8 @@ import re
 from datetime import timedelta
 from numbers import Real
 
+import numpy as np
+
 from streameval._kernels.errors import shown
 
 Duration = str | float | timedelta
@@ -20,6 +22,8 @@ def parse_duration(value: Duration, setting: str = "the duration") -> float:
     seconds: float | None = None
     if isinstance(value, timedelta):
         seconds = value.total_seconds()
+    elif isinstance(value, np.timedelta64):
+        seconds = float(value / np.timedelta64(1, "s"))
     elif isinstance(value, str):
         if match := _TEXT.fullmatch(value.strip()):
             seconds = float(match[1]) * _UNITS[match[2] or "s"]

@@ -308,3 +308,12 @@ def test_an_unknown_class_late_in_a_long_array_is_refused_with_its_row():
     with pytest.raises(ValueError, match="row 2999: y_pred is 2"):
         metrics.update_many(np.zeros(3000, int), y_pred)
     assert metrics.n == 0
+
+
+def test_a_frame_whose_columns_are_only_numbered_needs_classes():
+    frame = pd.DataFrame([[0.8, 0.2], [0.1, 0.9]])
+    with pytest.raises(ValueError, match="only numbered"):
+        MulticlassMetrics().update_many([1, 2], y_score=frame)
+    metrics = MulticlassMetrics(classes=[0, 1])
+    metrics.update_many([0, 1], y_score=frame)
+    assert sum([metrics, metrics]).confusion_matrix.tolist() == [[2, 0], [0, 2]]

@@ -237,7 +237,8 @@ class Stream:
             if name is not None:
                 world.make_room()
                 self.ids[name] = id
-        new_label = "y_true" in event and self.label(id, event["y_true"], ts)
+        sent = event.get("ts", max(world.now, id.label_ts))
+        new_label = "y_true" in event and self.label(id, event["y_true"], sent)
         if values and not earlier:
             self.counters["predictions"] += 1
             segments = self.segments_of(event.get("tags", {}))

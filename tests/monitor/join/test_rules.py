@@ -4,6 +4,7 @@ import random
 import uuid
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from streameval import Monitor
@@ -314,3 +315,16 @@ def test_a_model_past_max_models_is_refused_with_its_label():
     with pytest.raises(ValueError, match=r"max_models.*streameval forget"):
         story.predict("a", model="v2", y_true=1)
     assert story.counted() == {"pending": 1}
+
+
+def test_a_label_that_comes_again_from_a_fast_clock_does_not_undo_its_correction():
+    story = Story().predict("a").at(1).label("a", 0, ts=10).at(2).label("a", 1, ts=11)
+    assert story.at(30).label("a", 0, ts=10).each("accuracy")["all"] == 1
+    assert story.label("a", 1, ts=200).label("a", 0).each("accuracy")["all"] == 0
+
+
+def test_a_bad_tag_is_named_and_a_pandas_null_is_no_tag():
+    story = Story(segments=["country"])
+    with pytest.raises(ValueError, match="the tag 'basket' in tags is a list"):
+        story.predict("a", tags={"country": "FR", "basket": ["x"]})
+    assert story.predict("a", tags={"country": pd.NA}).snapshot()["segments"] == {"country": {}}
