@@ -207,7 +207,8 @@ def test_nobody_else_gets_in_and_each_is_told_why(
     push = context.socket(zmq.PUSH)
     use_keys(push, keys.get("key"), keys.get("server_key"))
     push.connect(service.endpoints["pull"])
-    push.send_json(HIT)
+    with suppress(zmq.Again):  # It may have been turned away already.
+        push.send_json(HIT, zmq.DONTWAIT)
     producer = make_producer(service.endpoints["ingest"], **keys)
     producer.log(**HIT)
     subscriber = subscribe(service, timeout=0, **keys)
