@@ -78,6 +78,8 @@ def _check_meaning(settings: Settings, stored: Arguments) -> None:
 
 
 def _check_forget(head: Head, forget: Forget) -> None:
+    if "all" in forget.windows:
+        raise LookupError("the window all is every row: forget its model or the stream instead")
     windows = [name for name in head.counted_windows if name != "all"]
     tags = [tag for tag, _ in head.tags if tag]
     for kind, names, known in zip(
@@ -86,6 +88,15 @@ def _check_forget(head: Head, forget: Forget) -> None:
         for name in names:
             if name not in known:
                 raise LookupError(f"there is no {kind} {shown(name)} to forget among {list(known)}")
+    spans = {
+        name: (spec.kind == "count", spec.size) for name in windows for spec in [parse_window(name)]
+    }
+    for name in forget.windows:
+        if twins := [n for n in windows if spans[n] == spans[name] and n not in forget.windows]:
+            raise LookupError(
+                f"the window {name} shares its rows with {' and '.join(twins)}: "
+                "forget them together"
+            )
 
 
 def load(

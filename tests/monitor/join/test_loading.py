@@ -190,3 +190,9 @@ def test_pickling_hides_no_change_from_the_next_checkpoint():
     store = Store().take(story.monitor)
     pickle.dumps(story.label("waiting").monitor)
     assert Monitor.restore(store.take(story.monitor).parts()).snapshots(NOW) == [story.snapshot()]
+
+
+@pytest.mark.parametrize(("window", "words"), [("1m", "with 1m:settled"), ("all", "every row")])
+def test_a_window_that_cannot_go_alone_is_not_forgotten_in_name_only(window, words):
+    with pytest.raises(LookupError, match=words):
+        Monitor.restore(parts_of(Story().monitor), forget=Forget(windows=[window]))
