@@ -33,14 +33,16 @@ def fingerprint(x: Any) -> bytes | None:
 class Pending:
     """At most ``limit`` predictions. Past that the oldest goes, and counts as ``forgotten``.
 
-    Rows can have equal features. Their labels are then taken to come in the same order as they
-    did, unless a label comes with the very object that was predicted last.
+    Rows can have equal features. While labels come in the order of the predictions and keep pace
+    with them, as under a delay, a label takes the oldest such prediction. Otherwise some
+    predictions are never labelled, and it takes the latest, as the oldest would grow ever staler.
     """
 
     def __init__(self, limit: int) -> None:
         self.forgotten = 0
         self._limit = limit
         self._serial = 0
+        self._usual_backlog = 0
         self._by_serial: OrderedDict[int, tuple[bytes, Any]] = OrderedDict()
         self._serials: dict[bytes, list[int]] = {}
         self._latest: tuple[int, bytes | None] | None = None
@@ -65,9 +67,13 @@ class Pending:
 
     def take(self, x: object, key: bytes | None) -> Any:
         """The prediction for these features, or None."""
-        place = -1 if self.is_latest(x, key) else 0
-        self._latest = None
-        return self._pop(key, place) if key is not None and key in self._serials else None
+        just_asked, self._latest = self.is_latest(x, key), None
+        if key is None or key not in self._serials:
+            return None
+        self._usual_backlog = self._usual_backlog or len(self)
+        in_order = self._serials[key][0] == next(iter(self._by_serial))
+        keeping_pace = len(self) <= 2 * self._usual_backlog + 8
+        return self._pop(key, 0 if in_order and keeping_pace and not just_asked else -1)
 
     def _pop(self, key: bytes, place: int) -> Any:
         serials = self._serials[key]

@@ -337,3 +337,13 @@ def test_it_passes_river_s_checks_of_an_estimator(make):
     for check in checks.yield_checks(model):
         if check.__name__ not in model._unit_test_skips():
             check(model.clone())
+
+
+def test_predictions_that_never_get_a_label_do_not_make_later_scores_stale():
+    model, errors = Monitored(linear_model.LinearRegression(), windows=["200"]), []
+    for step in range(300):
+        answers = [model.predict_one({"k": k}) for k in range(3)]
+        errors.append(abs(10 - answers[step % 3]))
+        model.learn_one({"k": step % 3}, 10)
+    mae = model.snapshot()["windows"]["200"]["metrics"]["mae"]
+    assert mae == pytest.approx(sum(errors[-200:]) / 200)
