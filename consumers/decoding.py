@@ -94,8 +94,11 @@ def _open(message: _Message) -> Part:
     if fields is None:
         return [message]
     for name in Event.__struct_fields__:
-        if getattr(fields, name) is None:
-            setattr(fields, name, getattr(message, name))
+        column, beside = getattr(fields, name), getattr(message, name)
+        if column is None:
+            setattr(fields, name, beside)
+        elif isinstance(beside, str | int | float) and isinstance(column, list):
+            setattr(fields, name, [beside if each is None else each for each in column])
     try:
         fields = unpack(fields)
         rows = count_rows(fields)

@@ -39,6 +39,7 @@ def create_pair(name: str) -> tuple[Path, Path]:
         Path(name + SECRET_SUFFIX): (0o600, f'{shared}    secret-key = "{secret}"\n'),
         Path(name + PUBLIC_SUFFIX): (0o644, shared),
     }
+    Path(name).parent.mkdir(0o700, parents=True, exist_ok=True)
     made = []
     try:
         for path, (mode, text) in files.items():

@@ -43,6 +43,18 @@ cdef class Codebook:
         for number in range(SMALL):
             self.small[number] = -1
 
+    def drop_latest(self, Py_ssize_t kept):
+        """Forgets the classes past the first `kept`, in a time that does not grow with those."""
+        cdef int number
+        for label in self.labels[kept:]:
+            # Every spelling of it was entered after it was.
+            while label in self.codes:
+                self.codes.popitem()
+        del self.labels[kept:]
+        for number in range(SMALL):
+            if self.small[number] >= kept:
+                self.small[number] = -1
+
     def restore(self, labels):
         """Takes back the `labels` of a codebook with the same declared classes."""
         named = [label for label in labels if label is not None]
@@ -116,7 +128,8 @@ cdef class Codebook:
             self.labels.append(name)
         else:
             raise TooManyClasses(
-                f"{field} is {shown(label)}: over the limit of {MAX_CLASSES:,} classes",
+                f"{field} is {shown(label)}: over the limit of {MAX_CLASSES:,} classes; list the "
+                "real ones as `classes`, and in a service drop the rest with `streameval forget`",
                 "too_many_classes",
             )
         self.codes[name] = code

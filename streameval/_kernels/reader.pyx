@@ -127,6 +127,7 @@ cdef class Reader:
         cdef list refused = []
         cdef Py_ssize_t at, classes
         cdef int place
+        cdef bint known = False  # the tags that are one value for all rows have been read
         cdef Fields fields
         for at in range(count):
             fields = Fields(
@@ -138,10 +139,13 @@ cdef class Reader:
                 if tag_rows is not None:
                     self.read_tags(object_of(tag_rows.at(at)))
                 for tag, place, values in tag_columns:
+                    if values.count < 0 and known:
+                        continue
                     if place >= 0:
                         self.segments[place] = named_tag(tag, values.at(at))
                     elif values.numbers == NULL:
                         named_tag(tag, values.at(at))
+                known = True
                 self.read(&fields)
             except Refused as refusal:
                 refused.append(self.undo(at, refusal, classes))
@@ -152,7 +156,7 @@ cdef class Reader:
 
     cdef tuple undo(self, Py_ssize_t at, refusal, Py_ssize_t classes):
         if self.class_count() > classes:
-            self.encoder.codebook.keep_only(range(classes))
+            self.encoder.codebook.drop_latest(classes)
         return at, refusal.reason, str(refusal)
 
     cdef int read_tags(self, tags) except -1:

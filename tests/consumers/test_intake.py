@@ -254,3 +254,9 @@ def test_the_status_stays_small_and_printable():
     texts = [each["text"] for each in intake.status()["latest"]]
     assert len(texts) == 10
     assert all(text.isprintable() and len(text) <= 300 for text in texts)
+
+
+def test_a_null_in_a_column_takes_the_value_beside_the_columns():
+    columns = {"model": [None, "v3"], "y_true": [1, 1], "y_pred": [1, 1]}
+    intake = intake_of(pack({"model": "v2", "columns": columns}))
+    assert intake.monitors["default"].models == ["v2", "v3"]

@@ -85,11 +85,12 @@ def test_keygen_makes_a_pair_once_and_prints_no_secret(call, tmp_path):
     assert status == 0
     assert f"{tmp_path}/api.key " in out
     assert re.search(r'secret-key = "(.{40})"', secret)[1] not in out
-    for name, cause in (("api", "exists"), ("absent/api", "No such file")):
+    for name, cause in (("api", "exists"), ("api.key/more/api", "Not a directory")):
         status, out, err = call("keygen", str(tmp_path / name))
         assert (status, out) == (1, "")
         assert cause in err
     assert (tmp_path / "api.key_secret").read_text() == secret
+    assert call("keygen", str(tmp_path / "keys/api"))[0] == 0
 
 
 def test_the_manual_has_every_flag_under_its_command():
