@@ -126,7 +126,9 @@ def _goal(alert: _Alert, evidence: Evidence) -> State:
     """Doubt neither fires an alert nor resolves one."""
     if evidence == "doubtful" and alert.unresolved:
         return alert.state
-    return "firing" if evidence == "bad" else "no_data" if evidence == "no_data" else "ok"
+    if evidence == "bad" or (evidence == "scarce" and alert.state == "firing"):
+        return "firing"
+    return "no_data" if evidence in ("scarce", "no_data") else "ok"
 
 
 def _hear(alert: _Alert, count: int, clock: float, patience: float) -> tuple[State, float]:

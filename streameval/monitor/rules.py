@@ -15,7 +15,7 @@ from streameval.accumulators.catalogue import METRICS
 from streameval.monitor.findings import FEW_ROWS
 from streameval.windows.durations import parse_duration
 
-Evidence = Literal["bad", "doubtful", "good", "no_data"]
+Evidence = Literal["bad", "doubtful", "good", "scarce", "no_data"]
 
 # These binary metrics say something even while one class has next to no rows.
 _OF_ANY_ROWS = frozenset({"tp", "fp", "tn", "fn", "accuracy", "prevalence", "log_loss", "brier"})
@@ -46,7 +46,8 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
         return window["metrics"][self.metric], window["intervals"].get(self.metric)
 
     def judge(self, window: Mapping[str, Any]) -> Evidence:
-        """``doubtful`` means that the value is past the limit and some of its interval is not."""
+        """``doubtful`` means that the value is past the limit and some of its interval is not;
+        ``scarce``, that the interval spans the limit for want of rows of one class."""
         value, interval = self.reading(window)
         lacks_interval = interval is None and self.metric in window["intervals"]
         if value is None or lacks_interval or window["n"] < self.min_rows:
@@ -57,7 +58,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
         rare = any(finding["code"].startswith("few_") for finding in window["findings"])
         rare = rare and self.metric not in _OF_ANY_ROWS
         if rare and not (interval and (high < least or low > most or least <= low <= high <= most)):
-            return "no_data"
+            return "scarce"
         if high < least or low > most:
             return "bad"
         return "good" if least <= value <= most else "doubtful"

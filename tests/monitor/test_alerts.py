@@ -165,6 +165,15 @@ def test_few_positives_are_no_data_unless_they_leave_no_doubt(metric, found, mis
     assert watch.alerts()[0]["state"] == expected
 
 
+def test_few_positives_do_not_make_a_firing_alert_flap():
+    watch = Watch(LOW | {"metric": "recall", "for": 0})
+    for found in [0, 3] * 5:
+        for row in range(100):
+            watch.send(y_true=row < 4, y_pred=row < found)
+        watch.alerts()
+    assert watch.changes() == ["firing"]
+
+
 TIMED = LOW | {"window": "2s"}
 
 
