@@ -12,8 +12,9 @@ from msgspec.json import encode
 from .inputs import LINGER_MS
 from .sockets import NO_WAIT, Context, new_socket, send_pair
 from .store import Store
+from .store.entries import AlertState
 from .web.feed import Feed
-from .wire import STATUS_TOPIC, snapshot_topic
+from .wire import STATUS_TOPIC, alert_topic, snapshot_topic
 
 _MAX_SUBSCRIPTION_BYTES = 4096
 _SUBSCRIPTIONS_A_TURN = 64
@@ -119,7 +120,14 @@ class Publisher(Outlet):
 
     def _publish_next_snapshot(self) -> None:
         stream, model = self._round.popleft()
-        snapshot = self._store.intake.monitors[stream].snapshot(model, self._store.now())
+        monitor, now = self._store.intake.monitors[stream], self._store.now()
+        snapshot = monitor.snapshot(model, now)
+        if changes := monitor.take_alert_changes():
+            self._store.count(AlertState(now, stream, monitor.alert_state))
+        for change in changes:
+            # Not kept for new subscribers: old ones would get it too, as if it had fired again.
+            topic = alert_topic(stream, model)
+            self._store.after_commit(partial(send_pair, self.socket, topic, encode(change)))
         self._store.after_commit(partial(self._send_snapshot, stream, model, encode(snapshot)))
 
     def _send_snapshot(self, stream: str, model: str, payload: bytes) -> None:

@@ -1,4 +1,4 @@
-"""Reads a service's snapshots."""
+"""Reads a service's snapshots, or the changes in its alerts."""
 
 import logging
 import math
@@ -18,7 +18,7 @@ from .decoding import UNREADABLE
 from .keys import KeySource
 from .security import client_keys
 from .sockets import TICK, Context, check_endpoint, new_socket, receive_frames
-from .wire import PUBLISH_ENDPOINT, SNAPSHOT_TOPIC, STATUS_TOPIC, topic_part
+from .wire import ALERT_TOPIC, PUBLISH_ENDPOINT, SNAPSHOT_TOPIC, STATUS_TOPIC, topic_part
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +39,7 @@ class Subscriber:
         stream: Only this stream's snapshots.
         model: Only those of models with this name.
         timeout: Iterating raises ``TimeoutError`` after this many seconds without a snapshot.
+        alerts: Instead of snapshots, each change in the state of an alert, from now on.
         key: This client's secret key file, for a service that uses keys.
         server_key: That service's public key file.
     """
@@ -50,6 +51,7 @@ class Subscriber:
         model: str | None = None,
         timeout: float | None = None,
         *,
+        alerts: bool = False,
         key: KeySource | None = None,
         server_key: KeySource | None = None,
     ) -> None:
@@ -57,7 +59,8 @@ class Subscriber:
         """The latest status that was read while waiting for a snapshot."""
         self._endpoint = check_endpoint(endpoint)
         self._timeout = timeout
-        self._prefix = SNAPSHOT_TOPIC
+        self._kind = "alert" if alerts else "snapshot"
+        self._prefix = ALERT_TOPIC if alerts else SNAPSHOT_TOPIC
         self._suffix = b"" if model is None else b"/" + topic_part(check_name("model", model))
         if stream is not None:
             self._prefix += topic_part(check_name("stream", stream)) + self._suffix[1:]
@@ -67,8 +70,9 @@ class Subscriber:
         keys = client_keys(key, server_key)
         context: Context = zmq.Context()
         self._socket = new_socket(context, zmq.SUB, self._endpoint)
-        self._socket.subscribe(STATUS_TOPIC)
+        # In this order, a status shows that the other subscription is in place.
         self._socket.subscribe(self._prefix)
+        self._socket.subscribe(STATUS_TOPIC)
         self._connection = Connection(self._socket, self._endpoint, keys)
         self._heard_at = time.monotonic()
         self._release = weakref.finalize(self, _release, self._connection, context, os.getpid())
@@ -88,7 +92,7 @@ class Subscriber:
             return snapshot
         if self._closed:
             raise StopIteration
-        text = f"no snapshot from {self._endpoint} in {self._timeout} s"
+        text = f"no {self._kind} from {self._endpoint} in {self._timeout} s"
         raise TimeoutError(f"{text}: {self.refusal}" if self.refusal else text)
 
     @property

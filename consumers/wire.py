@@ -19,6 +19,7 @@ MAX_UNACKNOWLEDGED = 32
 
 STATUS_TOPIC = b"status/"
 SNAPSHOT_TOPIC = b"snapshot/"
+ALERT_TOPIC = b"alert/"
 
 _Number = Annotated[int, msgspec.Meta(ge=1, le=1 << 53)]
 
@@ -65,3 +66,7 @@ def topic_part(name: str) -> bytes:
 
 def snapshot_topic(stream: str, model: str) -> bytes:
     return SNAPSHOT_TOPIC + topic_part(stream) + topic_part(model)
+
+
+def alert_topic(stream: str, model: str) -> bytes:
+    return ALERT_TOPIC + topic_part(stream) + topic_part(model)

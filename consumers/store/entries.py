@@ -41,4 +41,11 @@ class Lost(_Entry, tag="lost"):
     header: bytes | None = None
 
 
-Entry = Start | Tick | Messages | Batch | Lost
+class AlertState(_Entry, tag="alerts"):
+    """One of a stream's alerts changed. Snapshots move them, and are not replayed."""
+
+    stream: str
+    state: bytes
+
+
+Entry = Start | Tick | Messages | Batch | Lost | AlertState

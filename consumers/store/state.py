@@ -12,7 +12,7 @@ from streameval.monitor.state import Part, Parts
 from ..config import Config
 from ..intake import Counts, Intake, UnknownStream
 from ..wire import Rejection, Reply
-from .entries import Batch, Entry, Lost, Messages, Start, Tick
+from .entries import AlertState, Batch, Entry, Lost, Messages, Start, Tick
 
 _T = TypeVar("_T")
 
@@ -100,6 +100,8 @@ class State:
                 )
             case Tick():
                 self._advance(entry.now)
+            case AlertState():
+                self.intake.monitors[entry.stream].alert_state = entry.state
             case Start():
                 self._start(entry.config, entry.now)
         self.serial += 1
