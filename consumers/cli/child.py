@@ -1,5 +1,6 @@
 """Runs ``streameval serve`` in another process, which cannot outlive this one."""
 
+import os
 import re
 import subprocess
 import sys
@@ -24,13 +25,18 @@ class Child(NamedTuple):
 
 
 @contextmanager
-def serving(*flags: str) -> Iterator[Child]:
-    """Start the service on free ports and without state on disk, with these further flags.
+def serving(config: str, *flags: str) -> Iterator[Child]:
+    """Start the service on free ports and without state on disk, with this TOML and these flags.
 
     It stops when its standard input closes, and the system closes that however this process ends.
     """
     # -P keeps a folder named streameval in the working directory from being imported instead.
     command = [sys.executable, "-P", "-m", __package__, "serve", "--stop-on-eof", "--state", "none"]
+    # Through a pipe, the config leaves no file behind.
+    reading, writing = os.pipe()
+    os.write(writing, config.encode())
+    os.close(writing)
+    command += ["--config", f"/dev/fd/{reading}"]
     process = subprocess.Popen(
         [*command, "--ingest", FREE_PORT, "--publish", FREE_PORT, "--http", "127.0.0.1:*", *flags],
         stdin=subprocess.PIPE,
@@ -40,7 +46,9 @@ def serving(*flags: str) -> Iterator[Child]:
         errors="replace",
         # Out of the terminal's reach, it is still there to acknowledge events after Ctrl-C.
         start_new_session=True,
+        pass_fds=[reading],
     )
+    os.close(reading)
     assert process.stdin is not None
     assert process.stderr is not None
     try:

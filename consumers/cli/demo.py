@@ -32,6 +32,23 @@ LONGEST_DELAY = 1.0
 """Seconds that a label may take."""
 
 _PATIENCE = 30.0
+_CONFIG = """
+[streams.{stream}]
+task = "{task}"
+windows = [{short}, "5s:settled", "all"]
+segments = ["{tag}"]
+settle_after = "2s"
+label_timeout = "5s"
+champion = "{champion}"
+
+[[streams.{stream}.alerts]]
+name = "poor"
+metric = "{metric}"
+{limit}
+window = {short}
+segment = "{tag}"
+for = {wait}
+"""
 
 
 def demo(
@@ -43,7 +60,8 @@ def demo(
 ) -> None:
     """Train two models, stream their predictions and late labels, and watch the metrics.
 
-    Midway one site's input is disturbed, to show a segment noticing what the total hides.
+    Midway one site's input is disturbed, to show a segment noticing what the total hides, and its
+    alert firing.
     """
     endless = duration is None and sys.stdout.isatty()
     usual = ENDLESS_ROUND if endless else "20s"
@@ -58,12 +76,16 @@ def demo(
         from .scenarios import BROKEN_SITE, SCENARIOS, TAG, moments
 
         scenario = SCENARIOS[task.value]
-        flags = (
-            *("--task", task.value, "--interval", f"{interval:.3f}s", "--segment", TAG),
-            *("--window", short, "--window", "5s:settled", "--window", "all"),
-            *("--settle-after", "2s", "--label-timeout", "5s"),
+        model = next(iter(scenario.learners))
+        config = _CONFIG.format(
+            **scenario._asdict(),
+            task=task.value,
+            champion=model,
+            tag=TAG,
+            short=short,
+            wait=interval,
         )
-        with serving(*flags) as child:
+        with serving(config, "--interval", f"{interval:.3f}s") as child:
             print(f"Started streameval serve, publishing on {child.publish}")
             print(f"The dashboard is at {child.http}", flush=True)
             rows = moments(task.value, half, delay=round(RATE * min(seconds / 10, LONGEST_DELAY)))
@@ -76,7 +98,6 @@ def demo(
             ):
                 view.grace = _PATIENCE
                 run = _Run(child, predictor, labeller, view)
-                model = next(iter(scenario.learners))
                 note = f"Input disturbed: {TAG} {BROKEN_SITE} now sends other rows' features."
                 view.say(scenario.story)
                 while True:

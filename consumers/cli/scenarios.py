@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
-from river import datasets, linear_model, naive_bayes, preprocessing, tree
+from river import datasets, linear_model, naive_bayes, optim, preprocessing, tree
 
 WARM_UP = 500
 """Rows that the learners have seen before their first prediction goes out."""
@@ -26,8 +26,11 @@ class Scenario(NamedTuple):
     story: str
     metric: str
     """The metric that the demo sums up with."""
+    limit: str
+    """Where an alert on that metric fires."""
     data: Callable[[], Any]
     learners: dict[str, Callable[[], Any]]
+    """The first is the champion."""
 
 
 class Moment(NamedTuple):
@@ -42,13 +45,19 @@ SCENARIOS = {
         "shuttle",
         "Two models spot anomalies in Space Shuttle sensor data. Labels come late.",
         "auc",
+        "below = 0.8",
         datasets.Shuttle,
-        {"logistic": linear_model.LogisticRegression, "tree": tree.HoeffdingTreeClassifier},
+        {
+            # It learns slowly, so that its challenger has something to beat.
+            "logistic": lambda: linear_model.LogisticRegression(optim.SGD(0.0003)),
+            "tree": tree.HoeffdingTreeClassifier,
+        },
     ),
     "multiclass": Scenario(
         "photos",
         "Two models sort patches of photos into seven classes. Labels come late.",
         "accuracy",
+        "below = 0.5",
         datasets.ImageSegments,
         {"softmax": linear_model.SoftmaxRegression, "bayes": naive_bayes.GaussianNB},
     ),
@@ -56,6 +65,7 @@ SCENARIOS = {
         "approval",
         "Two models predict an approval rating from five polls. Labels come late.",
         "mae",
+        "above = 1.3",
         datasets.TrumpApproval,
         {
             "linear": lambda: linear_model.LinearRegression(intercept_lr=0.1),

@@ -1,16 +1,18 @@
 """One whole screen of the live view: the service's state, models, segments and counters."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from ..reporting import printable
+from . import notices
 from .board import Board, Model
 from .segments import by_interest, worst_first
-from .tables import least_height, lines, model_panel, overview
+from .tables import least_height, lines, model_panel, overview, shorten
 from .text import elapsed
 
 PANEL_WIDTH = 80
@@ -33,6 +35,8 @@ def screen(
         top.append(Text(alarm, "bold red"))
     bottom = _counters(board, width, height // 6) + _refusals(board, width, height // 8)
     if models:
+        top += _decisions(models, width, height // 5)
+        bottom[:0] = _findings(models, width, height // 8)
         room = height - len(top) - len(bottom)
         segments, used = _segments(models, width, room // 2)
         body = _models(models, width, room - used) + segments
@@ -74,6 +78,47 @@ def explanation(board: Board, now: float, source: str) -> str:
             return f"The service at {source} has events, but none for a model watched here."
         case _:
             return f"The service at {source} is up. Waiting for its first prediction."
+
+
+def _decisions(models: Sequence[Model], width: int, height: int) -> list[Text]:
+    """The count of alerts in each state, those that fire, verdicts, and alerts without data."""
+    counts = [Text(f"  {text}", style) for text, style in notices.alert_counts(models)]
+    shown = [Text.assemble(("alerts:", "bold"), *counts)] if counts else []
+
+    def told(kind: Callable[[Model], Iterable[notices.Notice]], mark: str = "") -> list[Text]:
+        return [
+            Text(f"{mark}{shorten(model.name, width // 3)} {notice.text}", notice.style)
+            for model in models
+            for notice in kind(model)
+        ]
+
+    firing, verdicts = told(partial(notices.alerts, state="firing"), "▲ "), told(notices.verdicts)
+    # The counts account for alerts that are left out, so they leave a line for a verdict.
+    shown += firing[: max(height - len(shown) - bool(verdicts), 1)] + verdicts
+    shown += told(partial(notices.alerts, state="no_data"), "no data: ")
+    return shown[: max(height, 1)]
+
+
+def _findings(models: Sequence[Model], width: int, height: int) -> list[Text]:
+    """Each kind once, for the first model that has it."""
+    kinds: dict[object, list[tuple[Model, notices.Notice]]] = {}
+    for model in models:
+        for notice in notices.findings(model):
+            kinds.setdefault(notice.gist, []).append((model, notice))
+    # It is always there while labels take time, and must not crowd out news.
+    if waiting := kinds.pop(("waiting_for_labels",), None):
+        kinds["waiting_for_labels",] = waiting
+    shown: list[Text] = []
+    for at, ((model, notice), *others) in enumerate(kinds.values()):
+        if (room := height - len(shown)) > 0:
+            who = shorten(model.name, width // 3) + (f" (+{len(others)})" if others else "")
+            text = f"! {who} {notice.text}"
+            most = max(room - (len(kinds) - 1 - at), 1)
+            parts = textwrap.wrap(
+                text, max(width, 4), subsequent_indent="  ", max_lines=most, placeholder=" …"
+            )
+            shown += [Text(part, notice.style) for part in parts]
+    return shown
 
 
 def _counters(board: Board, width: int, height: int) -> list[Text]:

@@ -94,6 +94,9 @@ def serve(
         str | None,
         Option(metavar="LABEL", help="The label of a prediction that has none at --label-timeout."),
     ] = None,
+    champion: Annotated[
+        str | None, Option(metavar="MODEL", help="Compare every other model with this one.")
+    ] = None,
     max_ids: Annotated[
         int | None,
         Option(
@@ -142,6 +145,7 @@ def serve(
         "label_timeout": _optional_duration(label_timeout, "--label-timeout"),
         "settle_after": _optional_duration(settle_after, "--settle-after"),
         "default_label": _label(default_label, task),
+        "champion": champion,
         "max_ids": max_ids,
         "max_streams": max_streams,
     }

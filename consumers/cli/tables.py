@@ -14,9 +14,9 @@ from rich.text import Text
 from streameval.accumulators.catalogue import METRICS
 
 from ..reporting import printable
-from .board import HISTORY, Line, Model
+from .board import HISTORY, Line, Message, Model
 from .confusion import confusion
-from .text import elapsed, reading, sparklines
+from .text import elapsed, reading, span, sparklines
 
 GAP = 2
 NAME_WIDTH = 10
@@ -26,6 +26,8 @@ LONGEST_OVERVIEW_TREND = 40
 NARROWEST_SIDE = 36
 TABLE_WIDTH = 72
 """What a model's table keeps for itself when the confusion matrix stands beside it."""
+
+INTERVAL = "95% interval"
 
 CELLS = {"tp", "fp", "tn", "fn"}
 """The metrics that the confusion matrix shows."""
@@ -57,7 +59,7 @@ def model_panel(model: Model, width: int, height: int) -> Panel:
         body = _metrics(model, inner_width, spare)
     return Panel(
         body,
-        title=Text.assemble((_shorten(model.name, width - 18), "bold"), (f" {model.task}", "dim")),
+        title=Text.assemble((shorten(model.name, width - 18), "bold"), (f" {model.task}", "dim")),
         title_align="left",
         subtitle=Text(f"trends over {elapsed(model.times[-1] - model.times[0])}", "dim"),
         subtitle_align="right",
@@ -77,14 +79,17 @@ def overview(label: str, rows: Sequence[Line], metrics: Sequence[str], width: in
     ]
     # Columns give way from the right.
     columns = {
-        "model": [_shorten(name, width // 3) for name in names],
-        label: [_shorten(row.label, width // 3) for row in rows],
+        "model": [shorten(name, width // 3) for name in names],
+        label: [shorten(row.label, width // 3) for row in rows],
         "rows": [f"{row.window['n']:,}" for row in rows],
         **({"pending": list(map(_count, pending))} if any(pending) else {}),
         lead: readings[lead],
         "": [" " * SHORTEST_TREND] * len(rows),
         **{name: readings[name] for name in others},
+        f"{lead} {INTERVAL}": [span(_interval(row.window, lead)) for row in rows],
     }
+    if not any(columns[f"{lead} {INTERVAL}"]):
+        columns.popitem()
     room, shown = width + GAP, {}
     for heading, cells in columns.items():
         if (needed := GAP + max(map(cell_len, (heading, *cells)))) > room:
@@ -131,6 +136,15 @@ def _metrics(model: Model, width: int, extra: int) -> Table:
         columns[name] = cells
         widths.append(needed)
 
+    # Windows get their intervals in turn, for as long as the first still has room for a sparkline.
+    intervals: dict[str, list[str]] = {}
+    for name in columns:
+        cells = [""] * len(counts) + [span(_interval(model.windows[name], m)) for m in metrics]
+        if (needed := GAP + max(map(len, (INTERVAL, *cells)))) > room - GAP - SHORTEST_TREND:
+            break
+        room -= needed
+        intervals[name] = cells
+
     # Every window gets a sparkline if each is then long enough to read; otherwise the first does.
     trended = list(columns)
     if room // len(trended) - GAP < SHORTEST_TREND:
@@ -144,6 +158,8 @@ def _metrics(model: Model, width: int, extra: int) -> Table:
     table.add_column(corner, width=label_width + min(room, 0), no_wrap=True)
     for name, needed in zip(columns, widths, strict=True):
         table.add_column(Text(printable(name)), justify="right", width=needed, no_wrap=True)
+        if name in intervals:
+            table.add_column(Text(INTERVAL, "not bold"), no_wrap=True, style="dim")
         if name in trended:
             table.add_column(width=trend, no_wrap=True, style="cyan")
     for index, metric in enumerate([*counts, *metrics]):
@@ -153,10 +169,17 @@ def _metrics(model: Model, width: int, extra: int) -> Table:
         row = [Text(metric, style)]
         for name, cells in columns.items():
             row.append(Text(cells[index], style))
+            if name in intervals:
+                row.append(Text(intervals[name][index]))
             if name in trends:
                 row.append(Text(trends[name]))
         table.add_row(*row)
     return table
+
+
+def _interval(window: Message, metric: str) -> list[float] | None:
+    interval: list[float] | None = window.get("intervals", {}).get(metric)
+    return interval
 
 
 def _count(count: int | None) -> str:
@@ -167,7 +190,7 @@ def _table() -> Table:
     return Table(box=None, pad_edge=False, padding=(0, GAP // 2), header_style="bold cyan")
 
 
-def _shorten(name: str, width: int) -> str:
+def shorten(name: str, width: int) -> str:
     """Cut a name in the middle, since versions of one model differ at the end."""
     if cell_len(name) <= width:
         return name

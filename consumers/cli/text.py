@@ -36,6 +36,15 @@ def reading(metrics: Mapping[str, float | None], name: str) -> str:
     return number(value)
 
 
+def span(interval: Sequence[float] | None) -> str:
+    """An interval, with as many digits as tell its ends apart and three at least."""
+    if interval is None:
+        return ""
+    low, high = interval
+    digits = next((d for d in range(3, 7) if f"{low:.{d}g}" != f"{high:.{d}g}"), 3)
+    return " to ".join(f"{end:#.{digits}g}".removesuffix(".") for end in interval)
+
+
 def elapsed(seconds: float) -> str:
     """A length of time in the largest unit of which it has two."""
     for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):

@@ -14,6 +14,7 @@ from rich.live import Live
 from rich.text import Text
 
 from .. import Subscriber
+from . import notices
 from .board import Board, Message, Model
 from .screen import explanation, screen
 from .segments import worst_first
@@ -86,7 +87,12 @@ class JsonView(View):
 
 
 class PlainView(View):
-    """For each snapshot, a line for each window and the worst segments, and one of counters."""
+    """For each snapshot, a line for each window and the worst segments, and one of counters.
+    Alerts, verdicts and findings get a line when they change."""
+
+    def __enter__(self) -> Self:
+        self._told: dict[str, set[tuple[str, ...]]] = {}
+        return self
 
     def _show(self, snapshot: Message, model: Model) -> None:
         start = time.strftime("%H:%M:%S", time.localtime(snapshot["time"])), model.name
@@ -103,6 +109,15 @@ class PlainView(View):
             print(*start, label.ljust(width), f"n={window['n']:<6}", *values)
         if model.counters:
             print(*start, "counters", *(f"{name}={n}" for name, n in model.counters.items()))
+        current = {
+            **{("alert", *n.gist): f"alert {n.gist[-1]} {n.text}" for n in notices.alerts(model)},
+            **{("verdict", *n.gist): f"verdict {n.text}" for n in notices.verdicts(model)},
+            **{("finding", *n.gist): f"finding {n.text}" for n in notices.findings(model)},
+        }
+        for gist, text in current.items():
+            if gist not in self._told.get(model.name, ()):
+                print(*start, text)
+        self._told[model.name] = set(current)
         sys.stdout.flush()
 
 

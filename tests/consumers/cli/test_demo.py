@@ -32,6 +32,14 @@ def test_a_segment_shows_the_fault_that_all_hides_and_nothing_is_left(run, task,
     assert not list(tmp_path.iterdir())
 
 
+def test_an_alert_fires_for_the_broken_site_and_a_verdict_is_reached(run, task):
+    demo, seen = run("demo", "--task", task, "--duration", "14s"), set()
+    while len(seen) < 2:
+        match = demo.expect(r" (verdict) (?:better|worse) | alert firing poor site=(\w+)")
+        seen.add(match[1] or match[2])
+    assert seen == {"verdict", "west"}
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_stopping_the_demo_stops_its_service_first(run, number):
     demo = run("demo", "--duration", "5m")

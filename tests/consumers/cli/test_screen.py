@@ -53,6 +53,11 @@ def draw(board, width=80, height=24, now=0.0):
     return console.file.getvalue()
 
 
+def tables(text):
+    """Without the findings, which name models too."""
+    return re.sub(r"(?m)^! .*", "", text)
+
+
 @pytest.mark.parametrize("models", [1, 2, 3, 7, 40])
 def test_it_fits_the_terminal_and_accounts_for_every_model(task, models):
     board = board_of(snapshots(task, models), refusing("why " * 60))
@@ -61,7 +66,8 @@ def test_it_fits_the_terminal_and_accounts_for_every_model(task, models):
         assert len(text.splitlines()) <= height
         assert max(map(cell_len, text.splitlines())) <= width
         hidden = re.search(r"and (\d+) more", text)
-        assert len(re.findall(r"/m\d{3}", text)) + int(hidden[1] if hidden else 0) == models
+        shown = re.findall(r"/m\d{3}", tables(text))
+        assert len(shown) + int(hidden[1] if hidden else 0) == models
         assert "5 refused" in text
 
 
@@ -93,7 +99,7 @@ def test_the_values_and_the_matrix_are_the_snapshots(width):
         for _ in range(count):
             monitor.observe({"y_true": y_true, "y_pred": y_pred}, now=NOW)
     text = draw(board_of(monitor.snapshots(now=NOW), window="all"), width)
-    assert re.search(r"recall +0.3333 +\S+ +– ", text)
+    assert re.search(r"recall +0.3333 +0.227 to 0.459 +\S+ +– ", text)
     assert re.search(r" ok +41 +0 .*\n.* fraud +40 +20 ", text)
 
 
@@ -130,13 +136,13 @@ def test_names_stay_text(name, shown, models):
 def test_many_models_sort_by_number_and_lead_with_auc():
     some = [each | {"model": f"v{12 - i}"} for i, each in enumerate(snapshots("binary", 12))]
     text = draw(board_of(some))
-    assert re.findall(r"/v(\d+)", text) == [str(i) for i in range(1, 13)]
+    assert re.findall(r"/v(\d+)", tables(text)) == [str(i) for i in range(1, 13)]
     assert text.splitlines()[1].split()[:4] == ["model", "window", "rows", "auc"]
 
 
 def test_long_wide_names_keep_the_ends_that_tell_them_apart():
     some = [each | {"stream": "漢" * 80} for each in snapshots("binary", 9)]
-    assert len(re.findall(r"/m\d{3}", draw(board_of(some)))) == 9
+    assert len(re.findall(r"/m\d{3}", tables(draw(board_of(some))))) == 9
     assert "/m000" in draw(board_of(some[:1]))
 
 

@@ -55,6 +55,13 @@ def test_the_flags_reach_the_metrics(run):
     assert windows["all"]["confusion"] == {"classes": ["ok", "fraud"], "counts": [[1, 0], [1, 1]]}
 
 
+def test_a_champion_is_compared_with(run):
+    serve, ingest = start(run, "--task", "binary", "--interval", "0.1s", "--champion", "v1")
+    with Producer(ingest) as producer:
+        producer.log(y_true=1, y_pred=1)
+    assert wait_for_rows(logged(serve, "publish"), 1)["comparison"]["champion"] == "v1"
+
+
 def test_pull_and_subscribe_are_inputs(run):
     with zmq.Context() as context, context.socket(zmq.XPUB) as publisher:
         publisher.rcvtimeo = 1000 * PATIENCE
