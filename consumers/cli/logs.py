@@ -18,8 +18,7 @@ from typer import Argument, Option
 from streameval.monitor import Monitor, check_name
 
 from ..reporting import printable
-from .options import UsageError
-from .serve import _names as class_names
+from .options import UsageError, class_names
 
 if TYPE_CHECKING:
     from ..files.log import Inputs, Log

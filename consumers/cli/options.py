@@ -30,3 +30,10 @@ def duration(text: str, flag: str) -> float:
         return parse_duration(text, flag)
     except ValueError as error:
         raise UsageError(str(error)) from error
+
+
+def class_names(classes: str) -> list[str]:
+    names = [name.strip() for name in classes.split(",")]
+    if "" in names:
+        raise UsageError(f"--classes: {classes!r} has an empty name")
+    return names

@@ -14,7 +14,7 @@ from streameval.monitor.events import DEFAULT_NAME
 from ..reporting import printable
 from .board import Message
 from .confusion import confusion
-from .tables import CELLS, GAP, _table, lines
+from .tables import CELLS, GAP, lines, plain_table
 from .text import number, reading
 
 TALLEST_MATRIX = 32
@@ -62,7 +62,7 @@ def model_report(
 
 
 def _metrics(task: str, window: Message, width: int) -> Table:
-    table = _table()
+    table = plain_table()
     table.add_column("metric", no_wrap=True)
     table.add_column("value", justify="right", no_wrap=True)
     table.add_column("95% interval", no_wrap=True)
@@ -97,7 +97,7 @@ def _breakdown(
             columns[metric] = [reading(window["metrics"], metric) for window in windows]
     names = [printable(heading), *(printable(name) for name, _ in rows)]
     margin = min(max(map(cell_len, names)), LONGEST_NAME)
-    table, room = _table(), width - margin
+    table, room = plain_table(), width - margin
     shown: list[list[str]] = []
     table.add_column(Text(names[0]), width=margin, overflow="fold")
     for title, cells in columns.items():

@@ -19,7 +19,7 @@ from ..store import DEFAULT_FOLDER
 from ..store.history import DEFAULT_RETENTION
 from ..web.access import DEFAULT_ADDRESS
 from ..wire import INGEST_ENDPOINT, PUBLISH_ENDPOINT
-from .options import Task, UsageError, duration, task_option
+from .options import Task, UsageError, class_names, duration, task_option
 
 
 def serve(
@@ -141,7 +141,7 @@ def serve(
         "windows": window,
         "segments": segment,
         "threshold": threshold,
-        "classes": None if classes is None else _names(classes),
+        "classes": None if classes is None else class_names(classes),
         "label_timeout": _optional_duration(label_timeout, "--label-timeout"),
         "settle_after": _optional_duration(settle_after, "--settle-after"),
         "default_label": _label(default_label, task),
@@ -179,13 +179,6 @@ def serve(
         service.run()
     except ServiceError as error:
         raise typer.TyperException(str(error)) from error
-
-
-def _names(classes: str) -> list[str]:
-    names = [name.strip() for name in classes.split(",")]
-    if "" in names:
-        raise UsageError(f"--classes: {classes!r} has an empty name")
-    return names
 
 
 def _token(path: str | None) -> str | None:

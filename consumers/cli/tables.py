@@ -100,7 +100,7 @@ def overview(label: str, rows: Sequence[Line], metrics: Sequence[str], width: in
         series = [row.past[lead] for row in rows]
         shown[""] = sparklines(series, min(SHORTEST_TREND + room, LONGEST_OVERVIEW_TREND))
 
-    table = _table()
+    table = plain_table()
     for heading in shown:
         style = {"model": "bold", "": "cyan"}.get(heading, "")
         left = heading in ("model", label, "")
@@ -151,7 +151,7 @@ def _metrics(model: Model, width: int, extra: int) -> Table:
         trended = trended[:1] if room - GAP >= SHORTEST_TREND else []
     trend = min(room // max(len(trended), 1) - GAP, HISTORY)
 
-    table = _table()
+    table = plain_table()
     left_out = len(model.windows) - len(columns)
     corner = Text(f"+{left_out} window{'s' * (left_out > 1)}" if left_out else "", "dim")
     # Where not even one window fits, the names give way and the numbers stay whole.
@@ -186,7 +186,7 @@ def _count(count: int | None) -> str:
     return "" if count is None else f"{count:,}"
 
 
-def _table() -> Table:
+def plain_table() -> Table:
     return Table(box=None, pad_edge=False, padding=(0, GAP // 2), header_style="bold cyan")
 
 
