@@ -98,6 +98,7 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
             tn + fp + fn + tp, tn2 + fp2 + fn2 + tp2, ranking.negatives + ranking.positives
         )
         log_loss, brier = loss_variations(self._bins())
+        brier_low, brier_high = intervals.positive_mean(self.brier, brier, scored)
         return {
             "accuracy": intervals.rate(tp + tn, fp + fn, tp2 + tn2, fp2 + fn2),
             "balanced_accuracy": intervals.mean_of_rates(
@@ -114,7 +115,7 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
             "prevalence": intervals.rate(tp + fn, tn + fp, tp2 + fn2, tn2 + fp2),
             "auc": intervals.auc(ranking, negatives, positives),
             "log_loss": intervals.positive_mean(self.log_loss, log_loss, scored),
-            "brier": intervals.positive_mean(self.brier, brier, scored),
+            "brier": (brier_low, min(brier_high, 1.0)),
         }
 
 

@@ -2,7 +2,8 @@
 
 A lap runs from the first send until the receiver has reported every event as counted. The service
 reports through its snapshots, so it publishes 20 times a second, and pays for that. Its state
-is on disk, and a snapshot shows only what has been committed there.
+is on disk, and a snapshot shows only what has been committed there. It has a champion, an alert
+and its HTTP side, so it keeps history too.
 """
 
 import json
@@ -12,7 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import count
+from itertools import count, product
 
 import msgspec
 import numpy as np
@@ -30,6 +31,7 @@ BATCH = 10_000
 ROUNDS = 3
 ANY_PORT = "tcp://127.0.0.1:*"
 PATIENCE = 120
+ALERT = {"name": "auc-low", "metric": "auc", "below": 0.6, "for": "5m"}
 
 
 @cache
@@ -54,6 +56,7 @@ def run_service(pipe, folder, interval=0.05, **settings):
 
     usual = durable.CHECKPOINT_SECONDS
     ports = {"ingest": ANY_PORT, "pull": ANY_PORT, "publish": ANY_PORT}
+    settings |= {"champion": "default", "alerts": [ALERT], "http": "127.0.0.1:0"}
     with Service(task="binary", state=folder, interval=interval, **ports, **settings) as service:
         pipe.send(service.endpoints)
         while pipe.recv():
@@ -115,7 +118,7 @@ def batch_logger(endpoint):
 
 
 @contextmanager
-def pair_logger(endpoint, passes):
+def pair_logger(endpoint, passes, models=("default",)):
     """Gives a function that logs every prediction under a new text id, and later its label."""
     labels, scores = columns()
     countries = np.random.default_rng(0).choice(["DE", "ES", "FR", "GB", "US"], EVENTS).tolist()
@@ -124,8 +127,9 @@ def pair_logger(endpoint, passes):
 
     def send():
         ids = next(fresh_ids)
-        for rows in batches:
-            producer.log_many(id=ids[rows], y_score=scores[rows], tags={"country": countries[rows]})
+        for rows, model in product(batches, models):
+            tags = {"country": countries[rows]}
+            producer.log_many(id=ids[rows], y_score=scores[rows], tags=tags, model=model)
         for rows in batches:
             producer.log_many(id=ids[rows], y_true=labels[rows])
 
@@ -189,11 +193,15 @@ def log_many():
 
 @benchmark
 def late_labels():
-    def lap():
-        return service_lap(partial(pair_logger, passes=20), "ingest", 20, run_segmented_service)
+    def lap(models, passes):
+        sender = partial(pair_logger, passes=passes, models=models)
+        once = service_lap(sender, "ingest", passes, run_segmented_service)
+        return once._replace(rows=once.rows * len(models))
 
-    rates = race(lap, loop_lap, rounds=ROUNDS)
-    yield Comparison("service, prediction and label pairs, text ids, a segment", PEER, 10, *rates)
+    work = "service, prediction and label pairs, text ids, a segment"
+    yield Comparison(work, PEER, 10, *race(partial(lap, ["default"], 20), loop_lap, rounds=ROUNDS))
+    rates = race(partial(lap, ["default", "challenger"], 10), loop_lap, rounds=ROUNDS)
+    yield Comparison(f"{work}, two models compared", PEER, 5, *rates)
 
 
 @benchmark
