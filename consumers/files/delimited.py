@@ -40,6 +40,17 @@ class Delimited(Source):
         cells = [f"c{at}" for at in range(len(names))]
         self.columns = [(n, Column(c, "cell")) for n, c in zip(names, cells, strict=True)]
         self.blank = f"trim(concat({', '.join(cells)})) = ''"
+        titles = {
+            c: space.constant(n.strip()) for c, n in zip(cells, names, strict=True) if n.strip()
+        }
+        # Trimming is slow, so a quicker test turns nearly every row away first.
+        quick = " AND ".join(
+            f"contains({cell}, {title})" for cell, title in list(titles.items())[:1]
+        )
+        same = " AND ".join(
+            f"trim({cell}, ' \ufeff\"') = {title}" for cell, title in titles.items()
+        )
+        self.heading = f"CASE WHEN {quick} THEN {same} END" if titles else "false"
         types = ", ".join(f"{cell}: 'VARCHAR'" for cell in cells)
         self._call = (
             f"read_csv({dialect}, auto_detect = false, columns = {{{types}}}, quote = '\"', "

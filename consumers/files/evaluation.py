@@ -84,6 +84,15 @@ def _snapshots(
         whole = snapshot_from(*names(key), task, time, windows, segments, counters[key.stream])
         return whole | {"findings": [], "alerts": []}
 
+    strays = [
+        Finding(
+            "labels_in_another_stream",
+            f"Labels in the stream {log.names['stream'][stream]!r}, which has no prediction: "
+            f"{each['labels']:,}. Give them a stream column, or name theirs with --stream.",
+        )
+        for stream, each in counts.items()
+        if stream not in counters and each.get("labels")
+    ]
     done = Evaluation([], [])
     for key in sorted(tally.models, key=names):
         model = tally.models[key]
@@ -97,7 +106,7 @@ def _snapshots(
         }
         windows = {"all": _window(model.whole, detailed=True)}
         done.snapshots.append(snapshot(key, time, windows, segments))
-        findings = _findings(model.whole, model.untimed, counters[key.stream])
+        findings = [*_findings(model.whole, model.untimed, counters[key.stream]), *strays]
         done.snapshots[-1]["findings"] = [each._asdict() for each in findings]
         if every is None:
             continue

@@ -83,6 +83,7 @@ class Query:
         ]
         return f"""
             SELECT {", ".join(names)}, CASE WHEN {self._blank} THEN 'blank'
+                WHEN {self._source.heading} THEN 'blank'
                 WHEN {self._source.broken} THEN 'broken' {" ".join(self._cases)}
                 END AS problem
             FROM (SELECT *, {values} FROM {self._source.scan()})"""
@@ -136,6 +137,10 @@ class Query:
             self._check(field, column, f"json_type({column.sql}) IN ('OBJECT', 'ARRAY')", _NAME)
         if field == "tags":
             self._values[name] = f"CASE WHEN NOT ({floating} AND {cell} = 'nan') THEN {cell} END"
+        if field == "id" and column.kind == "cell":
+            # Taken for an id, R's NA would make all such rows repeats of one.
+            missing = f"CASE WHEN strlen({column.sql}) < 6 THEN lower({cell}) IN {MISSING} END"
+            self._values[name] = f"CASE WHEN {missing} THEN NULL ELSE {cell} END"
         if field == "id":
             inexact = f"{floating} AND NOT regexp_full_match(id, '-?\\d+')"
             self._check(field, column, inexact, "an id is text, or an integer held exactly")

@@ -32,6 +32,8 @@ class Source:
 
     unit = "line"
     delimiter = ""
+    heading = "false"
+    """Whether a row is the header again, as where files were joined end to end."""
     blank = "false"
     """SQL for whether a row holds nothing at all."""
     broken = "false"

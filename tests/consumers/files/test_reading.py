@@ -283,3 +283,21 @@ def test_names_are_never_sql_or_patterns(evaluate, write, form):
     write(CLEAN, "model=x/o'k1")
     result = evaluate(write(content, "model=x/o'k[1]"), "--column", f"y_score={name}")
     assert (result.window["n"], result.snapshots[0]["model"]) == (1, "default")
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_a_header_that_comes_again_is_no_row(evaluate, write, start):
+    part = f"{start}y_true,y_pred\ncat,cat\ndog,cat\n"
+    window = evaluate(write(part * 2), task="multiclass").window
+    assert window["confusion"] == {"classes": ["cat", "dog"], "counts": [[2, 0], [2, 0]]}
+
+
+def test_rows_whose_id_is_na_are_not_repeats_of_one_another(evaluate, write):
+    assert evaluate(write("id,y_true,y_score\nNA,1,0.9\nNA,0,0.9\nNA,0,0.9\n")).window["n"] == 3
+
+
+def test_labels_that_went_to_a_stream_without_predictions_are_pointed_out(evaluate, write):
+    log, labels = write("id,stream,y_score\n1,f,0.9\n"), write("id,y_true\n1,1\n", "labels.csv")
+    [snapshot] = evaluate(log, "--labels", labels).snapshots
+    assert "labels_in_another_stream" in [finding["code"] for finding in snapshot["findings"]]
+    assert evaluate(log, "--labels", labels, "--stream", "f").window["n"] == 1
