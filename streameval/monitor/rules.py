@@ -104,6 +104,9 @@ def _completed(rule: Rule, task: str, windows: Mapping[str, str], segments: Sequ
     limits = [limit for limit in (rule.below, rule.above) if limit is not None]
     if not limits or not all(map(math.isfinite, limits)) or limits != sorted(limits):
         raise ValueError("give a number as `below` or `above`, or both with `below` the smaller")
+    unbounded = task == "regression" or rule.metric in ("tp", "fp", "tn", "fn", "log_loss")
+    if not unbounded and limits[-1] > 1:
+        raise ValueError(f"the limit is {limits[-1]:g}, and {rule.metric} is a fraction of 1")
     settled = next((name for name, kind in windows.items() if kind == "settled"), None)
     window = settled if rule.window is None else str(rule.window)
     if window is None:

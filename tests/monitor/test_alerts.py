@@ -367,3 +367,8 @@ def test_a_bad_rule_is_refused_by_name(change, words):
 def test_a_bad_list_of_rules_is_refused(alerts, words):
     with pytest.raises(ValueError, match=words):
         Monitor(task="binary", windows=["100"], alerts=alerts)
+
+
+def test_a_limit_given_in_percent_is_refused():
+    with pytest.raises(ValueError, match="the limit is 83, and auc is a fraction"):
+        Monitor("binary", alerts=[{"name": "low", "metric": "auc", "below": 83}])
