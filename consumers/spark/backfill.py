@@ -59,7 +59,7 @@ def evaluate(
     seconds = None if every is None else parse_duration(every, "every")
     if seconds is not None:
         rows = E.refuse(rows, predicts & rows.ts.isNull(), "ts", "it is missing, so has no period")
-        dated = predicts & ~F.col("fate").eqNullSafe("bad_ts")
+        dated = predicts & (F.abs("ts") <= E.LATEST)
         rows = rows.withColumn("period", F.when(dated, F.floor(F.col("ts") / seconds)))
     if joined:
         by_stream = all("stream" in side.columns for side in (df, labels) if side is not None)

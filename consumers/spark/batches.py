@@ -13,9 +13,7 @@ from .joining import tag_columns
 from .totals import Totals, step_of
 
 
-def tally(
-    rows: DataFrame, totals: Totals, now: float, max_models: int, max_segments: int
-) -> list[dict[str, Any]]:
+def tally(rows: DataFrame, totals: Totals, now: float) -> list[dict[str, Any]]:
     """The argument of `Totals.plus`. Its length depends on the settings, and not on the rows."""
     settings, fate = totals.settings, F.col("fate")
     tags = dict(zip(settings.segments, tag_columns(settings), strict=True))
@@ -25,11 +23,11 @@ def tally(
     rows.persist()
     try:
         new = rows.where(fate == "predicted")
-        model = _pooled(new, "model", {board.model for board in boards}, max_models)
+        model = _pooled(new, "model", {board.model for board in boards}, settings.max_models)
         segments = [F.struct(*(F.lit(None).cast("string").alias(n) for n in ("tag", "value")))]
         for tag, column in tags.items():
             known = {str(board.value) for board in boards if board.tag == tag}
-            value = _pooled(new, column, known, max_segments)
+            value = _pooled(new, column, known, settings.max_segments)
             segment = F.struct(F.lit(tag).alias("tag"), value.alias("value"))
             segments.append(F.when(placed & F.col(column).isNotNull(), segment))
         keys = {"model": F.when(placed, model), "arrival": F.when(~placed, F.col("arrival"))}
@@ -51,8 +49,7 @@ def _pooled(rows: DataFrame, column: str, known: set[str], most: int) -> Column:
     Once any value is pooled no other is let in, so a label finds its prediction's place.
     """
     value = F.col(column)
-    if OTHER not in known or len(known) <= most:
+    if room := most - len(known - {OTHER}):
         unknown = rows.where(value.isNotNull() & ~value.isin(*known, OTHER)).select(column)
-        room = max(0, most - len(known - {OTHER}))
         known = known | {row[0] for row in unknown.distinct().orderBy(column).take(room)}
     return F.when(value.isin(*known, OTHER), value).otherwise(OTHER)

@@ -18,7 +18,7 @@ VALUES = ("y_true", *PREDICTION, "weight")
 SCORED = ""
 """Stands for the null fate in `with_fates`."""
 
-_LATEST = 1e11
+LATEST = 1e11
 
 
 def read(
@@ -53,7 +53,7 @@ def read(
         events = refuse_unless_name(events, "id", "id")
     if timed:
         why = "expected Unix seconds (not milliseconds), a timestamp or ISO 8601 text"
-        events = refuse(events, F.abs("ts") > _LATEST, "ts", why)  # NaN is Spark's largest number
+        events = refuse(events, F.abs("ts") > LATEST, "ts", why)  # NaN is Spark's largest number
     return events
 
 
@@ -137,6 +137,8 @@ def _value(df: DataFrame, name: str) -> Column:
     kind = df.schema[name].dataType
     if name == "weight" and not isinstance(kind, T.NumericType | T.NullType):
         raise ValueError(f"weight has the type {kind.simpleString()}: expected a number")
+    if isinstance(kind, T.BooleanType):  # So that true repeats a 1 from the other input.
+        return F.col(name).cast("int")
     if isinstance(kind, VectorUDT):
         return vector_to_array(F.col(name))
     return (

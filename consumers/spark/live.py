@@ -86,16 +86,16 @@ def monitor(
         segments=checks.check_segments(segments),
         joined="id" in stream_df.columns,
         label_timeout=parse_duration(label_timeout, "label_timeout"),
+        max_models=checks.check_count("max_models", max_models),
+        max_segments=checks.check_count("max_segments", max_segments),
     )
-    checks.check_count("max_models", max_models)
-    checks.check_count("max_segments", max_segments)
     pace = f"{round(1000 * parse_duration(trigger, 'trigger'))} milliseconds"
     beat = parse_duration(interval, "interval")
     guard = Guard(key, allow, insecure)
     guard.check(check_endpoint(publish, to_bind=True))
 
     spark, folder = stream_df.sparkSession, os.fspath(checkpoint)
-    sink = _Sink(Storage(spark, folder), settings, max_models, max_segments)
+    sink = _Sink(Storage(spark, folder), settings)
     writer = counted_rows(stream_df, labels, settings).writeStream.foreachBatch(sink.add)
     with ExitStack() as resources:
         context: Context = zmq.Context()
@@ -124,11 +124,8 @@ def monitor(
 class _Sink:
     """Adds each micro-batch to the totals once, however often Spark runs it."""
 
-    def __init__(
-        self, storage: Storage, settings: Settings, max_models: int, max_segments: int
-    ) -> None:
+    def __init__(self, storage: Storage, settings: Settings) -> None:
         self._storage = storage
-        self._limits = max_models, max_segments
         self.view = View(storage.load(settings, time.time()))
 
     def add(self, rows: DataFrame, batch: int) -> None:
@@ -140,7 +137,7 @@ class _Sink:
             )
         now = max(time.time(), totals.time)
         # A batch that is counted already must still be run, for Spark to store its join's state.
-        tallies = tally(rows, totals, now, *self._limits)
+        tallies = tally(rows, totals, now)
         if batch > totals.batch:
             totals = totals.plus(batch, tallies, now)
             self._storage.save(totals)

@@ -31,6 +31,8 @@ class Settings(msgspec.Struct, frozen=True):
     segments: tuple[str, ...]
     joined: bool
     label_timeout: float
+    max_models: int
+    max_segments: int
 
     @property
     def periods(self) -> list[float]:

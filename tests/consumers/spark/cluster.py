@@ -8,6 +8,12 @@ from unittest.mock import patch
 from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
+QUICK = {
+    f"spark.{role}.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    for role in ("driver", "executor")
+}
+"""For runs too short for the JVM's optimising compiler to pay for itself."""
+
 
 @contextmanager
 def cluster(folder, memory_mb=1024, **settings):

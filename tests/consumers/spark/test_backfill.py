@@ -1,6 +1,7 @@
 import math
 import os
 from datetime import UTC, datetime
+from functools import reduce
 
 import pytest
 from pyspark.errors import PySparkException
@@ -129,6 +130,18 @@ def test_ids_that_are_floats_match_only_when_whole_and_exact(spark):
     assert (row.n, row.mae, row.reasons) == (1, 2, {"bad_id": 2})
 
 
+def test_a_boolean_label_repeats_a_number(spark):
+    df = frame(spark, [(1, True, 0.9)], "id int, y_true boolean, y_score float")
+    [row] = evaluate(df, "binary", labels=frame(spark, [(1, 1)], "id int, y_true int")).collect()
+    assert (counts(row), row.tp) == ({"n": 1, "duplicates": 1}, 1)
+
+
+def test_a_row_with_several_faults_is_counted_once(spark):
+    df = frame(spark, [("", math.inf, 7, 0.5)], f"id string, ts double, {FIELDS['binary']}")
+    [row] = evaluate(df, "binary", every="1h").collect()
+    assert (row.start, row.n, row.accuracy, row.reasons) == (None, 0, None, {"bad_id": 1})
+
+
 def test_no_type_of_time_is_read_in_the_session_s_zone(spark):
     # The session's clocks skip from 02:00 to 03:00 on that day.
     start = datetime(2027, 3, 14, 2, tzinfo=UTC).timestamp()
@@ -140,11 +153,10 @@ def test_no_type_of_time_is_read_in_the_session_s_zone(spark):
         "DATE '2027-03-14'": start - 7200,
         "'soon'": None,
     }
-    found = []
-    for ts in times:
-        df = spark.sql(f"SELECT 1 AS y_true, 1 AS y_pred, {ts} AS ts")
-        found.append(evaluate(df, "binary", every="1h").select(F.unix_seconds("start")).first()[0])
-    assert found == list(times.values())
+    events = (spark.sql(f"SELECT 1 AS y_true, 1 AS y_pred, {ts} AS ts") for ts in times)
+    results = reduce(lambda a, b: a.union(b), (evaluate(df, "binary", every="1h") for df in events))
+    found = results.select(F.unix_seconds("start")).collect()
+    assert [start for [start] in found] == list(times.values())
 
 
 @pytest.mark.parametrize(

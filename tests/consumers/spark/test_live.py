@@ -1,8 +1,11 @@
 import json
 import math
+import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from pyspark.errors import StreamingQueryException
@@ -16,6 +19,7 @@ from tests.rows import random_rows
 
 from .test_backfill import FIELDS
 
+ROOT = Path(__file__).parents[3]
 PATIENCE = 300
 PREDICTIONS = "id long, model string, ts double, y_score double, country string"
 LABELS = "id string, y_true int"
@@ -84,13 +88,18 @@ def assert_as_in_one_process(found, task, events, **settings):
         assert actual["segments"] == expected["segments"]
 
 
+@pytest.mark.usefixtures("no_idle_batches")
 def test_snapshots_equal_the_monitor_s_and_reach_a_subscriber(spark, tmp_path, start, task):
-    source = Source(spark, tmp_path / "events", f"{FIELDS[task]}, ts double, country string")
+    # With ids, complete events pass through the join; that is slow, so one task has them.
+    ids = ", id long" if task == "multiclass" else ""
+    source = Source(spark, tmp_path / "events", f"{FIELDS[task]}, ts double, country string{ids}")
     now = time.time()
     events = [
         row | {"ts": now - (7200 if at % 3 else at), "country": ("FR", "DE", None, "")[at % 4]}
         for at, row in enumerate(random_rows(task, 2000))
     ]
+    for at in range(0, 2000, 2):
+        events[at]["id"] = at
     source.send([*events[:900], events[0] | {"ts": now + 9000}, {"y_true": 1}])
     live = start(source, task, segments=["country"], stream="fraud")
     caught_up(live)
@@ -180,26 +189,23 @@ def test_a_query_killed_in_mid_batch_gives_the_same_totals(
     rows, now = random_rows("binary", 3000), time.time()
     said = [{"id": at, "y_score": row["y_score"], "ts": now} for at, row in enumerate(rows)]
     known = [{"id": str(at), "y_true": row["y_true"]} for at, row in enumerate(rows)]
-    save, stored = Storage.save, []
-
-    def die(storage, totals):
-        """First with the batch folded and not stored, then with it stored and not committed."""
-        if stored:
-            save(storage, totals)
-        stored.append(totals.batch)
-        raise OSError("killed")
-
     predictions.send(said)
     labels.send(known[:1000])
+
+    # First the batch fails when it is folded and not yet stored.
     with monkeypatch.context() as patch:
-        patch.setattr(Storage, "save", die)
-        for _ in range(2):
-            live = start(predictions, labels=labels.stream)
-            with pytest.raises(StreamingQueryException, match="killed"):
+        patch.setattr(Storage, "save", Mock(side_effect=OSError("the disk is full")))
+        with start(predictions, labels=labels.stream) as live:
+            with pytest.raises(StreamingQueryException, match="the disk is full"):
                 live.query.awaitTermination(PATIENCE)
             assert live.snapshots() == []
-            live.stop()
-    assert stored == [0, 0]
+
+    # Then a whole cluster dies when the batch is stored and Spark has not committed it.
+    command = [sys.executable, "-m", "tests.consumers.spark.doomed", tmp_path, PREDICTIONS, LABELS]
+    doomed = subprocess.run(command, cwd=ROOT, start_new_session=True, timeout=2 * PATIENCE)
+    assert doomed.returncode == -signal.SIGKILL
+    assert (tmp_path / "checkpoint/streameval/0").exists()
+    assert not (tmp_path / "checkpoint/commits/0").exists()
 
     # These can be matched only if the replayed batch, which adds nothing, left its ids with Spark.
     labels.send(known[900:])
