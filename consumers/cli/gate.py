@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
-from streameval.accumulators.catalogue import METRICS
+from streameval.accumulators.catalogue import METRICS, RANKED
 
 from .options import UsageError
 
@@ -38,6 +38,9 @@ class Requirement(NamedTuple):
         value = window["n"] if self.metric == "n" else window["metrics"][self.metric]
         if value is None:
             return False, "undefined"
+        partial = any(each["code"] == "rows_without_scores" for each in window["findings"])
+        if partial and self.metric in {*RANKED, "log_loss", "brier"}:
+            return False, f"{value:.9g}, but some rows have no score"
         binned = self.metric.startswith("auc") and self.metric != "auc_error"
         error = window["metrics"]["auc_error"] if binned else 0
         ends = [_OPERATORS[self.sign](value + side * error, self.limit) for side in (-1, 1)]

@@ -72,13 +72,16 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
                     self.classes,
                     supports,
                     formulas.one_vs_rest(*self._margins()),
-                    self._once(_rankings),
+                    self._rankings(),
                     strict=True,
                 )
             }
 
     def _margins(self) -> tuple[formulas.Margin, formulas.Margin, formulas.Margin]:
         return self._once(MulticlassKernel._margins)
+
+    def _rankings(self) -> list[Ranking]:
+        return self._once(_rank_each)
 
     def _macro(self, rate: _Rate) -> float:
         return formulas.mean([_or_zero(rate(*counts)) for counts in self._once(_present)])
@@ -173,7 +176,7 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
             "recall_weighted": accuracy,
             "f1_macro": intervals.f1_macro(self.f1_macro, cells, squares),
             "f1_micro": accuracy,
-            "auc_macro": intervals.auc_macro(self._once(_rankings), cells, squares),
+            "auc_macro": intervals.auc_macro(self._rankings(), cells, squares),
         }
 
 
@@ -182,12 +185,12 @@ def _present(metrics: MulticlassMetrics) -> list[formulas.Counts]:
     return [c for c in formulas.one_vs_rest(*metrics._margins()) if c.tp or c.fp or c.fn]
 
 
-def _rankings(metrics: MulticlassMetrics) -> list[Ranking]:
+def _rank_each(metrics: MulticlassMetrics) -> list[Ranking]:
     return [rank(metrics._bins(code)) for code in metrics._classes()[0]]
 
 
 def _average_auc(metrics: MulticlassMetrics) -> _AverageAuc:
-    defined = [ranking for ranking in metrics._once(_rankings) if not math.isnan(ranking.auc)]
+    defined = [ranking for ranking in metrics._rankings() if not math.isnan(ranking.auc)]
     values = [ranking.auc for ranking in defined]
     errors = [ranking.auc_error for ranking in defined]
     weights = [ranking.positives for ranking in defined]

@@ -1,10 +1,10 @@
 """Findings: one sentence wherever a number would mislead."""
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from streameval._kernels.errors import shown
-from streameval.accumulators import Accumulator, BinaryMetrics
+from streameval.accumulators import Accumulator, BinaryMetrics, MulticlassMetrics
 from streameval.accumulators.intervals import Interval, effective_rows
 
 FEW_ROWS = 30
@@ -42,8 +42,23 @@ def of_rows(
             f"AUC is {metrics[auc]:.3f}, clearly under 0.5: the labels, or the order of "
             "`classes`, may be flipped.",
         )
+    if 0 < (share := _scored_share(rows)) < 1 - _NOTICEABLE:
+        yield Finding(
+            "rows_without_scores",
+            f"Only {share:.0%} of the rows have a `y_score`: AUC and log loss are of those alone.",
+        )
     if isinstance(rows, BinaryMetrics):
         yield from _of_binary_rows(rows)
+
+
+def _scored_share(rows: Accumulator) -> float:
+    """Of the rows' weight."""
+    if isinstance(rows, MulticlassMetrics):
+        rankings, total = rows._rankings(), float(rows.confusion_matrix.sum())
+    else:
+        binary = cast(BinaryMetrics, rows)
+        rankings, total = [binary._ranking()], sum(binary._weights())
+    return (rankings[0].negatives + rankings[0].positives) / total if total else 0.0
 
 
 def _of_binary_rows(rows: BinaryMetrics) -> Iterator[Finding]:

@@ -78,7 +78,10 @@ def test_logits_are_fine_with_a_threshold_or_decisions_of_their_own():
 def test_rows_without_scores_do_not_hide_the_logits_among_them():
     scores = [None if at % 5 == 0 else logit for at, logit in enumerate(LOGITS)]
     decisions = [at % 2 if score is None else None for at, score in enumerate(scores)]
-    assert list(found(LABELS, y_score=scores, y_pred=decisions)) == ["scores_not_probabilities"]
+    assert list(found(LABELS, y_score=scores, y_pred=decisions)) == [
+        "rows_without_scores",
+        "scores_not_probabilities",
+    ]
 
 
 @pytest.mark.parametrize(("rare", "kind"), [(1, "positives"), (0, "negatives")])

@@ -109,7 +109,7 @@ def test_every_model_must_pass(evaluate, write):
 
 
 def test_an_auc_must_pass_with_all_of_its_bound():
-    window = {"metrics": {"auc": 0.91, "auc_error": 0.02}}
+    window = {"findings": [], "metrics": {"auc": 0.91, "auc_error": 0.02}}
     assert Requirement.parse("auc>=0.9", "binary").judge(window) == (False, "0.91 ± 0.02")
 
 
@@ -158,3 +158,10 @@ def test_a_stopped_run_fails_and_leaves_nothing(tmp_path):
         process.send_signal(signal.SIGTERM)
     assert process.returncode == 130
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_auc_of_only_some_rows_does_not_pass_the_gate(evaluate, write):
+    log = write("y_true,y_pred,y_score\n1,1,0.9\n0,0,0.1\n1,0,\n")
+    result = evaluate(log, "--require", "auc>=0.9")
+    assert result.status == 3
+    assert "some rows have no score" in result.err
