@@ -1,4 +1,4 @@
-"""How often the 95% intervals hold the truth. ``python -m tests.coverage_study`` prints the table."""
+"""How often the 95% intervals hold the truth. ``python -m tests.coverage_study`` prints a table."""
 
 from collections import defaultdict
 

@@ -1,4 +1,4 @@
-"""Accumulators: row by row beside river and an empty call, and in batches beside batch libraries."""
+"""Accumulators: row by row beside river and an empty call, and in batches beside their peers."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""How far AUC lies from scikit-learn's exact value, on each score shape, beside its peers' defaults."""
+"""How far our AUC and the peers' lie from scikit-learn's exact value, on each score shape."""
 
 from typing import NamedTuple
 

@@ -61,7 +61,7 @@ def on_a_cluster(function):
     @wraps(function)
     def run():
         if find_spec("pyspark") is None or shutil.which("java") is None:
-            print("skipped: it needs Java and pip install 'streameval[spark]'", file=sys.stderr)
+            print("skipped: it needs Java and pip install '.[spark]'", file=sys.stderr)
             return
         from tests.consumers.spark.cluster import cluster
 
