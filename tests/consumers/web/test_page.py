@@ -147,9 +147,11 @@ def test_segments_come_worst_first_and_sort_by_any_column(visit, start_web, simu
     worst = sorted(segments, key=lambda name: segments[name]["metrics"][metric])
     names = card(page, "segments").locator("tbody th > bdi")
     expect(names).to_have_text(worst[::-1] if task == "regression" else worst)
-    for expected in (sorted(segments), sorted(segments, reverse=True)):
+    for order in ("ascending", "descending"):
         card(page, "segments").get_by_role("link", name="segment").click()
-        expect(names).to_have_text(expected)
+        # The names may be in this order already, so they cannot show that the click has acted.
+        expect(card(page, "segments").locator(f"th[aria-sort={order}]")).to_have_text("segment")
+        expect(names).to_have_text(sorted(segments, reverse=order == "descending"))
 
 
 def test_a_class_and_a_metric_can_be_chosen(visit, start_web, simulated):
