@@ -40,7 +40,8 @@ def watch(
             "--key and --server-key go together: your secret key and the service's public one"
         )
     # The view says why it is turned away, and a log line would break into the screen.
-    logging.getLogger(Subscriber.__module__).disabled = True
+    logger = logging.getLogger(Subscriber.__module__)
+    logger.disabled = True
     kind = JsonView if json else readable_view()
     try:
         with (
@@ -52,3 +53,5 @@ def watch(
                 view.follow()
     except ValueError as error:
         raise UsageError(str(error)) from error
+    finally:
+        logger.disabled = False
