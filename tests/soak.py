@@ -6,6 +6,7 @@ half, and then left alone, so that a leak has time to show. At the end every cou
 and memory and disk must have levelled off.
 """
 
+import logging
 import signal
 import socket
 import subprocess
@@ -159,4 +160,5 @@ def main(events=100_000_000):
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)  # The producer reports the bad events, which are meant.
     main(*map(float, sys.argv[1:]))
