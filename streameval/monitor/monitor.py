@@ -94,13 +94,23 @@ class Monitor:
 
     @property
     def models(self) -> list[str]:
-        """The models that have sent a prediction, in the order that they first did."""
+        """The models that have sent a prediction or been added, in the order that they came."""
         return list(self._join.boards.models)
 
     @property
     def counters(self) -> dict[str, int]:
         """The stream's counts of what became of its events, as in a snapshot."""
         return self._join.counters
+
+    def add_model(self, model: str) -> None:
+        """Gives a model its empty windows, so that it has a snapshot before its first event."""
+        boards = self._join.boards
+        if check_name("model", model) not in boards.models:
+            if len(boards.models) >= self._settings.max_models:
+                raise ValueError(f"model {shown(model)} is one more than max_models")
+            number = min(set(range(len(boards.models) + 1)) - set(boards.models.values()))
+            boards.models[model] = number
+            boards.board(number)
 
     def advance(self, now: Any) -> None:
         """Moves time on: windows slide and ids time out."""

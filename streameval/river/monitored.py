@@ -91,9 +91,7 @@ class Monitored(base.Wrapper[Any], base.Estimator):
             declared = "multiclass" if model._multiclass else "binary"
         self._monitor = Monitor(task or declared, windows=self.windows, classes=self.classes)
         self._name = DEFAULT_NAME if name is None else check_name("name", name)
-        # A monitor learns of a model from its first row, and a snapshot may be wanted before that.
-        boards = self._monitor._join.boards
-        boards.board(boards.models.setdefault(self._name, 0))
+        self._monitor.add_model(self._name)
         self._asks = isinstance(model, active.base.ActiveLearningClassifier)
         self._pending = Pending(max_pending)
         self._pending_batches = Pending(_MAX_PENDING_BATCHES)
