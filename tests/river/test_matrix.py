@@ -46,6 +46,11 @@ def test_weights_are_exact_and_follow_each_row():
     assert set(cm.classes) == {y_true, y_pred}
 
 
+def test_weights_that_add_up_to_the_count_of_rows_are_still_weights():
+    accuracy = fed(metrics.Accuracy(), [(1, 1, 0.5), (1, 0, 1.5)])
+    assert accuracy.get() == pickle.loads(pickle.dumps(accuracy)).get() == 0.25
+
+
 def test_a_cell_cannot_be_assigned_to():
     with pytest.raises(TypeError, match="only through update"):
         metrics.ConfusionMatrix()["a"]["b"] += 1

@@ -62,6 +62,28 @@ def test_a_lone_probability_cannot_serve_a_metric_of_decisions():
         (metrics.Accuracy() + metrics.LogLoss()).update(True, 0.9)
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: metrics.MAE() + metrics.RMSLE(),
+        lambda: metrics.Rolling(metrics.MAE(), 2) + metrics.RMSLE(),
+        lambda: metrics.Rolling(metrics.MAE() + metrics.RMSLE(), 2),
+    ],
+)
+def test_a_row_that_one_member_refuses_counts_in_none(make):
+    total = fed(make(), [(1, 1)])
+    with pytest.raises(ValueError, match="y_true is -5"):
+        total.update(-5, 1)
+    assert total.get() == [0, 0]
+
+
+def test_a_row_that_one_member_never_had_is_reverted_in_none():
+    total = fed(metrics.MAE(), [(0, 4)]) + metrics.MSE()
+    with pytest.raises(ValueError, match="not counted"):
+        total.revert(0, 4)
+    assert total.get() == [4, 0]
+
+
 def test_sums_merge_and_revert():
     first, second = (fed(metrics.MAE() + metrics.R2(), r) for r in (VALUES[:40], VALUES[40:]))
     first.merge(second)

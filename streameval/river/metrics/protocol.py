@@ -80,7 +80,8 @@ def _is_regression(metric: Any) -> bool:
 class Metrics(base.Metrics):
     """Several metrics behind one ``update``, as ``a + b`` makes them, river's own included.
 
-    A row counts once in each, even if a metric is listed twice or several share a matrix.
+    A row counts once in each, even if a metric is listed twice or several share a matrix. If one
+    refuses it, the others give it back. A window cannot, so windows are the last to be given it.
 
     >>> from streameval.river import metrics
     >>> both = metrics.Accuracy() + metrics.ROCAUC()
@@ -104,7 +105,7 @@ class Metrics(base.Metrics):
             holder = _holder(metric)
             taker, _ = takers.get(id(holder), (metric, labels))
             takers[id(holder)] = metric if taker is metric else holder, labels
-        self._takers = list(takers.values())
+        self._takers = sorted(takers.values(), key=lambda taker: _is_window(taker[0]))
         self._mixed = len({labels for _, labels in self._takers}) == 2
 
     def _each(self, method: str, y_true: Any, y_pred: Any, w: float) -> None:
@@ -118,8 +119,17 @@ class Metrics(base.Metrics):
                 raise bad("y_pred", y_pred, "these metrics together need {class: probability}")
         # Some of river's metrics take no weight.
         weight = () if w == 1 else (w,)
-        for taker, labels in self._takers:
-            getattr(taker, method)(y_true, label if labels else y_pred, *weight)
+        done = 0
+        try:
+            for taker, labels in self._takers:
+                getattr(taker, method)(y_true, label if labels else y_pred, *weight)
+                done += 1
+        except Exception:
+            for taker, labels in self._takers[:done]:
+                if not _is_window(taker):
+                    undo = taker.revert if method == "update" else taker.update
+                    undo(y_true, label if labels else y_pred, *weight)
+            raise
 
     def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
         self._each("update", y_true, y_pred, w)
@@ -182,8 +192,13 @@ def flat(metrics: Iterable[Any]) -> list[Any]:
 
 def _holder(metric: Any) -> Any:
     """What keeps a metric's rows. A window's matrix takes rows from that window alone."""
-    return metric if hasattr(metric, "window_size") else getattr(metric, "cm", metric)
+    return metric if _is_window(metric) else getattr(metric, "cm", metric)
+
+
+def _is_window(metric: Any) -> bool:
+    return hasattr(metric, "window_size")
 
 
 def check_window_size(window_size: int) -> int:
+    """By the rule, and in the words, of the engine's own window."""
     return Rolling(RegressionMetrics(), window_size).window_size
