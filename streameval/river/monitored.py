@@ -1,8 +1,6 @@
 """A river learner that scores itself as it learns."""
 
 import copy
-import functools
-import inspect
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +9,7 @@ from numbers import Real
 from typing import Any, Protocol, Self
 
 import numpy as np
-from river import active, base, compose, linear_model
+from river import active, base, compose
 
 from streameval._kernels.errors import shown
 from streameval._kernels.river_confusion import likeliest
@@ -19,9 +17,10 @@ from streameval.monitor import Monitor, check_name
 from streameval.monitor.events import DEFAULT_NAME, Event
 from streameval.river.pending import Pending, Prediction, fingerprint
 from streameval.river.traceless import Traceless
+from streameval.river.wrapper import Wrapper, call
 
 _NOTHING = Prediction(None)
-_MAX_PENDING_BATCHES = 8
+_ToPredictions = Callable[[Any], list[Prediction]]
 
 
 class Sink(Protocol):
@@ -30,7 +29,7 @@ class Sink(Protocol):
     def log(self, *, y_true: Any, y_pred: Any, y_score: Any, model: str | None) -> bool: ...
 
 
-class Monitored(base.Wrapper[Any], base.Estimator):
+class Monitored(Wrapper):
     """Scores each row by the prediction made before it was learnt, and is otherwise its model.
 
     >>> from river import datasets, linear_model, preprocessing
@@ -77,7 +76,7 @@ class Monitored(base.Wrapper[Any], base.Estimator):
             raise TypeError(f"producer is {shown(producer)}: expected a Producer")
         if task is not None and (task == "regression") == self._classifies:
             raise ValueError(f"task is {shown(task)}, which does not fit {model}")
-        self.model = model
+        super().__init__(model)
         self.windows = _listed(windows)
         self.producer = producer
         self.name = name
@@ -94,7 +93,6 @@ class Monitored(base.Wrapper[Any], base.Estimator):
         self._monitor.add_model(self._name)
         self._asks = isinstance(model, active.base.ActiveLearningClassifier)
         self._pending = Pending(max_pending)
-        self._pending_batches = Pending(_MAX_PENDING_BATCHES)
         self._traceless = Traceless()
         self._counts = dict.fromkeys(("scored", "skipped", "refused", "unasked"), 0)
 
@@ -105,7 +103,7 @@ class Monitored(base.Wrapper[Any], base.Estimator):
         Of them, ``unasked`` had no prediction waiting. ``pending`` predictions wait for their
         labels, and ``forgotten`` ones were pushed out by ``max_pending``.
         """
-        waiting = {"pending": len(self._pending), "forgotten": self._pending.forgotten}
+        waiting = {"pending": self._pending.rows, "forgotten": self._pending.forgotten}
         return self._counts | waiting
 
     def snapshot(self) -> dict[str, Any]:
@@ -118,161 +116,93 @@ class Monitored(base.Wrapper[Any], base.Estimator):
         if self._classifies and _decides_by_scores(self.model):
             # The same single prediction, but this way its scores are seen too.
             return likeliest(self.predict_proba_one(x, *args, **kwargs))
-        key = fingerprint(x)
-        answer = self._call(self.model, "predict_one", x, *args, **kwargs)
-        self._remember(x, key, self._as_decision(answer))
-        return answer
+        return self._ask("predict_one", self._decision, x, *args, **kwargs)
 
     def predict_proba_one(self, x: Any, *args: Any, **kwargs: Any) -> Any:
-        key = fingerprint(x)
-        answer = self._call(self.model, "predict_proba_one", x, *args, **kwargs)
-        self._remember(x, key, self._as_scores(answer))
-        return answer
-
-    def learn_one(self, x: Any, y: Any, *args: Any, **kwargs: Any) -> None:
-        prediction = self._pending.take(x, fingerprint(x))
-        unasked = prediction is None
-        if unasked:
-            options = {name: value for name, value in kwargs.items() if name != "w"}
-            prediction = self._unasked(lambda model: self._predict(model, copy.copy(x), options))
-        self._call(self.model, "learn_one", x, y, *args, **kwargs)
-        self._score(y, prediction or _NOTHING, unasked)
+        return self._ask("predict_proba_one", self._scores, x, *args, **kwargs)
 
     def predict_many(self, X: Any, **kwargs: Any) -> Any:
-        key = fingerprint(X)
-        answer = self.model.predict_many(X, **kwargs)
-        self._remember_many(X, key, _decisions(answer))
-        return answer
+        return self._ask("predict_many", _many_decisions, X, **kwargs)
 
     def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
-        key = fingerprint(X)
-        answer = self.model.predict_proba_many(X, **kwargs)
-        self._remember_many(X, key, _scores(answer))
-        return answer
+        return self._ask("predict_proba_many", _many_scores, X, **kwargs)
+
+    def learn_one(self, x: Any, y: Any, *args: Any, **kwargs: Any) -> None:
+        waiting = self._pending.take(x, fingerprint(x))
+        predictions = waiting or self._unasked(lambda model: self._predict_one(model, x, kwargs))
+        call(self.model, "learn_one", x, y, *args, **kwargs)
+        self._score([y], predictions, unasked=not waiting)
 
     def learn_many(self, X: Any, y: Any, *args: Any, **kwargs: Any) -> None:
-        predictions = self._pending_batches.take(X, fingerprint(X))
-        unasked = predictions is None
-        if unasked:
-            predictions = self._unasked(
-                lambda model: (
-                    _scores(model.predict_proba_many(X))
-                    if self._classifies
-                    else _decisions(model.predict_many(X))
-                )
-            )
-        self.model.learn_many(X, y, *args, **kwargs)
-        labels = np.asarray(y).tolist()
-        for label, prediction in zip(labels, predictions or [_NOTHING] * len(labels), strict=True):
-            self._score(label, prediction, unasked)
+        waiting = self._pending.take(X, fingerprint(X))
+        predictions = waiting or self._unasked(lambda model: self._predict_many(model, X))
+        call(self.model, "learn_many", X, y, *args, **kwargs)
+        self._score(np.asarray(y).tolist(), predictions, unasked=not waiting)
 
-    @staticmethod
-    def _call(model: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-        """Like a pipeline, passes only the options that the model takes.
+    def _ask(self, method: str, read: _ToPredictions, x: Any, /, *args: Any, **kwargs: Any) -> Any:
+        key = fingerprint(x)  # First, as the model may change the features.
+        answer = call(self.model, method, x, *args, **kwargs)
+        self._pending.put(x, key, read(answer))
+        return answer
 
-        river's hosts see from this wrapper's signatures that it takes any, such as ``w``.
-        """
-        if kwargs and (names := _option_names(getattr(type(model), method))) is not None:
-            kwargs = {name: value for name, value in kwargs.items() if name in names}
-        return getattr(model, method)(*args, **kwargs)
-
-    def _as_decision(self, answer: Any) -> Prediction | None:
-        """None for an answer that is no prediction as such: an interval, or a distribution."""
+    def _decision(self, answer: Any) -> list[Prediction]:
+        """Empty for an answer that is no prediction as such: an interval, or a distribution."""
         y_pred = answer[0] if self._asks else answer
         if self._classifies or y_pred is None or isinstance(y_pred, Real):
-            return Prediction(None if self._asks and y_pred == {} else y_pred)
-        return None
+            return [Prediction(None if self._asks and y_pred == {} else y_pred)]
+        return []
 
-    def _as_scores(self, answer: Any) -> Prediction:
-        scores = dict((answer[0] if self._asks else answer) or {})
-        return Prediction(likeliest(scores), scores or None)
+    def _scores(self, answer: Any) -> list[Prediction]:
+        return [_from_scores(dict((answer[0] if self._asks else answer) or {}))]
 
-    def _remember(self, x: Any, key: bytes | None, new: Prediction | None) -> None:
-        if new is None:
-            return
-        if self._pending.is_latest(x, key):
-            new = _combined(self._pending.take(x, key), new)
-        self._pending.put(x, key, new)
-
-    def _remember_many(self, X: Any, key: bytes | None, new: list[Prediction]) -> None:
-        if self._pending_batches.is_latest(X, key):
-            old = self._pending_batches.take(X, key)
-            new = list(map(_combined, old, new))
-        self._pending_batches.put(X, key, new)
-
-    def _predict(self, model: Any, x: Any, options: dict[str, Any]) -> Prediction | None:
-        scored = _NOTHING
+    def _predict_one(self, model: Any, x: Any, kwargs: dict[str, Any]) -> list[Prediction]:
+        x, options = copy.copy(x), {name: value for name, value in kwargs.items() if name != "w"}
+        scored = [_NOTHING]
         if self._classifies:
             with suppress(NotImplementedError):
-                scored = self._as_scores(self._call(model, "predict_proba_one", x, **options))
+                scored = self._scores(call(model, "predict_proba_one", x, **options))
             if _decides_by_scores(self.model):
                 return scored
-        decided = self._as_decision(self._call(model, "predict_one", x, **options))
-        return decided and _combined(scored, decided)
+        decided = self._decision(call(model, "predict_one", x, **options))
+        return list(map(Prediction.combined, scored, decided))
 
-    def _unasked(self, predict: Callable[[Any], Any]) -> Any:
+    def _predict_many(self, model: Any, X: Any) -> list[Prediction]:
+        if self._classifies:
+            return _many_scores(model.predict_proba_many(X))
+        return _many_decisions(model.predict_many(X))
+
+    def _unasked(self, predict: _ToPredictions) -> list[Prediction]:
         try:
             return self._traceless(self.model, predict)
         except Exception as error:
             # Many models raise until they have learnt a row, which is no cause for alarm.
             if any(self._counts.values()):
                 _warn(f"skipped a row, for want of a prediction ({type(error).__name__})")
-            return None
+            return []
 
-    def _score(self, y: Any, prediction: Prediction, unasked: bool) -> None:
-        y_pred, y_score = prediction
-        self._counts["unasked"] += unasked
-        if y_pred is None:
-            self._counts["skipped"] += 1
-            return
+    def _score(self, labels: list[Any], predictions: list[Prediction], *, unasked: bool) -> None:
+        predictions = predictions or [_NOTHING] * len(labels)
+        events = [
+            Event(model=self._name, y_true=y_true, y_pred=y_pred, y_score=y_score)
+            for y_true, (y_pred, y_score) in zip(labels, predictions, strict=True)
+            if y_pred is not None
+        ]
+        refusals = self._monitor.observe_many(events, self._now())
+        counts = self._counts
+        counts["scored"] += len(events) - len(refusals)
+        counts["skipped"] += len(labels) - len(events)
+        counts["refused"] += len(refusals)
+        counts["unasked"] += unasked * len(labels)
         if self.producer is not None:
-            self.producer.log(y_true=y, y_pred=y_pred, y_score=y_score, model=self.name)
-        event = Event(model=self._name, y_true=y, y_pred=y_pred, y_score=y_score)
-        refusals = self._monitor.observe_many([event], self._now())
-        self._counts["refused" if refusals else "scored"] += 1
-        if refusals and self._counts["refused"] == 1:
+            for each in events:
+                self.producer.log(
+                    y_true=each.y_true, y_pred=each.y_pred, y_score=each.y_score, model=self.name
+                )
+        if refusals and counts["refused"] == len(refusals):
             _warn(f"refused a row, and counts any more without a word: {refusals[0].text}")
 
     def _now(self) -> float:
         return (self.clock or time.time)()
-
-    # The rest makes river take the wrapper for its model.
-
-    @property
-    def _wrapped_model(self) -> Any:
-        return self.model
-
-    @property
-    def _last_step(self) -> Any:
-        """river's ``isinstance`` looks through this, as it does through a pipeline."""
-        step = self.model
-        while hasattr(step, "_last_step"):
-            step = step._last_step
-        return step
-
-    def __getattr__(self, name: str) -> Any:
-        # Every pipeline has a `forecast`, which river's checks would hold against a wrapper.
-        if name.startswith("_") or name in ("model", "forecast"):
-            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        return getattr(self.model, name)
-
-    def __getitem__(self, key: Any) -> Any:
-        return self.model[key]
-
-    def mutate(self, new_attrs: dict[str, Any]) -> None:
-        self.model.mutate(new_attrs)
-
-    def clone(
-        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
-    ) -> Self:
-        """A clone has empty windows, and logs to the same producer."""
-        params = self._get_params() | (new_params or {})
-        model = params.pop("model")
-        if isinstance(model, tuple):
-            model = self.model.clone(model[1], include_attributes)
-        elif isinstance(model, dict):
-            model = self.model.clone(model, include_attributes)
-        return type(self)(model, **params)
 
     def __getstate__(self) -> tuple[dict[str, Any], bool]:
         """A producer is a connection, which a pickle cannot hold."""
@@ -294,13 +224,6 @@ class Monitored(base.Wrapper[Any], base.Estimator):
         vars(twin).update(copy.deepcopy(attributes, memo), producer=self.producer)
         return twin
 
-    @classmethod
-    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
-        yield {"model": linear_model.LogisticRegression()}
-
-    def _unit_test_skips(self) -> Any:
-        return self.model._unit_test_skips()
-
 
 def _listed(values: Any) -> Any:
     """A list, so that an iterator survives cloning. The monitor refuses what is left as it is."""
@@ -315,30 +238,19 @@ def _decides_by_scores(classifier: Any) -> bool:
     return method is base.Classifier.predict_one
 
 
-@functools.lru_cache(256)
-def _option_names(method: Callable[..., Any]) -> frozenset[str] | None:
-    """None if the method takes any."""
-    parameters = inspect.signature(method).parameters
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    return None if takes_any else frozenset(parameters)
-
-
-def _combined(old: Prediction, new: Prediction) -> Prediction:
-    """Two answers for one row. A decision that the model made stands over one read off scores."""
-    decided = old if new.y_score and not old.y_score and old.y_pred is not None else new
-    return Prediction(decided.y_pred, new.y_score or old.y_score)
-
-
-def _decisions(column: Any) -> list[Prediction]:
+def _many_decisions(column: Any) -> list[Prediction]:
     values = np.asarray(column)
     # A classifier that has learnt nothing answers with a frame that has no columns.
     return [Prediction(value if values.ndim == 1 else None) for value in values.tolist()]
 
 
-def _scores(frame: Any) -> list[Prediction]:
-    classes = list(frame.columns)
-    rows = [dict(zip(classes, row, strict=True)) for row in np.asarray(frame).tolist()]
-    return [Prediction(likeliest(scores), scores or None) for scores in rows]
+def _many_scores(frame: Any) -> list[Prediction]:
+    classes, rows = list(frame.columns), np.asarray(frame).tolist()
+    return [_from_scores(dict(zip(classes, row, strict=True))) for row in rows]
+
+
+def _from_scores(scores: dict[Any, float]) -> Prediction:
+    return Prediction(likeliest(scores), scores or None)
 
 
 def _warn(text: str) -> None:

@@ -13,6 +13,11 @@ class Prediction(NamedTuple):
     y_pred: Any
     y_score: dict[Any, float] | None = None
 
+    def combined(self, new: "Prediction") -> "Prediction":
+        """Two answers for one row. A decision that the model made stands over one from scores."""
+        decided = self if new.y_score and not self.y_score and self.y_pred is not None else new
+        return Prediction(decided.y_pred, new.y_score or self.y_score)
+
 
 def fingerprint(x: Any) -> bytes | None:
     """16 bytes that stand for the features as they are now; None if they cannot be pickled."""
@@ -31,7 +36,9 @@ def fingerprint(x: Any) -> bytes | None:
 
 
 class Pending:
-    """At most ``limit`` predictions. Past that the oldest goes, and counts as ``forgotten``.
+    """The predictions of each call, for a row or a mini-batch, up to ``limit`` rows in all.
+
+    Past that the oldest call's go, and count as ``forgotten``. The latest call's always stay.
 
     Rows can have equal features. While labels come in the order of the predictions and keep pace
     with them, as under a delay, a label takes the oldest such prediction. Otherwise some
@@ -39,45 +46,53 @@ class Pending:
     """
 
     def __init__(self, limit: int) -> None:
+        self.rows = 0
         self.forgotten = 0
         self._limit = limit
         self._serial = 0
         self._usual_backlog = 0
-        self._by_serial: OrderedDict[int, tuple[bytes, Any]] = OrderedDict()
+        self._calls: OrderedDict[int, tuple[bytes, list[Prediction]]] = OrderedDict()
         self._serials: dict[bytes, list[int]] = {}
-        self._latest: tuple[int, bytes | None] | None = None
+        # The object itself, as a new one may be given the `id` of one that has been freed.
+        self._latest: tuple[object, bytes] | None = None
 
-    def __len__(self) -> int:
-        return len(self._by_serial)
-
-    def is_latest(self, x: object, key: bytes | None) -> bool:
-        """Whether this object, unchanged, was the last one put, with nothing taken since."""
-        return self._latest == (id(x), key)
-
-    def put(self, x: object, key: bytes | None, prediction: Any) -> None:
-        if key is None:
+    def put(self, x: object, key: bytes | None, predictions: list[Prediction]) -> None:
+        """A second answer about the object just asked about joins the first."""
+        if key is None or not predictions:
             return
+        if self._is_latest(x, key):
+            predictions = list(map(Prediction.combined, self._pop(key, -1), predictions))
         self._serial += 1
-        self._by_serial[self._serial] = key, prediction
+        self._calls[self._serial] = key, predictions
         self._serials.setdefault(key, []).append(self._serial)
-        self._latest = id(x), key
-        if len(self) > self._limit:
-            self._pop(next(iter(self._by_serial.values()))[0], 0)
-            self.forgotten += 1
+        self._latest = x, key
+        self.rows += len(predictions)
+        while self.rows > self._limit and len(self._calls) > 1:
+            oldest, _ = next(iter(self._calls.values()))
+            self.forgotten += len(self._pop(oldest, 0))
 
-    def take(self, x: object, key: bytes | None) -> Any:
-        """The prediction for these features, or None."""
-        just_asked, self._latest = self.is_latest(x, key), None
+    def take(self, x: object, key: bytes | None) -> list[Prediction] | None:
+        """The predictions for these features, if any are waiting."""
+        just_asked, self._latest = self._is_latest(x, key), None
         if key is None or key not in self._serials:
             return None
-        self._usual_backlog = self._usual_backlog or len(self)
-        in_order = self._serials[key][0] == next(iter(self._by_serial))
-        keeping_pace = len(self) <= 2 * self._usual_backlog + 8
+        self._usual_backlog = self._usual_backlog or len(self._calls)
+        in_order = self._serials[key][0] == next(iter(self._calls))
+        keeping_pace = len(self._calls) <= 2 * self._usual_backlog + 8
         return self._pop(key, 0 if in_order and keeping_pace and not just_asked else -1)
 
-    def _pop(self, key: bytes, place: int) -> Any:
+    def _is_latest(self, x: object, key: bytes | None) -> bool:
+        """Whether this object, unchanged, was the last one put, with nothing taken since."""
+        return self._latest is not None and self._latest[0] is x and self._latest[1] == key
+
+    def _pop(self, key: bytes, place: int) -> list[Prediction]:
         serials = self._serials[key]
-        serial = serials.pop(place)
+        _, predictions = self._calls.pop(serials.pop(place))
         if not serials:
             del self._serials[key]
-        return self._by_serial.pop(serial)[1]
+        self.rows -= len(predictions)
+        return predictions
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy holds no features."""
+        return vars(self) | {"_latest": None}

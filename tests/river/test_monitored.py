@@ -1,6 +1,7 @@
 """A monitored learner scores what it predicted, and behaves as the bare one does."""
 
 import copy
+import json
 import math
 import pickle
 import random
@@ -123,6 +124,17 @@ def test_an_old_prediction_for_equal_features_does_not_displace_the_one_just_mad
     for _ in range(5):
         model.learn_one(x, model.predict_one(x))
     assert scores(model)["mae"] == 0
+
+
+def test_equal_features_made_afresh_for_each_call_are_separate_rows():
+    """Python gives a new dict the address of one just freed."""
+    model = Monitored(Counting())
+    for _ in range(3):
+        model.predict_one(json.loads('{"a": 1}'))
+    for label in (0, 0, 0, 0, 1, 2):
+        model.predict_one(json.loads('{"a": 1}'))
+        model.learn_one(json.loads('{"a": 1}'), label)
+    assert (model.counters["pending"], model.counters["unasked"], scores(model)["mae"]) == (3, 0, 0)
 
 
 def test_the_caller_may_change_the_scores_that_it_is_given():
@@ -255,13 +267,23 @@ def test_mini_batches_are_scored(asked):
     assert model.counters["unasked"] == (0 if asked else 200)
 
 
+@pytest.mark.parametrize(("max_pending", "kept"), [(200, 200), (35, 30), (1, 10)])
+def test_mini_batches_wait_for_late_labels_within_max_pending(max_pending, kept):
+    X, y = pd.DataFrame([x for x, _ in phishing()]), pd.Series([y for _, y in phishing()])
+    model, starts = Monitored(logistic(), max_pending=max_pending), range(0, 200, 10)
+    for start in starts:
+        model.predict_proba_many(X[start : start + 10])
+    assert (model.counters["pending"], model.counters["forgotten"]) == (kept, 200 - kept)
+    for start in starts[-kept // 10 :]:
+        model.learn_many(X[start : start + 10], y[start : start + 10])
+    assert model.counters["pending"] == model.counters["unasked"] == 0
+    assert scores(model)["log_loss"] == pytest.approx(math.log(2))
+
+
 def test_it_is_what_it_wraps_inside_pipelines_and_hosts():
     classifier, regressor = Monitored(logistic()), Monitored(linear())
-    assert (isinstance(classifier, base.Classifier), isinstance(classifier, base.Regressor)) == (
-        1,
-        0,
-    )
-    assert (isinstance(regressor, base.Classifier), isinstance(regressor, base.Regressor)) == (0, 1)
+    for kind, model in ((base.Classifier, classifier), (base.Regressor, regressor)):
+        assert [each for each in (classifier, regressor) if isinstance(each, kind)] == [model]
     last = Monitored(linear_model.LogisticRegression())
     pipeline = preprocessing.StandardScaler() | last
     bare = preprocessing.StandardScaler() | linear_model.LogisticRegression()
