@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -35,7 +35,7 @@ def evaluate(
     Args:
         df: Events, with a column for each field that they have.
         task: ``binary``, ``multiclass`` or ``regression``.
-        by: The columns of ``df`` to group by.
+        by: The columns of ``df`` to group by. Without ``model`` among them, models are pooled.
         every: The length of a period. Periods count from the Unix epoch, in UTC.
         labels: Labels to join to ``df``, with the columns ``id``, ``y_true`` and optionally ``ts``.
         threshold: As for the accumulator.
@@ -45,16 +45,15 @@ def evaluate(
         ValueError: A setting is bad, or a column is missing. Bad rows are counted instead.
     """
     problem = Problem.of(task, threshold, classes)
-    if df.isStreaming or (labels is not None and labels.isStreaming):
-        raise ValueError("evaluate takes a DataFrame that is all there: give a stream to monitor")
-    names = _group_names(df, by, task)
-    keys = {f"key{at}": E.column(name) for at, name in enumerate(names)}
-    joined = "id" in df.columns
-    if joined and "y_true" in names:
+    if not E.are_frames(df, labels, streaming=False):
+        raise ValueError("evaluate takes Spark DataFrames, from read: give a stream to monitor")
+    names, keys = _groups(df, by, task)
+    joined = E.has(df, "id")
+    if joined and "y_true" in map(str.lower, names):
         raise ValueError("by cannot hold y_true where labels are joined by id")
     if every is not None:
         E.require(df, "with every, the DataFrame", "ts")
-    rows = E.read(df, labels, keys, timed=joined or every is not None)
+    rows = E.read(df, labels, task, keys, timed=joined or every is not None)
     predicts = E.predicts(rows)
     seconds = None if every is None else parse_duration(every, "every")
     if seconds is not None:
@@ -62,7 +61,7 @@ def evaluate(
         dated = predicts & (F.abs("ts") <= E.LATEST)
         rows = rows.withColumn("period", F.when(dated, F.floor(F.col("ts") / seconds)))
     if joined:
-        by_stream = all("stream" in side.columns for side in (df, labels) if side is not None)
+        by_stream = all(E.has(side, "stream") for side in (df, labels) if side is not None)
         known = rows.where(rows.id.isNotNull())
         rows = _join(check(known, problem), by_stream).unionByName(rows.where(rows.id.isNull()))
     waiting = F.when(predicts & F.col("y_true").isNull(), "unlabelled")
@@ -79,31 +78,32 @@ def roll_up(
     if not tasks:
         raise ValueError("roll_up takes what evaluate returned, with all of its metrics")
     E.require(results, "results", *(field.name for field in _fields(tasks[0])))
-    names = _group_names(results, by, tasks[0])
-    keys = [E.column(name).alias(f"key{at}") for at, name in enumerate(names)]
+    names, keys = _groups(results, by, tasks[0])
     seconds = None if every is None else parse_duration(every, "every")
     if seconds is not None:
         E.require(results, "with every, results", "start", "end")
         start, end = (F.unix_micros(name) for name in ("start", "end"))
         first, last = (F.floor(time / round(seconds * 1e6)) for time in (start, end - 1))
         straddles = F.raise_error(F.lit("every must be a multiple of the results' own period"))
-        keys.append(F.when(first != last, straddles).otherwise(first).alias("period"))
+        keys["period"] = F.when(first != last, straddles).otherwise(first)
     counters = F.create_map(*(part for name in _COUNTERS for part in (F.lit(name), F.col(name))))
     counts = F.map_concat(counters, F.col("reasons")).alias("counts")
-    return _results(
-        results.select(*keys, "state", counts, "causes"), names, seconds, tasks[0], None
-    )
+    groups = (value.alias(key) for key, value in keys.items())
+    tallies = results.select(*groups, "state", counts, "causes")
+    return _results(tallies, names, seconds, tasks[0], None)
 
 
-def _group_names(df: DataFrame, by: Iterable[str], task: str) -> list[str]:
-    names = list(dict.fromkeys(map(str, listed("by", by))))
+def _groups(df: DataFrame, by: Iterable[str], task: str) -> tuple[list[str], dict[str, Column]]:
+    """The names in ``by``, and their columns under names that clash with no other."""
+    names, keys = list(dict.fromkeys(map(str, listed("by", by)))), {}
     E.require(df, "for by, the DataFrame", *names)
-    for name in names:
+    for at, name in enumerate(names):
         if name.lower() in {"start", "end", *(field.name for field in _fields(task))}:
             raise ValueError(f"by holds {name!r}, which is a column of the result: rename it")
-        if not isinstance(kind := df.schema[name].dataType, T.AtomicType):
+        keys[f"key{at}"], kind = E.column(df, name)
+        if not isinstance(kind, T.AtomicType):
             raise ValueError(f"by holds {name!r}, a {kind.simpleString()}: expected plain values")
-    return names
+    return names, keys
 
 
 def _join(events: DataFrame, by_stream: bool) -> DataFrame:

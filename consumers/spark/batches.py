@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from streameval._kernels.boards import OTHER
 from streameval._kernels.steps import STEPS
 
-from .folding import Problem, fold, merge
+from .folding import fold, merge
 from .joining import tag_columns
 from .totals import Totals, step_of
 
@@ -37,7 +37,7 @@ def tally(rows: DataFrame, totals: Totals, now: float) -> list[dict[str, Any]]:
             keys[f"step{at}"] = F.when(placed & (step > last - STEPS), step)
         spread = rows.withColumns(keys).select("*", F.inline(F.array_compact(F.array(*segments))))
         names = [*keys, "tag", "value"]
-        merged = merge(fold(spread, names, Problem(*settings.problem)), names)
+        merged = merge(fold(spread, names, settings.problem), names)
         return [row.asDict() for row in merged.collect()]
     finally:
         rows.unpersist()

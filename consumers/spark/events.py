@@ -22,29 +22,30 @@ LATEST = 1e11
 
 
 def read(
-    df: DataFrame, labels: DataFrame | None, more: Mapping[str, Column], *, timed: bool
+    df: DataFrame, labels: DataFrame | None, task: str, more: Mapping[str, Column], *, timed: bool
 ) -> DataFrame:
     """Both inputs as one table of events, with the columns ``more`` from ``df``.
 
     ``fate`` says what becomes of a row, and is null for one that is still to be scored.
     ``cause`` is null unless the row is refused, and then ``fate`` is the reason.
     """
-    if not set(PREDICTION) & set(df.columns):
+    if not any(has(df, name) for name in PREDICTION):
         raise ValueError(f"the DataFrame needs a column y_pred or y_score, and has {df.columns}")
     if labels is None:
-        require(df, "the DataFrame", "y_true")
+        require(df, "without labels=, the DataFrame", "y_true")
     else:
-        require(df, "the DataFrame", "id")
+        require(df, "with labels=, the DataFrame", "id")
         require(labels, "labels", "id", "y_true")
-    events = df.select(*_fields(df, VALUES, timed), *(c.alias(name) for name, c in more.items()))
+    others = (value.alias(name) for name, value in more.items())
+    events = df.select(*_fields(df, VALUES, task, timed), *others)
     if labels is not None:
-        late = labels.select(*_fields(labels, ("y_true",), timed))
+        late = labels.select(*_fields(labels, ("y_true",), task, timed))
         kinds = {
             side.schema["y_true"].dataType for side in (events, late) if "y_true" in side.columns
         }
         if len(kinds) > 1 and not all(isinstance(kind, T.NumericType) for kind in kinds):
             # A class is the same class when spelled as text.
-            events, late = (s.withColumn("y_true", s.y_true.cast("string")) for s in (events, late))
+            events, late = (s.withColumn("y_true", text(s, "y_true")) for s in (events, late))
         events = events.unionByName(late, allowMissingColumns=True)
     events = events.withColumns(dict.fromkeys(("fate", "cause"), F.lit(None).cast("string")))
     if "weight" in events.columns:
@@ -52,15 +53,33 @@ def read(
     if "id" in events.columns:
         events = refuse_unless_name(events, "id", "id")
     if timed:
-        why = "expected Unix seconds (not milliseconds), a timestamp or ISO 8601 text"
+        why = "expected a timestamp, ISO 8601 text, or Unix seconds (not milliseconds) as a number"
         events = refuse(events, F.abs("ts") > LATEST, "ts", why)  # NaN is Spark's largest number
     return events
 
 
+def has(df: DataFrame, name: str) -> bool:
+    """As in Spark, the case of a column's name does not matter."""
+    return name.lower() in map(str.lower, df.columns)
+
+
+def column(df: DataFrame, name: str) -> tuple[Column, T.DataType]:
+    """A column that it `has`, and its type. A dot in the name is only a dot."""
+    alike = [field for field in df.schema if field.name.lower() == name.lower()]
+    if len(alike) > 1:
+        raise ValueError(f"the DataFrame has {len(alike)} columns named {name!r}: keep one")
+    return F.col("`" + alike[0].name.replace("`", "``") + "`"), alike[0].dataType
+
+
 def require(df: DataFrame, what: str, *columns: str) -> None:
     for name in columns:
-        if name not in df.columns:
+        if not has(df, name):
             raise ValueError(f"{what} needs a column {name!r}, and has {df.columns}")
+
+
+def are_frames(*inputs: DataFrame | None, streaming: bool) -> bool:
+    """Whether each one given is a Spark DataFrame, and a stream or not as asked."""
+    return all(getattr(df, "isStreaming", None) is streaming for df in inputs if df is not None)
 
 
 def refuse(events: DataFrame, bad: Column, field: str, why: str) -> DataFrame:
@@ -69,8 +88,8 @@ def refuse(events: DataFrame, bad: Column, field: str, why: str) -> DataFrame:
     return events.withColumns({c: F.coalesce(c, F.when(bad, mark)) for c, mark in marks.items()})
 
 
-def refuse_unless_name(events: DataFrame, column: str, field: str) -> DataFrame:
-    bad = ~F.octet_length(column).between(1, MAX_NAME_BYTES)
+def refuse_unless_name(events: DataFrame, name: str, field: str) -> DataFrame:
+    bad = ~F.octet_length(name).between(1, MAX_NAME_BYTES)
     return refuse(events, bad, field, f"expected an integer or 1 to {MAX_NAME_BYTES} bytes of text")
 
 
@@ -93,14 +112,9 @@ def prediction_digest(events: DataFrame) -> Column:
     return F.xxhash64(*parts, *(part.isNull() for part in parts))
 
 
-def column(name: str) -> Column:
-    """A column by its exact name, in which a dot is only a dot."""
-    return F.col("`" + name.replace("`", "``") + "`")
-
-
 def text(df: DataFrame, name: str, *, fractions: bool = True) -> Column:
     """``7``, ``7.0`` and ``"7"`` as one text. Without ``fractions``, such a number is empty."""
-    value, kind = column(name), df.schema[name].dataType
+    value, kind = column(df, name)
     if isinstance(kind, T.BinaryType) or not isinstance(kind, T.AtomicType | T.NullType):
         raise ValueError(f"{name} has the type {kind.simpleString()}: expected text or a number")
     if not isinstance(kind, T.FractionalType):
@@ -115,7 +129,7 @@ def text(df: DataFrame, name: str, *, fractions: bool = True) -> Column:
 
 def names(df: DataFrame) -> dict[str, Column]:
     absent = F.lit(None).cast("string")
-    return {name: text(df, name) if name in df.columns else absent for name in ("model", "stream")}
+    return {name: text(df, name) if has(df, name) else absent for name in ("model", "stream")}
 
 
 def with_fates(rows: DataFrame, *fates: Column) -> DataFrame:
@@ -123,32 +137,38 @@ def with_fates(rows: DataFrame, *fates: Column) -> DataFrame:
     return rows.withColumn("fate", F.explode(F.array_compact(F.array(*fates))))
 
 
-def _fields(df: DataFrame, values: tuple[str, ...], timed: bool) -> list[Column]:
-    fields = {name: _value(df, name) for name in values if name in df.columns}
-    if "id" in df.columns:
+def _fields(df: DataFrame, values: tuple[str, ...], task: str, timed: bool) -> list[Column]:
+    fields = {name: _value(df, name, task) for name in values if has(df, name)}
+    if has(df, "id"):
         fields["id"] = text(df, "id", fractions=False)
         fields |= names(df)
     if timed:
-        fields["ts"] = _seconds(df) if "ts" in df.columns else F.lit(None).cast("double")
+        fields["ts"] = _seconds(df) if has(df, "ts") else F.lit(None).cast("double")
     return [value.alias(name) for name, value in fields.items()]
 
 
-def _value(df: DataFrame, name: str) -> Column:
-    kind = df.schema[name].dataType
-    if name == "weight" and not isinstance(kind, T.NumericType | T.NullType):
-        raise ValueError(f"weight has the type {kind.simpleString()}: expected a number")
-    if isinstance(kind, T.BooleanType):  # So that true repeats a 1 from the other input.
-        return F.col(name).cast("int")
-    if isinstance(kind, VectorUDT):
-        return vector_to_array(F.col(name))
-    return (
-        F.col(name).cast("double") if isinstance(kind, T.DecimalType | T.NullType) else F.col(name)
-    )
+def _value(df: DataFrame, name: str, task: str) -> Column:
+    value, kind = column(df, name)
+    if isinstance(kind, T.DecimalType | T.NullType):
+        return value.cast("double")
+    if isinstance(kind, T.NumericType):
+        return value
+    if name != "weight" and isinstance(kind, T.BooleanType):
+        return value.cast("int")  # So that true repeats a 1 from the other input.
+    if name == "y_score" and isinstance(kind, VectorUDT):
+        return F.when(value.isNotNull(), vector_to_array(value))  # A null would fail the job.
+    if name == "y_score":
+        fits = isinstance(kind, T.MapType | T.StructType | T.ArrayType)
+    else:
+        fits = name != "weight" and task != "regression" and isinstance(kind, T.StringType)
+    if not fits:
+        raise ValueError(f"{name} has the type {kind.simpleString()}: cast it to a number")
+    return value
 
 
 def _seconds(df: DataFrame) -> Column:
     """Unix seconds, by no route that passes through the session's time zone."""
-    ts, kind = F.col("ts"), df.schema["ts"].dataType
+    ts, kind = column(df, "ts")
     if isinstance(kind, T.TimestampType):
         return F.unix_micros(ts) / 1e6
     if isinstance(kind, T.TimestampNTZType):

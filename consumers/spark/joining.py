@@ -28,7 +28,7 @@ def tag_columns(settings: Settings) -> list[str]:
 
 def counted_rows(df: DataFrame, labels: DataFrame | None, settings: Settings) -> DataFrame:
     """A stream of rows whose fates are those that `Totals` adds up."""
-    problem, events = Problem(*settings.problem), _read(df, labels, settings)
+    problem, events = settings.problem, _read(df, labels, settings)
     kept = ["model", "ts", *tag_columns(settings), *(v for v in E.VALUES if v in events.columns)]
     good = F.col("fate").isNull()
     whole = good & F.col("id").isNull() if settings.joined else good
@@ -50,7 +50,7 @@ def _read(df: DataFrame, labels: DataFrame | None, settings: Settings) -> DataFr
     more = {column: F.nullif(E.text(df, tag), F.lit("")) for column, tag in tags.items()}
     if not settings.joined:
         more |= E.names(df)
-    events = E.read(df, labels, more, timed=True)
+    events = E.read(df, labels, settings.problem.task, more, timed=True)
     # In a stream this is the micro-batch's time, which Spark logs and gives again on a replay.
     events = events.withColumn("arrival", F.current_timestamp())
     now, stream = F.unix_micros("arrival") / 1e6, settings.stream

@@ -5,6 +5,7 @@ import logging
 import os
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any, Self
@@ -21,10 +22,12 @@ from streameval.windows.durations import Duration, parse_duration
 
 from ..keys import KeySource
 from ..publisher import Outlet
+from ..reporting import ThrottledLog
 from ..security import Guard
 from ..sockets import TICK, Context, bind, check_endpoint
-from ..wire import PUBLISH_ENDPOINT, STATUS_TOPIC, snapshot_topic
+from ..wire import PUBLISH_ENDPOINT, STATUS_TOPIC, Rejection, snapshot_topic
 from .batches import tally
+from .events import are_frames, has
 from .folding import Problem
 from .joining import counted_rows
 from .snapshots import View
@@ -71,7 +74,7 @@ def monitor(
         ValueError: A setting is bad or does not suit the checkpoint, or a column is missing.
         OSError: ``publish`` cannot be bound.
     """
-    if not stream_df.isStreaming or not (labels is None or labels.isStreaming):
+    if not are_frames(stream_df, labels, streaming=True):
         raise ValueError("monitor takes streams, from readStream: give other tables to evaluate")
     if not os.fspath(checkpoint):
         raise ValueError("checkpoint: expected a folder, got an empty name")
@@ -84,7 +87,7 @@ def monitor(
         problem=Problem.of(task, threshold, classes),
         windows=tuple(spec.name for spec in specs),
         segments=checks.check_segments(segments),
-        joined="id" in stream_df.columns,
+        joined=has(stream_df, "id"),
         label_timeout=parse_duration(label_timeout, "label_timeout"),
         max_models=checks.check_count("max_models", max_models),
         max_segments=checks.check_count("max_segments", max_segments),
@@ -126,6 +129,7 @@ class _Sink:
 
     def __init__(self, storage: Storage, settings: Settings) -> None:
         self._storage = storage
+        self._log = ThrottledLog(logger, "rejected")
         self.view = View(storage.load(settings, time.time()))
 
     def add(self, rows: DataFrame, batch: int) -> None:
@@ -139,9 +143,12 @@ class _Sink:
         # A batch that is counted already must still be run, for Spark to store its join's state.
         tallies = tally(rows, totals, now)
         if batch > totals.batch:
-            totals = totals.plus(batch, tallies, now)
+            before, totals = totals.reasons, totals.plus(batch, tallies, now)
             self._storage.save(totals)
             self.view = View(totals)
+            new = Counter(totals.reasons) - Counter(before)
+            words = {each["reason"]: each["text"] for each in totals.latest}
+            self._log.write([Rejection(r, n, words.get(r, "")) for r, n in new.items()], now)
 
 
 class LiveQuery:
@@ -177,8 +184,12 @@ class LiveQuery:
         """A snapshot of each model, as of the last micro-batch that is stored."""
         return copy.deepcopy(self._sink.view.snapshots(time.time()))
 
+    def status(self) -> dict[str, Any]:
+        """How many events were received and rejected, and why, as of the same micro-batch."""
+        return copy.deepcopy(self._sink.view.status())
+
     def stop(self) -> None:
-        """Stop the query, publish once more and free the endpoint."""
+        """Stops the query, publishes once more and frees the endpoint."""
         self.query.stop()
         self._thread.join()
 

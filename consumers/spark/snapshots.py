@@ -55,7 +55,13 @@ class View:
             counters["pending"] += self._window(board, parse_window("all"), now)["pending"]
             segments: dict[str, Any] = {tag: {} for tag in settings.segments}
             snapshots[board.model] = snapshot_from(
-                settings.stream, board.model, settings.problem[0], now, windows, segments, counters
+                settings.stream,
+                board.model,
+                settings.problem.task,
+                now,
+                windows,
+                segments,
+                counters,
             ) | {"findings": _findings(counters), "alerts": []}
         return list(snapshots.values())
 

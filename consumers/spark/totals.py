@@ -14,8 +14,9 @@ import msgspec
 from streameval._kernels.boards import SEGMENT_BINS
 from streameval._kernels.steps import STEPS
 from streameval.accumulators import Accumulator, from_bytes
-from streameval.accumulators.tasks import accumulator_for
 from streameval.monitor.settings import parse_window
+
+from .folding import Problem
 
 _MAGIC, _VERSION = b"SEVS", 1
 _LATEST_CAUSES = 10
@@ -26,7 +27,7 @@ class Settings(msgspec.Struct, frozen=True):
     """What gives stored totals their meaning, and so cannot change under a checkpoint."""
 
     stream: str
-    problem: tuple[str, float | None, tuple[Any, ...] | None]
+    problem: Problem
     windows: tuple[str, ...]
     segments: tuple[str, ...]
     joined: bool
@@ -39,7 +40,7 @@ class Settings(msgspec.Struct, frozen=True):
         return sorted({parse_window(name).size for name in self.windows} - {0})
 
     def empty(self, tag: str | None) -> Accumulator:
-        return accumulator_for(*self.problem)._spawn(0 if tag is None else SEGMENT_BINS)
+        return self.problem.empty()._spawn(0 if tag is None else SEGMENT_BINS)
 
 
 class Place(NamedTuple):

@@ -136,6 +136,26 @@ def test_a_boolean_label_repeats_a_number(spark):
     assert (counts(row), row.tp) == ({"n": 1, "duplicates": 1}, 1)
 
 
+def test_a_float_label_repeats_its_text_and_nan_is_no_class(spark):
+    df = frame(spark, [(1, 2.0, 2), (2, math.nan, 2)], "id int, y_true double, y_pred int")
+    labels = frame(spark, [(1, "2")], "id int, y_true string")
+    [row] = evaluate(df, "multiclass", labels=labels).collect()
+    assert counts(row) == {"n": 1, "duplicates": 1, "unlabelled": 1}
+
+
+def test_the_case_of_a_column_s_name_does_not_matter(spark):
+    rows = [(1, 1, 0.9, 3, HOUR, "FR")] * 2 + [(2, 0, 0.9, 1, HOUR, "FR")]
+    df = frame(spark, rows, "ID int, Y_TRUE int, Y_Score double, Weight int, TS int, Land string")
+    [row] = evaluate(df, "binary", by=["land"], every="1h").collect()
+    assert (row.land, counts(row), row.accuracy) == ("FR", {"n": 2, "duplicates": 1}, 0.75)
+
+
+def test_a_null_vector_is_a_row_without_scores(spark):
+    rows = [(1, 1, Vectors.dense(0.2, 0.8)), (0, 0, Vectors.sparse(2, {0: 1})), (0, 1, None)]
+    [row] = evaluate(frame(spark, rows, ["y_true", "y_pred", "y_score"]), "binary").collect()
+    assert (row.n, row.accuracy, row.auc, row.brier) == (3, 2 / 3, 1, close_to(0.02, 1e-9))
+
+
 def test_a_row_with_several_faults_is_counted_once(spark):
     df = frame(spark, [("", math.inf, 7, 0.5)], f"id string, ts double, {FIELDS['binary']}")
     [row] = evaluate(df, "binary", every="1h").collect()
@@ -182,9 +202,14 @@ def test_class_scores_may_be_arrays_vectors_or_maps(spark, spell):
         ("y_true int, y_pred int, auc int", {"by": ["auc"]}, "a column of the result"),
         ("y_true int, y_pred int, tags array<int>", {"by": ["tags"]}, "expected plain values"),
         ("y_true int, y_pred int, weight string", {}, "weight has the type string"),
+        ("y_true int, y_score string", {}, "y_score has the type string"),
+        ("y_true string, y_pred int", {"task": "regression"}, "y_true has the type string"),
+        ("y_true date, y_pred int", {}, "y_true has the type date"),
+        ("y_true int, y_pred int, Y_PRED int", {}, "2 columns named 'y_pred'"),
+        ("id int, y_pred int", {"labels": [(1, 1)]}, "takes Spark DataFrames"),
         ("y_true int, y_pred int", {"threshold": math.nan}, "threshold"),
     ],
 )
 def test_a_mistake_is_named_before_anything_runs(spark, schema, arguments, words):
     with pytest.raises(ValueError, match=words):
-        evaluate(spark.createDataFrame([], schema), "binary", **arguments)
+        evaluate(spark.createDataFrame([], schema), **{"task": "binary"} | arguments)

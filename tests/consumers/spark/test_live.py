@@ -135,7 +135,9 @@ def test_watch_shows_it_and_values_past_the_limits_are_pooled(spark, tmp_path, s
 
 
 @pytest.mark.usefixtures("no_idle_batches")
-def test_late_repeated_and_contradicted_halves_make_one_row_each(predictions, labels, start):
+def test_late_repeated_and_contradicted_halves_make_one_row_each(
+    predictions, labels, start, caplog
+):
     old = time.time() - 30 * 86400
     first = [
         {"id": 1, "model": "a", "y_score": 0.9, "country": "FR"},
@@ -163,9 +165,9 @@ def test_late_repeated_and_contradicted_halves_make_one_row_each(predictions, la
         "duplicates": 4,
         "ignored_corrections": 1,
     }
-    with Subscriber(live.endpoint, timeout=PATIENCE) as subscriber:
-        next(_ for _ in subscriber if (subscriber.status or {}).get("received") == 17)
-        assert subscriber.status["reasons"] == {"bad_y_score": 1, "bad_y_true": 1, "id_conflict": 1}
+    assert live.status()["received"] == 17
+    assert live.status()["reasons"] == {"bad_y_score": 1, "bad_y_true": 1, "id_conflict": 1}
+    assert "rejected 1 event (bad_y_true): y_true is 7" in caplog.text
 
 
 def test_silent_labels_are_reported_and_do_not_stop_ids_from_expiring(predictions, labels, start):

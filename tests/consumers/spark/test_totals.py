@@ -1,10 +1,12 @@
 import pytest
 
 from streameval import RegressionMetrics, TimeRolling
+from streameval.consumers.spark.folding import Problem
 from streameval.consumers.spark.snapshots import View
 from streameval.consumers.spark.totals import Settings, Totals, step_of
 
-SETTINGS = Settings("s", ("regression", None, None), ("1m", "all"), (), True, 100.0, 100, 100)
+PROBLEM = Problem("regression", None, None)
+SETTINGS = Settings("s", PROBLEM, ("1m", "all"), (), True, 100.0, 100, 100)
 NOWHERE = dict.fromkeys(("model", "tag", "value", "step0", "arrival", "state")) | {"causes": {}}
 
 
