@@ -1,7 +1,6 @@
 """What a viewer has heard from a service. It does no I/O, and time is an argument."""
 
 import math
-import re
 from array import array
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 from streameval.accumulators.catalogue import METRICS
 
 from ..reporting import printable
+from .text import natural
 
 Message = dict[str, Any]
 
@@ -20,9 +20,12 @@ HISTORY = 120
 MISSED_INTERVALS = 3
 LEAST_PATIENCE = 5.0
 
-
 # The other counters are each something to know about.
 ROUTINE_COUNTERS = {"predictions", "labels"}
+
+
+def headlines(task: str) -> list[str]:
+    return [metric.name for metric in METRICS[task] if metric.headline]
 
 
 class Line(NamedTuple):
@@ -40,10 +43,8 @@ class Model:
     def __init__(self, snapshot: Message, window: str | None = None) -> None:
         self.stream = printable(snapshot["stream"])
         self.name = f"{self.stream}/{printable(snapshot['model'])}"
-        self.order = re.sub(r"\d+", lambda digits: digits[0].zfill(20), self.name)
-        """Sorts v2 before v10."""
         self.task: str = snapshot["task"]
-        self.headlines = [metric.name for metric in METRICS[self.task] if metric.headline]
+        self.headlines = headlines(self.task)
         self.times: deque[float] = deque(maxlen=HISTORY)
         self.windows: dict[str, Message] = {}
         self.segments: list[Line] = []
@@ -116,7 +117,7 @@ class Board:
 
     @property
     def models(self) -> list[Model]:
-        return sorted(self._models.values(), key=lambda model: model.order)
+        return sorted(self._models.values(), key=lambda model: natural(model.name))
 
     def add_snapshot(self, snapshot: Message, now: float) -> Model:
         self._heard = now

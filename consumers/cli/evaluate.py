@@ -1,8 +1,8 @@
 """``streameval evaluate``: the metrics of a log."""
 
-import json as json_module
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,15 +12,14 @@ from rich.console import Console
 from typer import Option
 
 from streameval.accumulators.tasks import accumulator_for
-from streameval.monitor.events import DEFAULT_NAME
 from streameval.monitor.settings import WindowSpec, parse_window
 
 from ..reporting import printable
 from . import logs
 from .gate import Requirement
-from .options import Task, UsageError, task_option
+from .options import Task, UsageError, bad_flags, task_option
 from .report import model_report, name_of
-from .views import until_stopped
+from .views import print_json, until_unread
 
 if TYPE_CHECKING:
     from ..files.evaluation import Evaluation
@@ -28,13 +27,10 @@ if TYPE_CHECKING:
 REQUIREMENT_FAILED = 3
 
 
+@logs.reads_log
 def evaluate(
-    files: logs.Files,
+    options: logs.LogOptions,
     task: Annotated[Task, task_option("What the models predict")],
-    labels: logs.Labels = None,
-    column: logs.Columns = None,
-    label_column: logs.LabelColumns = None,
-    segment: logs.Segments = None,
     every: Annotated[
         str | None,
         Option(metavar="SPAN", help="Add metrics for each period: a duration or a count of rows."),
@@ -43,7 +39,6 @@ def evaluate(
         float | None,
         Option(metavar="SCORE", help="Binary: the least positive score; 0.5 if unset."),
     ] = None,
-    classes: logs.Classes = None,
     require: Annotated[
         list[str] | None,
         Option(metavar="TEST", help="Exit with 3 unless every model meets it, as 'auc>=0.9'."),
@@ -55,41 +50,37 @@ def evaluate(
     max_segments: Annotated[
         int, Option(metavar="COUNT", min=1, max=65_000, help="Pool a column's further values.")
     ] = 100,
-    stream: logs.StreamName = DEFAULT_NAME,
-    model: logs.ModelName = DEFAULT_NAME,
-    decimal: logs.Decimal = None,
-    time_format: logs.TimeFormat = None,
-    encoding: logs.Encoding = None,
-    allow_bad_rows: logs.AllowBadRows = False,
-    memory: logs.Memory = 1024,
 ) -> None:
     """Report the metrics of a log of predictions and labels.
 
     The exit status is 1 for bad input, 2 for a bad flag and 3 for a failed --require.
     """
-    inputs = logs.inputs_of(locals())
     from ..files import evaluation
 
+    inputs, allow_bad_rows = options.inputs(task), options.allow_bad_rows
     requirements = [Requirement.parse(text, task.value) for text in require or ()]
     period = _period(every)
     by_rows = period is not None and period.kind == "count"
-    try:
+    with bad_flags(ValueError):
         pattern = accumulator_for(task.value, threshold, inputs.classes)
-    except ValueError as error:
-        raise UsageError(str(error)) from error
-    if html and any(html.resolve() == Path(name).resolve() for name in (*files, *inputs.labels)):
+    if html and html.resolve() in [
+        Path(name).resolve() for name in (*inputs.files, *inputs.labels)
+    ]:
         raise UsageError(f"--html would overwrite the log {html}")
 
     needed = ["y_true", "ts"] if period and not by_rows else ["y_true"]
-    with logs.opened(inputs, memory, needed) as log:
+    with logs.opened(inputs, options.memory, needed) as log:
         result = evaluation.evaluate(log, pattern, time.time(), period, max_segments)
         bad_rows = logs.bad_rows(log)
-    with until_stopped():
-        _print_json(result) if json else _print_report(result, by_rows)
-        sys.stdout.flush()
+    with until_unread():
+        if json:
+            for snapshot in result.periods + result.snapshots:
+                print_json(snapshot)
+        else:
+            _print_report(result, by_rows)
     if html:
-        title = ", ".join(Path(source.name).name for source in log.sources[: len(files)][:3])
-        _write_page(html, result, log.problems.status(log.received), title, by_rows)
+        title = ", ".join(Path(source.name).name for source in log.sources[: len(inputs.files)][:3])
+        _write_page(html, result, log.status(), title, by_rows)
 
     met = _judge(requirements, result)
     if log.empty_labels:
@@ -117,21 +108,19 @@ def _period(every: str | None) -> WindowSpec | None:
     return period
 
 
-def _print_json(result: "Evaluation") -> None:
-    for snapshot in result.periods + result.snapshots:
-        print(json_module.dumps(snapshot, separators=(",", ":")))
-
-
 def _print_report(result: "Evaluation", by_rows: bool) -> None:
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 100)
+    by_model = defaultdict(list)
+    for period in result.periods:
+        by_model[period["stream"], period["model"]].append(period)
     for snapshot in result.snapshots:
-        periods = [each for each in result.periods if name_of(each) == name_of(snapshot)]
+        periods = by_model[snapshot["stream"], snapshot["model"]]
         # Captured, as rich would end the program on a closed pipe, before the gate is judged.
         with console.capture() as captured:
             for part in model_report(snapshot, periods, by_rows, console.width):
                 console.print(part)
                 console.print()
-        print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n")
+        print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n", flush=True)
 
 
 def _write_page(

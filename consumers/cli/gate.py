@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from streameval.accumulators.catalogue import METRICS, RANKED
 
 from .options import UsageError
+from .text import error_of
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -41,7 +42,6 @@ class Requirement(NamedTuple):
         partial = any(each["code"] == "rows_without_scores" for each in window["findings"])
         if partial and self.metric in {*RANKED, "log_loss", "brier"}:
             return False, f"{value:.9g}, but some rows have no score"
-        binned = self.metric.startswith("auc") and self.metric != "auc_error"
-        error = window["metrics"]["auc_error"] if binned else 0
+        error = error_of(window["metrics"], self.metric)
         ends = [_OPERATORS[self.sign](value + side * error, self.limit) for side in (-1, 1)]
         return all(ends), f"{value:.9g}" + (f" ± {error:.2g}" if ends[0] != ends[1] else "")

@@ -6,8 +6,11 @@ DuckDB and Arrow are imported only when a log is read, so that the other command
 import codecs
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from inspect import Signature, signature
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,9 +19,10 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from typer import Argument, Option
 
 from streameval.monitor import Monitor, check_name
+from streameval.monitor.events import DEFAULT_NAME
 
 from ..reporting import printable
-from .options import UsageError, class_names
+from .options import Task, UsageError, bad_flags, class_names
 
 if TYPE_CHECKING:
     from ..files.log import Inputs, Log
@@ -26,79 +30,95 @@ if TYPE_CHECKING:
 BAD_INPUT = 1
 INTERRUPTED = 130
 
-Files = Annotated[
-    list[str],
-    Argument(metavar="FILE...", help="CSV, TSV, JSON Lines or Parquet; - is standard input."),
-]
-Labels = Annotated[
-    list[str] | None, Option(metavar="FILE", help="Labels to join by id. Repeatable.")
-]
-Columns = Annotated[
-    list[str] | None,
-    Option(metavar="FIELD=NAME", help="The column that holds a field, as y_true=paid. Repeatable."),
-]
-LabelColumns = Annotated[
-    list[str] | None,
-    Option(metavar="FIELD=NAME", help="The same, in the --labels files only. Repeatable."),
-]
-Segments = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN", help="A column whose values each get their own metrics. Repeatable."),
-]
-Classes = Annotated[
-    str | None, Option(metavar="A,B", help="All classes in order, the negative first if binary.")
-]
-StreamName = Annotated[str, Option(metavar="NAME", help="The stream of rows that name none.")]
-ModelName = Annotated[str, Option(metavar="NAME", help="The model of rows that name none.")]
-Decimal = Annotated[
-    str | None, Option(metavar=".|,", help="The decimal mark, where a file does not show it.")
-]
-TimeFormat = Annotated[
-    str | None,
-    Option(metavar="FORMAT", help="How ts is written: s, ms, us, ns, excel, dmy, mdy or %d.%m.%Y."),
-]
-Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="The encoding of text files.", show_default="UTF-8")
-]
-AllowBadRows = Annotated[
-    bool, Option("--allow-bad-rows", help="Report bad rows, but do not fail for them.")
-]
-Memory = Annotated[
-    int, Option(metavar="MIB", min=128, help="The memory for a join or sort; the rest is on disk.")
-]
+
+def _option(metavar: str | None, text: str, *names: str, **more: Any) -> Any:
+    return Option(*names, metavar=metavar, help=text, rich_help_panel="Reading the log", **more)
 
 
-def inputs_of(options: dict[str, Any]) -> "Inputs":
-    """``options`` are a command's arguments by name."""
-    from ..files.log import Inputs
-    from ..files.spelling import TIME_FORMATS, Style
+@dataclass(frozen=True)
+class LogOptions:
+    files: Annotated[
+        list[str],
+        Argument(metavar="FILE...", help="CSV, TSV, JSON Lines or Parquet; - is standard input."),
+    ]
+    labels: Annotated[list[str] | None, _option("FILE", "Labels to join by id. Repeatable.")] = None
+    column: Annotated[
+        list[str] | None,
+        _option("FIELD=NAME", "The column that holds a field, as y_true=paid. Repeatable."),
+    ] = None
+    label_column: Annotated[
+        list[str] | None, _option("FIELD=NAME", "The same, in the --labels files only. Repeatable.")
+    ] = None
+    segment: Annotated[
+        list[str] | None,
+        _option("COLUMN", "A column whose values each get their own metrics. Repeatable."),
+    ] = None
+    classes: Annotated[
+        str | None, _option("A,B", "All classes in order, the negative first if binary.")
+    ] = None
+    stream: Annotated[str, _option("NAME", "The stream of rows that name none.")] = DEFAULT_NAME
+    model: Annotated[str, _option("NAME", "The model of rows that name none.")] = DEFAULT_NAME
+    decimal: Annotated[
+        str | None, _option(".|,", "The decimal mark, where a file does not show it.")
+    ] = None
+    time_format: Annotated[
+        str | None,
+        _option("FORMAT", "How ts is written: s, ms, us, ns, excel, dmy, mdy or %d.%m.%Y."),
+    ] = None
+    encoding: Annotated[
+        str | None, _option("NAME", "The encoding of text files.", show_default="UTF-8")
+    ] = None
+    allow_bad_rows: Annotated[
+        bool, _option(None, "Report bad rows, but do not fail for them.", "--allow-bad-rows")
+    ] = False
+    memory: Annotated[
+        int, _option("MIB", "The memory for a join or sort; the rest is on disk.", min=128)
+    ] = 1024
 
-    style = Style(options["decimal"], options["time_format"], options["encoding"])
-    if style.decimal not in (None, ".", ","):
-        raise UsageError(f"--decimal is {style.decimal!r}: expected . or ,")
-    if style.time_format not in (None, *TIME_FORMATS) and "%" not in str(style.time_format):
-        raise UsageError(f"--time-format is not {', '.join(TIME_FORMATS)} or a pattern")
-    files, labels = options["files"], options["labels"] or []
-    if [*files, *labels].count("-") > 1:
-        raise UsageError("standard input, -, can be read only once")
-    if options["label_column"] and not labels:
-        raise UsageError("--label-column needs --labels")
-    task = options["task"] and options["task"].value
-    classes = None if options["classes"] is None else class_names(options["classes"])
-    segments = list(dict.fromkeys(options["segment"] or ()))
-    try:
-        codecs.lookup(style.encoding or "utf-8")
-        Monitor(task or "multiclass", options["stream"], segments=segments, classes=classes)
-        check_name("model", options["model"])
-    except (ValueError, LookupError) as error:
-        raise UsageError(str(error)) from error
-    columns = (
-        _mapping("--column", options["column"]),
-        _mapping("--label-column", options["label_column"]),
-    )
-    return Inputs(
-        files, task, labels, *columns, segments, classes, style, options["stream"], options["model"]
-    )
+    def inputs(self, task: Task | None) -> "Inputs":
+        from ..files.log import Inputs
+        from ..files.spelling import TIME_FORMATS, Style
+
+        if self.decimal not in (None, ".", ","):
+            raise UsageError(f"--decimal is {self.decimal!r}: expected . or ,")
+        if self.time_format not in (None, *TIME_FORMATS) and "%" not in str(self.time_format):
+            raise UsageError(f"--time-format is not {', '.join(TIME_FORMATS)} or a pattern")
+        if [*self.files, *(self.labels or ())].count("-") > 1:
+            raise UsageError("standard input, -, can be read only once")
+        if self.label_column and not self.labels:
+            raise UsageError("--label-column needs --labels")
+        inputs = Inputs(
+            self.files,
+            None if task is None else task.value,
+            self.labels or (),
+            _mapping("--column", self.column),
+            _mapping("--label-column", self.label_column),
+            list(dict.fromkeys(self.segment or ())),
+            class_names(self.classes),
+            Style(self.decimal, self.time_format, self.encoding),
+            self.stream,
+            self.model,
+        )
+        with bad_flags(ValueError, LookupError):
+            codecs.lookup(self.encoding or "utf-8")
+            settings: dict[str, Any] = {"segments": inputs.segments, "classes": inputs.classes}
+            Monitor(inputs.task or "multiclass", self.stream, **settings)
+            check_name("model", self.model)
+        return inputs
+
+
+def reads_log(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the flags of `LogOptions`, which it takes as its first argument."""
+    shared = signature(LogOptions).parameters
+    _, *own = signature(command).parameters.values()
+
+    @wraps(command)
+    def run(**flags: Any) -> None:
+        command(LogOptions(**{name: flags.pop(name) for name in shared}), **flags)
+
+    flags = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+    run.__signature__ = Signature(flags)  # type: ignore[attr-defined]
+    return run
 
 
 def _mapping(flag: str, pairs: Sequence[str] | None) -> dict[str, str]:

@@ -7,21 +7,19 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from streameval.monitor.events import DEFAULT_NAME
-
 from ..producer import DeliveryError, Producer
 from ..reporting import count_events, printable
 from ..wire import INGEST_ENDPOINT
 from . import logs
-from .options import Task, UsageError, duration, task_option
+from .options import Key, ServerKey, Task, UsageError, bad_flags, duration, task_option
 
 BUFFER = 1 << 30
 """More than two batches ever take, as a producer with a full buffer would wait without limit."""
 
 
+@logs.reads_log
 def replay(
-    files: logs.Files,
-    labels: logs.Labels = None,
+    options: logs.LogOptions,
     to: Annotated[
         str, Option(metavar="ENDPOINT", help="The service's --ingest endpoint.")
     ] = INGEST_ENDPOINT,
@@ -33,42 +31,31 @@ def replay(
         bool, Option("--keep-ts", help="Send the log's times, rather than the time of sending.")
     ] = False,
     task: Annotated[Task | None, task_option("Check labels before sending, as")] = None,
-    column: logs.Columns = None,
-    label_column: logs.LabelColumns = None,
-    segment: logs.Segments = None,
-    classes: logs.Classes = None,
-    stream: logs.StreamName = DEFAULT_NAME,
-    model: logs.ModelName = DEFAULT_NAME,
-    decimal: logs.Decimal = None,
-    time_format: logs.TimeFormat = None,
-    encoding: logs.Encoding = None,
-    allow_bad_rows: logs.AllowBadRows = False,
-    memory: logs.Memory = 1024,
     timeout: Annotated[
         str, Option(metavar="DURATION", help="Give up when the service is silent this long.")
     ] = "30s",
-    key: Annotated[
-        str | None, Option(metavar="FILE", help="This client's secret key, for CURVE.")
-    ] = None,
-    server_key: Annotated[
-        str | None, Option(metavar="FILE", help="The service's public key.")
-    ] = None,
+    key: Key = None,
+    server_key: ServerKey = None,
 ) -> None:
     """Send a log of predictions and labels to a running service."""
-    inputs = logs.inputs_of(locals())
     from ..files.replaying import Replay
 
+    inputs, allow_bad_rows = options.inputs(task), options.allow_bad_rows
     patience = duration(timeout, "--timeout")
     if speed is not None and not 0 < speed < math.inf:
         raise UsageError(f"--speed is {speed}: expected a number above 0")
-    try:
+    with bad_flags(ValueError, OSError):
         producer = Producer(
-            to, stream, model, key=key, server_key=server_key, max_buffer=BUFFER, close_timeout=0
+            to,
+            inputs.stream,
+            inputs.model,
+            key=key,
+            server_key=server_key,
+            max_buffer=BUFFER,
+            close_timeout=0,
         )
-    except (ValueError, OSError) as error:
-        raise UsageError(str(error)) from error
 
-    with producer, logs.opened(inputs, memory, ["ts"] if speed or keep_ts else []) as log:
+    with producer, logs.opened(inputs, options.memory, ["ts"] if speed or keep_ts else []) as log:
         events = Replay(log)
         if bad_rows := logs.bad_rows(log):
             advice = ["Nothing was sent; --allow-bad-rows sends the others."] * (not allow_bad_rows)

@@ -1,6 +1,6 @@
 """One model's evaluation, for reading. Whatever came from a file goes in as ``Text``."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from rich.cells import cell_len
@@ -12,10 +12,10 @@ from streameval.accumulators.catalogue import METRICS
 from streameval.monitor.events import DEFAULT_NAME
 
 from ..reporting import printable
-from .board import Message
+from .board import Message, headlines
 from .confusion import confusion
-from .tables import CELLS, GAP, lines, plain_table
-from .text import number, reading
+from .tables import CELLS, INTERVAL, fitting, lines, plain_table
+from .text import natural, number, reading
 
 TALLEST_MATRIX = 32
 LONGEST_NAME = 28
@@ -51,21 +51,20 @@ def model_report(
     if classes := window.get("per_class"):
         rows = [(str(c["class"]), {"n": c["support"], "metrics": c}) for c in classes]
         yield _breakdown("class", rows, ["precision", "recall", "f1", "auc"], width, "support")
-    headlines = [metric.name for metric in METRICS[task] if metric.headline]
     for tag, values in snapshot["segments"].items():
-        rows = [(value, values[value]["all"]) for value in sorted(values, key=_natural)]
-        yield _breakdown(tag, rows, headlines, width)
+        rows = [(value, values[value]["all"]) for value in sorted(values, key=natural)]
+        yield _breakdown(tag, rows, headlines(task), width)
     if periods:
         windows = [window for period in periods for window in period["windows"].values()]
         rows = list(zip(_period_names(windows, by_rows), windows, strict=True))
-        yield _breakdown("period" if by_rows else "from (UTC)", rows, headlines, width)
+        yield _breakdown("period" if by_rows else "from (UTC)", rows, headlines(task), width)
 
 
 def _metrics(task: str, window: Message, width: int) -> Table:
     table = plain_table()
     table.add_column("metric", no_wrap=True)
     table.add_column("value", justify="right", no_wrap=True)
-    table.add_column("95% interval", no_wrap=True)
+    table.add_column(INTERVAL, no_wrap=True)
     explained = width >= 110
     if explained:
         table.add_column(style="dim")
@@ -82,13 +81,13 @@ def _metrics(task: str, window: Message, width: int) -> Table:
 
 def _breakdown(
     heading: str,
-    rows: Sequence[tuple[str, Mapping[str, Message]]],
+    rows: Sequence[tuple[str, Message]],
     metrics: Sequence[str],
     width: int,
     counted: str = "rows",
 ) -> Table:
     """A line for each window. Metrics give way from the right, and a long name is folded."""
-    windows: list[Message] = [dict(window) for _, window in rows]
+    windows = [window for _, window in rows]
     columns = {counted: [f"{window['n']:,.0f}" for window in windows]}
     if any(window.get("pending") for window in windows):
         columns["no label"] = [f"{window['pending']:,}" for window in windows]
@@ -97,22 +96,14 @@ def _breakdown(
             columns[metric] = [reading(window["metrics"], metric) for window in windows]
     names = [printable(heading), *(printable(name) for name, _ in rows)]
     margin = min(max(map(cell_len, names)), LONGEST_NAME)
-    table, room = plain_table(), width - margin
-    shown: list[list[str]] = []
+    shown = fitting(columns, width - margin)[0] or {counted: columns[counted]}
+    table = plain_table()
     table.add_column(Text(names[0]), width=margin, overflow="fold")
-    for title, cells in columns.items():
-        room -= GAP + max(map(len, (title, *cells)))
-        if room >= 0 or not shown:
-            table.add_column(title, justify="right", no_wrap=True)
-            shown.append(cells)
-    for row in zip(names[1:], *shown, strict=True):
+    for title in shown:
+        table.add_column(title, justify="right", no_wrap=True)
+    for row in zip(names[1:], *shown.values(), strict=True):
         table.add_row(*map(Text, row))
     return table
-
-
-def _natural(value: str) -> tuple[bool, int, str]:
-    """Whole numbers first and by size."""
-    return not value.isdecimal(), len(value) * value.isdecimal(), value
 
 
 def _period_names(windows: Sequence[Message], by_rows: bool) -> list[str]:

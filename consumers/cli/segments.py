@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from streameval.accumulators.catalogue import METRICS
 
-from .board import Line, Model
+from .board import Line, Model, headlines
 
 FEWEST_ROWS = 30
 """With fewer rows a segment would be the worst by chance, so it comes after the others."""
@@ -16,8 +16,7 @@ def by_interest(task: str, lines: Sequence[Line]) -> list[str]:
     def absent(name: str) -> bool:
         return all(line.window["metrics"].get(name) is None for line in lines)
 
-    names = [metric.name for metric in METRICS[task] if metric.headline]
-    return sorted(names, key=lambda name: (absent(name), not name.startswith("auc")))
+    return sorted(headlines(task), key=lambda name: (absent(name), not name.startswith("auc")))
 
 
 def worst_first(task: str, models: Iterable[Model]) -> list[Line]:

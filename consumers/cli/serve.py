@@ -19,7 +19,7 @@ from ..store import DEFAULT_FOLDER
 from ..store.history import DEFAULT_RETENTION
 from ..web.access import DEFAULT_ADDRESS
 from ..wire import INGEST_ENDPOINT, PUBLISH_ENDPOINT
-from .options import Task, UsageError, class_names, duration, task_option
+from .options import Task, UsageError, bad_flags, class_names, duration, task_option
 
 
 def serve(
@@ -141,7 +141,7 @@ def serve(
         "windows": window,
         "segments": segment,
         "threshold": threshold,
-        "classes": None if classes is None else class_names(classes),
+        "classes": class_names(classes),
         "label_timeout": _optional_duration(label_timeout, "--label-timeout"),
         "settle_after": _optional_duration(settle_after, "--settle-after"),
         "default_label": _label(default_label, task),
@@ -149,7 +149,7 @@ def serve(
         "max_ids": max_ids,
         "max_streams": max_streams,
     }
-    try:
+    with bad_flags(ValueError, ServiceError):
         service = Service(
             None if task is None else task.value,
             config=config,
@@ -169,8 +169,6 @@ def serve(
             history=duration(history, "--history"),
             **settings,
         )
-    except (ValueError, ServiceError) as error:
-        raise UsageError(str(error)) from error
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: service.stop())
     if stop_on_eof:

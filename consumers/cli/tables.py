@@ -15,10 +15,12 @@ from streameval.accumulators.catalogue import METRICS
 
 from ..reporting import printable
 from .board import HISTORY, Line, Message, Model
-from .confusion import confusion
+from .confusion import GAP, confusion
 from .text import elapsed, reading, span, sparklines
 
-GAP = 2
+Columns = dict[str, list[str]]
+"""Cells by their heading."""
+
 NAME_WIDTH = 10
 VALUE_WIDTH = 8
 SHORTEST_TREND = 8
@@ -77,7 +79,6 @@ def overview(label: str, rows: Sequence[Line], metrics: Sequence[str], width: in
         row.model if not at or row.model != rows[at - 1].model else ""
         for at, row in enumerate(rows)
     ]
-    # Columns give way from the right.
     columns = {
         "model": [shorten(name, width // 3) for name in names],
         label: [shorten(row.label, width // 3) for row in rows],
@@ -90,12 +91,7 @@ def overview(label: str, rows: Sequence[Line], metrics: Sequence[str], width: in
     }
     if not any(columns[f"{lead} {INTERVAL}"]):
         columns.popitem()
-    room, shown = width + GAP, {}
-    for heading, cells in columns.items():
-        if (needed := GAP + max(map(cell_len, (heading, *cells)))) > room:
-            break
-        room -= needed
-        shown[heading] = cells
+    shown, room = fitting(columns, width + GAP)
     if "" in shown:
         series = [row.past[lead] for row in rows]
         shown[""] = sparklines(series, min(SHORTEST_TREND + room, LONGEST_OVERVIEW_TREND))
@@ -112,6 +108,17 @@ def overview(label: str, rows: Sequence[Line], metrics: Sequence[str], width: in
     return table
 
 
+def fitting(columns: Columns, room: int) -> tuple[Columns, int]:
+    """The first columns that fit, each with a gap, and the room that is left."""
+    shown = {}
+    for heading, cells in columns.items():
+        if (needed := GAP + max(map(cell_len, (heading, *cells)))) > room:
+            break
+        room -= needed
+        shown[heading] = cells
+    return shown, room
+
+
 def lines(texts: Sequence[Text]) -> Text:
     """Lines that are cut at the edge rather than wrapped, so that their height is known."""
     return Text("\n", no_wrap=True, overflow="ellipsis").join(texts)
@@ -124,7 +131,7 @@ def _metrics(model: Model, width: int, extra: int) -> Table:
     counts = {"rows": "n", "pending": "pending"} if model.is_waiting else {"rows": "n"}
     label_width = max(NAME_WIDTH, *map(len, metrics))
     room = width - label_width
-    columns: dict[str, list[str]] = {}
+    columns: Columns = {}
     widths = []
     for name, window in model.windows.items():
         cells = [_count(window.get(key)) for key in counts.values()]
@@ -137,7 +144,7 @@ def _metrics(model: Model, width: int, extra: int) -> Table:
         widths.append(needed)
 
     # Windows get their intervals in turn, for as long as the first still has room for a sparkline.
-    intervals: dict[str, list[str]] = {}
+    intervals: Columns = {}
     for name in columns:
         cells = [""] * len(counts) + [span(_interval(model.windows[name], m)) for m in metrics]
         if (needed := GAP + max(map(len, (INTERVAL, *cells)))) > room - GAP - SHORTEST_TREND:

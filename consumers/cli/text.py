@@ -1,6 +1,7 @@
 """Numbers and series as short text."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
@@ -27,11 +28,15 @@ def number(value: float | None) -> str:
     return f"{value:.2f}" if size >= 10 else f"{value:.4f}"
 
 
+def error_of(metrics: Mapping[str, float | None], name: str) -> float:
+    """How far the exact value may lie from an AUC, and 0 for any other metric."""
+    return (name.startswith("auc") and name != "auc_error" and metrics.get("auc_error")) or 0.0
+
+
 def reading(metrics: Mapping[str, float | None], name: str) -> str:
     """One metric of a window. An AUC never appears without its bound where that matters."""
-    value, error = metrics.get(name), metrics.get("auc_error") or 0.0
-    is_auc = name.startswith("auc") and name != "auc_error"
-    if is_auc and value is not None and error >= NOTABLE_AUC_ERROR:
+    value, error = metrics.get(name), error_of(metrics, name)
+    if value is not None and error >= NOTABLE_AUC_ERROR:
         return f"{value:.2f}±{math.ceil(error * 100) / 100:.2f}"
     return number(value)
 
@@ -43,6 +48,11 @@ def span(interval: Sequence[float] | None) -> str:
     low, high = interval
     digits = next((d for d in range(3, 7) if f"{low:.{d}g}" != f"{high:.{d}g}"), 3)
     return " to ".join(f"{end:#.{digits}g}".removesuffix(".") for end in interval)
+
+
+def natural(name: str) -> str:
+    """A key that sorts v2 before v10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
 def elapsed(seconds: float) -> str:
@@ -60,13 +70,13 @@ def sparklines(series: Sequence[Sequence[float]], width: int) -> list[str]:
     low, high = min(known, default=0.0), max(known, default=0.0)
     # In units of the largest value, so that no difference overflows.
     unit = max(abs(low), abs(high)) or 1.0
-    span = max(high / unit - low / unit, LEAST_SPAN)
+    extent = max(high / unit - low / unit, LEAST_SPAN)
     middle = (low / unit + high / unit) / 2
 
     def bar(value: float) -> str:
         if math.isnan(value):
             return " "
-        return BARS[min(int(((value / unit - middle) / span + 0.5) * len(BARS)), len(BARS) - 1)]
+        return BARS[min(int(((value / unit - middle) / extent + 0.5) * len(BARS)), len(BARS) - 1)]
 
     return ["".join(map(bar, values)).ljust(width) for values in points]
 

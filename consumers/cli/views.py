@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Self
 
 from rich.console import Console, Group
@@ -82,8 +82,7 @@ class JsonView(View):
     """Each snapshot whole, on one line."""
 
     def _show(self, snapshot: Message, model: Model) -> None:
-        # json.dumps escapes all but printable ASCII, so a name cannot reach a terminal raw.
-        print(json.dumps(snapshot, separators=(",", ":")), flush=True)
+        print_json(snapshot)
 
 
 class PlainView(View):
@@ -163,15 +162,25 @@ def readable_view() -> type[View]:
     return LiveView if sys.stdout.isatty() and Console().is_interactive else PlainView
 
 
+def print_json(snapshot: Message) -> None:
+    # json.dumps escapes all but printable ASCII, so a name cannot reach a terminal raw.
+    print(json.dumps(snapshot, separators=(",", ":")), flush=True)
+
+
 @contextmanager
-def until_stopped() -> Iterator[None]:
-    """Leave the block quietly on Ctrl-C, on SIGTERM, or when the reader of the output goes."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+def until_unread() -> Iterator[None]:
+    """Leave the block quietly when the reader of the output goes."""
     try:
         yield
-    except KeyboardInterrupt:
-        pass
     except BrokenPipeError:
         # Python flushes standard output once more on exit, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """The same, and on Ctrl-C or SIGTERM."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    with until_unread(), suppress(KeyboardInterrupt):
+        yield

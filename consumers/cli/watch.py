@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from .. import Subscriber
 from ..wire import PUBLISH_ENDPOINT
-from .options import UsageError
+from .options import Key, ServerKey, UsageError, bad_flags
 from .views import JsonView, readable_view, until_stopped
 
 
@@ -22,12 +22,8 @@ def watch(
         Option(metavar="NAME", help="Show this window first, and its confusion matrix."),
     ] = None,
     json: Annotated[bool, Option("--json", help="Print each snapshot as a line of JSON.")] = False,
-    key: Annotated[
-        str | None, Option(metavar="FILE", help="Your secret key, for a service that uses keys.")
-    ] = None,
-    server_key: Annotated[
-        str | None, Option(metavar="FILE", help="That service's public key.")
-    ] = None,
+    key: Key = None,
+    server_key: ServerKey = None,
 ) -> None:
     """Show a running service's metrics live, until Ctrl-C.
 
@@ -45,13 +41,12 @@ def watch(
     kind = JsonView if json else readable_view()
     try:
         with (
+            bad_flags(ValueError),
             until_stopped(),
             Subscriber(endpoint, stream, model, key=key, server_key=server_key) as subscriber,
             kind(subscriber, endpoint, window) as view,
         ):
             while True:
                 view.follow()
-    except ValueError as error:
-        raise UsageError(str(error)) from error
     finally:
         logger.disabled = False

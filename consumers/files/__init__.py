@@ -1,6 +1,6 @@
 """Logs of predictions and labels, read by DuckDB.
 
-A row passes through ``sources`` (a file as a table), ``fields`` (which column is what),
-``spelling`` (text as numbers and times) and ``log`` (checked batches). From there it goes to
-``tally``, by way of ``join`` if ids repeat, or to ``replaying``.
+A file passes through ``opening`` and ``sources`` (the file as a table) and ``fields`` (which column
+is what). Its rows pass through ``query`` and ``spelling`` (text as numbers and times) and ``log``
+(checked batches), and go on to ``evaluation`` or ``replaying``.
 """

@@ -4,11 +4,14 @@ import re
 from collections.abc import Sequence
 from itertools import count
 
+import numpy as np
+
 from streameval._kernels.errors import Refused, bad
 from streameval._kernels.labels import Label, canonical
 from streameval.monitor import Monitor
 
 from .query import MISSING
+from .rows import Floats
 
 # Three zeros may be a thousand.
 _WHOLE = re.compile(r"(0|-?[1-9]\d*)[.,](00?|0{4,})|(0)[.,]000")
@@ -20,13 +23,30 @@ class Classes:
 
     def __init__(self, task: str | None, declared: Sequence[str] | None) -> None:
         self.declared = list(declared or ())
-        self._binary = task == "binary"
-        listed = declared or ((0, 1) if self._binary else ())
+        self.binary = task == "binary"
+        listed = declared or ((0, 1) if self.binary else ())
         self._codes = {canonical(label): code for code, label in enumerate(listed)}
         self.labels: list[Label | None] = list(self._codes)
+        self.fixed = len(listed)
+        """How many classes there are, if that is known beforehand."""
+        self.named: set[int] = set()
+        """The codes that some row has as its label or decision."""
         self._judge = task and Monitor(task, windows=["all"], classes=declared, max_ids=1)
         self._ids = count()
         self._known: dict[str, int] = {}
+
+    def codes(self, field: str, values: Sequence[object]) -> tuple[Floats, dict[int, Refused]]:
+        """The code of each value or NaN, and the refusal of each bad one by its place."""
+        codes, refusals = np.full(len(values), np.nan), {}
+        for at, value in enumerate(values):
+            try:
+                if (code := self.code(field, value)) is not None:
+                    codes[at] = code
+                    if field != "y_score":
+                        self.named.add(code)
+            except Refused as refusal:
+                refusals[at] = refusal
+        return codes, refusals
 
     def code(self, field: str, value: object) -> int | None:
         """The class's place in ``labels``, or None for no class. A bad one raises `Refused`."""
@@ -39,9 +59,9 @@ class Classes:
                 label = whole[1] or whole[3]
             elif _FRACTION.fullmatch(text):
                 label = float(text)
-            elif text.lower() in MISSING and field == "y_true" and (self._binary or self.declared):
+            elif text.lower() in MISSING and field == "y_true" and self.fixed:
                 return None
-            elif text.lower() in MISSING and not (self._binary or self.declared):
+            elif text.lower() in MISSING and not self.fixed:
                 raise bad(field, text, "it may be a class or the lack of one: give --classes")
         if self._judge:
             given = {label: 0.0} if field == "y_score" else label

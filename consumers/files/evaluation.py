@@ -1,10 +1,12 @@
 """A log's metrics, as snapshots in the service's shape."""
 
 import math
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from streameval._kernels.errors import shown
 from streameval.accumulators import Accumulator
 from streameval.monitor import Monitor
 from streameval.monitor.findings import Finding
@@ -82,9 +84,9 @@ def _snapshots(
 
     def snapshot(key: Key, time: float, windows: Json, segments: Json) -> Json:
         whole = snapshot_from(*names(key), task, time, windows, segments, counters[key.stream])
-        return whole | {"findings": [], "alerts": []}
+        return whole | {"findings": [], "alerts": [], "status": log.status()}
 
-    strays = [
+    common = [
         Finding(
             "labels_in_another_stream",
             f"Labels in the stream {log.names['stream'][stream]!r}, which has no prediction: "
@@ -93,6 +95,10 @@ def _snapshots(
         for stream, each in counts.items()
         if stream not in counters and each.get("labels")
     ]
+    common += _lookalikes("classes", log.classes.labels)
+    common += _lookalikes("models", log.names["model"][1:])
+    for (_, tag), values in tally.values.items():
+        common += _lookalikes(f"values of {shown(log.inputs.segments[tag])}", values)
     done = Evaluation([], [])
     for key in sorted(tally.models, key=names):
         model = tally.models[key]
@@ -106,7 +112,10 @@ def _snapshots(
         }
         windows = {"all": _window(model.whole, detailed=True)}
         done.snapshots.append(snapshot(key, time, windows, segments))
-        findings = [*_findings(model.whole, model.untimed, counters[key.stream]), *strays]
+        findings = [
+            *_findings(model.whole, model.untimed, counters[key.stream]),
+            *dict.fromkeys(common),
+        ]
         done.snapshots[-1]["findings"] = [each._asdict() for each in findings]
         if every is None:
             continue
@@ -138,3 +147,16 @@ def _findings(whole: Part, untimed: int, counters: dict[str, int]) -> Iterator[F
         )
     if untimed:
         yield Finding("untimed", f"Predictions with no time, which are in no period: {untimed:,}.")
+
+
+def _lookalikes(kind: str, names: Iterable[object]) -> Iterator[Finding]:
+    """Names are exact text, as in the service, and ``a`` and ``A`` may well be two classes."""
+    seen: dict[str, str] = {}
+    for name in map(str, names):
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+        if (other := seen.setdefault(plain, name)) != name:
+            yield Finding(
+                "lookalike_names",
+                f"The {kind} {other!a} and {name!a} look alike, and are counted apart.",
+            )
+            return

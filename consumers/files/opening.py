@@ -1,15 +1,13 @@
 """A named file or standard input, as the source that its content calls for."""
 
 import gzip
-import io
 import re
 import shutil
 import sys
 import zlib
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import duckdb
 
@@ -58,7 +56,7 @@ def _plain_file(space: Workspace, name: str, encoding: str | None) -> Path:
     if not _start(path).startswith(_PARQUET) and (encoding or _is_irregular(path)):
         # Text mode also makes the line ends alike.
         with path.open(encoding=encoding or "utf-8-sig") as text:
-            path = _copy(text, space.new_path())
+            path = _copy(text, space.new_path(), "utf-8")
     return path
 
 
@@ -76,10 +74,8 @@ def _is_irregular(path: Path) -> bool:
     return len(ends) > 1 or _start(path).startswith(b"\xef\xbb\xbf{")
 
 
-def _copy(stream: Any, path: Path) -> Path:
-    with ExitStack() as stack:
-        text = isinstance(stream, io.TextIOBase)
-        copy = stack.enter_context(path.open("w", encoding="utf-8") if text else path.open("wb"))
+def _copy(stream: IO[Any] | gzip.GzipFile, path: Path, encoding: str | None = None) -> Path:
+    with path.open("w" if encoding else "wb", encoding=encoding) as copy:
         shutil.copyfileobj(stream, copy)
     return path
 

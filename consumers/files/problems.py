@@ -1,10 +1,13 @@
 """The rows that were not counted: how many, why, and where the first few are."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
-from .rows import Indices
+import numpy as np
+
+from streameval._kernels.errors import Refused
+
+from .rows import Indices, Mask
 from .sources import Source, Unreadable
 
 MOST_SHOWN = 10
@@ -42,10 +45,6 @@ class Problems:
     def describe(self, place: int, text: str) -> str:
         return self._words(*self._locate({place: text})[0])
 
-    def status(self, received: int) -> dict[str, Any]:
-        """As the service's."""
-        return {"received": received, "rejected": self.total, "reasons": dict(self.reasons)}
-
     def _locate(self, texts: dict[int, str]) -> list[tuple[int, int, str]]:
         located = []
         for file in {place >> ROW_BITS for place in texts}:
@@ -57,3 +56,25 @@ class Problems:
     def _words(self, file: int, line: int, text: str) -> str:
         source = self._sources[file]
         return f"{source.name}, {source.unit} {line}: {text}"
+
+
+class Sieve:
+    """Which rows of a batch are still good. A bad one is counted under its first fault."""
+
+    def __init__(self, places: Indices, problems: Problems) -> None:
+        self.places = places
+        self.kept = np.ones(len(places), bool)
+        self._problems = problems
+
+    def refuse(self, bad: Mask, reason: str, words: str | Callable[[int], str]) -> None:
+        if len(rows := np.flatnonzero(bad & self.kept)):
+            self.kept[rows] = False
+            self._problems.add(
+                reason, self.places[rows], lambda n: words(rows[n]) if callable(words) else words
+            )
+
+    def refuse_values(self, which: Indices, refusals: Mapping[int, Refused]) -> None:
+        """``which`` has a number for each row's value, and ``refusals`` those of the bad ones."""
+        for reason in {refusal.reason for refusal in refusals.values()}:
+            bad = np.isin(which, [at for at, each in refusals.items() if each.reason == reason])
+            self.refuse(bad, reason, lambda row: str(refusals[which[row]]))

@@ -30,8 +30,8 @@ class Check(NamedTuple):
 class Query:
     """Its result has a column for each field, and ``problem``, which `refusal` puts into words.
 
-    Classes come as they are written. Scores by class come as the lists ``scores`` and, unless
-    every row has the file's ``by_class``, ``keys``.
+    Classes come as they are written. Scores by class come as the list ``scores``, with ``keys``
+    unless the file has a column for each.
     """
 
     def __init__(self, source: Source, found: Found, task: str | None, style: Style) -> None:
@@ -39,7 +39,6 @@ class Query:
         self._checks: list[Check] = []
         self._cases: list[str] = []
         self._values: dict[str, str] = {}
-        self.by_class = list(found.by_class)
         fields = found.fields
         numeric = ["y_score", "weight", "ts", *(("y_true", "y_pred") * (task == "regression"))]
         numbers = [fields[name] for name in numeric if name in fields]

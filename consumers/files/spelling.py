@@ -51,7 +51,8 @@ def text(column: Column) -> str:
         padded += f" OR suffix({sql}, '\u00a0') OR suffix({sql}, '\t')"
         return f"CASE WHEN {padded} THEN nullif(trim({sql}, {_SPACES}), '') ELSE {sql} END"
     if column.kind == "float":
-        return f"CASE WHEN {is_whole(sql)} THEN {sql}::BIGINT::VARCHAR ELSE {sql}::VARCHAR END"
+        whole = f"{sql} = trunc({sql}) AND abs({sql}) <= {2**53}"
+        return f"CASE WHEN {whole} THEN {sql}::BIGINT::VARCHAR ELSE {sql}::VARCHAR END"
     if column.kind == "json":
         number = text(Column(f"try_cast({sql} AS DOUBLE)", "float"))
         return (
@@ -59,10 +60,6 @@ def text(column: Column) -> str:
             f"THEN {number} ELSE nullif({sql} ->> '$', '') END"
         )
     return f"nullif({sql}::VARCHAR, '')"
-
-
-def is_whole(sql: str) -> str:
-    return f"({sql} = trunc({sql}) AND abs({sql}) <= {2**53})"
 
 
 def number(column: Column, mark: str | None) -> str:
@@ -125,9 +122,12 @@ def seconds(source: Source, column: Column, time_format: str | None, mark: str |
     iso = f"""CASE WHEN regexp_full_match({cell}, '\\d{{4}}-[-+:.\\d TZ]+')
         THEN epoch(try_cast({cell} AS TIMESTAMPTZ)) END"""
     if order := time_format or _date_order(source, cell):
-        return f"coalesce({iso}, {unix}, {_spelled_time(cell, order)})"
-    dmy, mdy = _spelled_time(cell, "dmy"), _spelled_time(cell, "mdy")
-    return f"coalesce({iso}, {unix}, CASE WHEN {dmy} = {mdy} THEN {dmy} END)"
+        spelled = _spelled_time(cell, order)
+    else:
+        dmy, mdy = _spelled_time(cell, "dmy"), _spelled_time(cell, "mdy")
+        spelled = f"CASE WHEN {dmy} = {mdy} THEN {dmy} END"
+    # Without this CASE, DuckDB works out what the spellings have in common for every row.
+    return f"coalesce({iso}, {unix}, CASE WHEN {column.sql} IS NOT NULL THEN {spelled} END)"
 
 
 def _spelled_time(cell: str, order: str) -> str:
@@ -142,11 +142,13 @@ def _spelled_time(cell: str, order: str) -> str:
 
 
 def _date_order(source: Source, cell: str) -> str | None:
+    over_12 = r"(1[3-9]|[23]\d)"
+    day_first, month_first = rf"{over_12}[-/.]\d\d?", rf"\d\d?[-/.]{over_12}"
+    # A file of other spellings is read to its end, so one test turns its rows away.
     return _first_vote(
         source,
-        rf"""CASE WHEN regexp_matches({cell}, '^(1[3-9]|[23]\d)[-/.]\d\d?[-/.]\d\d') THEN 'dmy'
-            WHEN regexp_matches({cell}, '^\d\d?[-/.](1[3-9]|[23]\d)[-/.]\d\d') THEN 'mdy'
-            WHEN NOT regexp_full_match({cell}, '{AMBIGUOUS_DATE}') THEN '' END""",
+        rf"""CASE WHEN regexp_matches({cell}, '^({day_first}|{month_first})[-/.]\d\d')
+            THEN if(regexp_matches({cell}, '^{day_first}'), 'dmy', 'mdy') END""",
     )
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 import queue
 import re
@@ -5,13 +6,30 @@ import subprocess
 import sys
 import threading
 import time
+from typing import NamedTuple
 
 import pytest
 
-from streameval.consumers import Service
+from streameval.consumers.cli import main
 
-FREE = "tcp://127.0.0.1:*"
 PATIENCE = 60
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def snapshots(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def window(self):
+        """That of the only model, after a run that found nothing wrong."""
+        assert (self.status, self.err) == (0, "")
+        [snapshot] = self.snapshots
+        return snapshot["windows"]["all"]
 
 
 class Command:
@@ -75,7 +93,17 @@ def run(tmp_path):
 
 
 @pytest.fixture
-def service():
-    options = {"state": None, "interval": "0.1s", "windows": ["2", "all"]}
-    with Service("binary", ingest=FREE, publish=FREE, **options) as it:
-        yield it
+def command(monkeypatch, capsys, tmp_path):
+    """Runs a command to its end in this process, in the same folder, which is far quicker."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("logging.basicConfig", lambda **_: None)
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["streameval", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Result(ended.value.code or 0, *capsys.readouterr())
+
+    return command

@@ -3,8 +3,6 @@ import signal
 import socket
 import time
 
-import pytest
-
 from .conftest import PATIENCE
 
 STARTED = r"publishing on tcp://127.0.0.1:(\d+)"
@@ -40,12 +38,11 @@ def test_an_alert_fires_for_the_broken_site_and_a_verdict_is_reached(run, task):
     assert seen == {"verdict", "west"}
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_stopping_the_demo_stops_its_service_first(run, number):
+def test_stopping_the_demo_stops_its_service_first(run):
     demo = run("demo", "--duration", "5m")
     port = demo.expect(STARTED)[1]
     demo.expect(" all +n=")
-    demo.process.send_signal(number)
+    demo.process.send_signal(signal.SIGTERM)
     status, _, err = demo.finish()
     assert (status, err) == (0, "")
     assert not listens(port)

@@ -18,24 +18,24 @@ def folder(tmp_path):
     return tmp_path / "streameval-state"
 
 
-def test_a_forgotten_stream_may_come_back_with_another_meaning(run, folder):
+def test_a_forgotten_stream_may_come_back_with_another_meaning(command, folder):
     for stream in "ab":
-        assert run("forget", stream).finish() == (0, f"forgot all of stream '{stream}'\n", "")
+        assert command("forget", stream) == (0, f"forgot all of stream '{stream}'\n", "")
     with Run(folder, settings("regression")) as after:
         assert after.store.intake.status()["streams"] == []
 
 
-def test_a_model_goes_with_its_waiting_predictions(run, folder):
-    assert run("forget", "a", "v1").finish() == (0, "forgot model 'v1' of stream 'a'\n", "")
+def test_a_model_goes_with_its_waiting_predictions(command, folder):
+    assert command("forget", "a", "v1") == (0, "forgot model 'v1' of stream 'a'\n", "")
     with Run(folder, CONFIG) as after:
         after.send({"stream": "a", "id": 1, "y_true": 1})
         assert after.store.intake.monitors["a"].models == ["v2"]
         assert (after.rows("a", "v2")["all"], after.rows("b", "v1")["all"]) == (2, 1)
 
 
-def test_a_window_or_segment_that_is_still_configured_starts_again(run, folder):
+def test_a_window_or_segment_that_is_still_configured_starts_again(command, folder):
     flags = "--window", "5", "--segment", "country", "--state", folder
-    assert run("forget", "a", *flags).finish()[0] == 0
+    assert command("forget", "a", *flags)[0] == 0
     for _ in range(2):
         with Run(folder, CONFIG) as after:
             assert after.rows("a", "v1") == {"5": 0, "1h": 1, "all": 1}
@@ -53,16 +53,16 @@ def test_a_window_or_segment_that_is_still_configured_starts_again(run, folder):
         (["a", "--state", "elsewhere"], 1, "there is no state in"),
     ],
 )
-def test_a_slip_deletes_nothing(run, folder, arguments, status, cause):
+def test_a_slip_deletes_nothing(command, folder, arguments, status, cause):
     before = contents(folder)
-    ended, out, err = run("forget", *arguments).finish()
+    ended, out, err = command("forget", *arguments)
     assert (ended, out, err.count("\n")) == (status, "", 1)
     assert cause in err
     assert (list(folder.parent.iterdir()), contents(folder)) == ([folder], before)
 
 
-def test_it_is_refused_beside_a_running_service(run, folder):
+def test_it_is_refused_beside_a_running_service(command, folder):
     with Run(folder, CONFIG):
-        status, _, err = run("forget", "a").finish()
+        status, _, err = command("forget", "a")
     assert status == 1
     assert "in use by a running streameval" in err

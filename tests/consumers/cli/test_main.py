@@ -7,41 +7,28 @@ from pathlib import Path
 import pytest
 import typer
 
-from streameval.consumers.cli import app, main
+from streameval.consumers.cli import app
 
-from .conftest import FREE
+from ..support import FREE
 
 SERVE = ["serve", "--ingest", FREE, "--publish", FREE, "--http", "none", "--task"]
 
 
-@pytest.fixture
-def call(monkeypatch, capsys):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["streameval", *arguments])
-        monkeypatch.setattr(sys, "excepthook", sys.excepthook)
-        monkeypatch.setattr("signal.signal", lambda *_: None)
-        monkeypatch.setattr("logging.basicConfig", lambda **_: None)
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code or 0, *capsys.readouterr()
-
-    return call
-
-
-def test_version(call):
-    assert call("--version") == (0, f"streameval {metadata.version('streameval')}\n", "")
+def test_version(command):
+    assert command("--version") == (0, f"streameval {metadata.version('streameval')}\n", "")
 
 
 @pytest.mark.parametrize("arguments", [(), ("--help",)])
-def test_help_lists_the_commands(call, arguments):
-    status, out, _ = call(*arguments)
+def test_help_lists_the_commands(command, arguments):
+    status, out, _ = command(*arguments)
     assert status == 0
     assert all(name in out for name in ("serve", "watch", "demo"))
 
 
-def test_river_is_not_imported_until_the_demo_runs():
-    code = "import sys, streameval.consumers.cli; sys.exit('river' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_river_and_duckdb_are_not_imported_until_a_command_needs_them():
+    code = "import sys, streameval.consumers.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"river", "duckdb", "pyarrow"}.isdisjoint(loaded)
 
 
 @pytest.mark.parametrize(
@@ -71,31 +58,36 @@ def test_river_is_not_imported_until_the_demo_runs():
         (["demo", "--duration", "long"], "--duration"),
     ],
 )
-def test_a_bad_command_is_one_line_that_names_the_cause(call, arguments, cause):
-    status, out, err = call(*arguments)
+def test_a_bad_command_is_one_line_that_names_the_cause(command, arguments, cause):
+    status, out, err = command(*arguments)
     assert (status, out) == (2, "")
     assert err.startswith("streameval: ")
     assert cause in err
     assert err.removesuffix("\n").isprintable()
 
 
-def test_keygen_makes_a_pair_once_and_prints_no_secret(call, tmp_path):
-    status, out, _ = call("keygen", str(tmp_path / "api"))
+def test_keygen_makes_a_pair_once_and_prints_no_secret(command, tmp_path):
+    status, out, _ = command("keygen", str(tmp_path / "api"))
     secret = (tmp_path / "api.key_secret").read_text()
     assert status == 0
     assert f"{tmp_path}/api.key " in out
     assert re.search(r'secret-key = "(.{40})"', secret)[1] not in out
     for name, cause in (("api", "exists"), ("api.key/more/api", "Not a directory")):
-        status, out, err = call("keygen", str(tmp_path / name))
+        status, out, err = command("keygen", str(tmp_path / name))
         assert (status, out) == (1, "")
         assert cause in err
     assert (tmp_path / "api.key_secret").read_text() == secret
-    assert call("keygen", str(tmp_path / "keys/api"))[0] == 0
+    assert command("keygen", str(tmp_path / "keys/api"))[0] == 0
 
 
 def test_the_manual_has_every_flag_under_its_command():
     manual = (Path(__file__).parents[3] / "docs" / "cli.md").read_text()
-    sections = {part.split()[0]: part for part in manual.split("\n## ")}
-    for name, command in typer.main.get_command(app).commands.items():
-        flags = {flag for each in command.params for flag in each.opts if flag.startswith("--")}
-        assert set(re.findall(r"^\| `(--[\w-]+)", sections[name], re.MULTILINE)) == flags
+    documented = {
+        part.partition("\n")[0]: set(re.findall(r"^\| `(--[\w-]+)", part, re.MULTILINE))
+        for part in manual.split("\n## ")
+    }
+    for name in ("evaluate", "replay"):
+        documented[name] |= documented["Reading a log"]
+    for name, each in typer.main.get_command(app).commands.items():
+        flags = {flag for param in each.params for flag in param.opts if flag.startswith("--")}
+        assert documented[name] == flags

@@ -6,7 +6,8 @@ import zmq
 
 from streameval.consumers import Producer, Subscriber
 
-from .conftest import FREE, PATIENCE
+from ..support import FREE
+from .conftest import PATIENCE
 
 
 def start(run, *flags, **options):

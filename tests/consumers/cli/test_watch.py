@@ -11,14 +11,16 @@ import pytest
 from streameval.consumers import Producer
 from streameval.consumers.keys import create_pair
 
-from .conftest import FREE, PATIENCE
+from ..support import FREE
+from .conftest import PATIENCE
 
 AWKWARD = "[bold]é漢"
 
 
 @pytest.fixture
-def endpoint(service):
+def endpoint(start_service):
     """Of a service with two models and one refused event."""
+    service = start_service(state=None, interval="0.1s", windows=["2", "all"])
     with Producer(service.endpoints["ingest"], stream="fraud") as producer:
         producer.log_many(model="v1", y_true=[0, 1, 1, 1], y_score=[0.1, 0.9, 0.8, 0.2])
         producer.log(model=AWKWARD, y_true=1, y_score=0.9)

@@ -1,27 +1,15 @@
 import json
-import sys
-from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from streameval.consumers.cli import main
+from ..cli.conftest import command  # noqa: F401
 
 
-class Result(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    @property
-    def snapshots(self):
-        return [json.loads(line) for line in self.out.splitlines()]
-
-    @property
-    def window(self):
-        """That of the only model, after a run that found nothing wrong."""
-        assert (self.status, self.err) == (0, "")
-        [snapshot] = self.snapshots
-        return snapshot["windows"]["all"]
+def parquet(columns):
+    pq.write_table(pa.table(columns), sink := pa.BufferOutputStream())
+    return sink.getvalue().to_pybytes()
 
 
 @pytest.fixture
@@ -39,19 +27,8 @@ def write(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def command(monkeypatch, capsys, write):
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["streameval", *map(str, arguments)])
-        monkeypatch.setattr("signal.signal", lambda *_: None)
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return Result(ended.value.code or 0, *capsys.readouterr())
+def evaluate(command, write):  # noqa: F811
+    def evaluate(*arguments, task="binary"):
+        return command("evaluate", "--task", task, "--json", *arguments)
 
-    return command
-
-
-@pytest.fixture
-def evaluate(command):
-    return lambda *arguments, task="binary": command(
-        "evaluate", "--task", task, "--json", *arguments
-    )
+    return evaluate

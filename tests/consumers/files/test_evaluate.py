@@ -48,6 +48,21 @@ def test_periods_of_time_and_of_rows(evaluate, write):
     assert periods("3") == [(0, 3, 3, 1 / 3), (3, 4, 1, 1)]
 
 
+def test_a_program_sees_how_many_rows_were_bad(evaluate, write):
+    assert evaluate(write(LOG)).snapshots[0]["status"]["rejected"] == 0
+    result = evaluate(write(LOG + "1,1,oops,a\n1,1\n"), "--allow-bad-rows", "--every", 3)
+    status = {"received": 6, "rejected": 2, "reasons": {"bad_y_score": 1, "unreadable": 1}}
+    assert [each["status"] for each in result.snapshots] == [status] * 3
+
+
+def test_an_interrupted_report_does_not_pass_for_a_whole_one(evaluate, write, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(sys.modules["streameval.consumers.cli.evaluate"], "print_json", interrupt)
+    assert evaluate(write(LOG)).status == 130
+
+
 def test_too_many_periods_are_refused(evaluate, write):
     log = write("y_true,y_pred\n" + "1,1\n" * 10_001)
     assert "choose a longer one" in evaluate(log, "--every", 1).err

@@ -71,7 +71,8 @@ def test_the_join_agrees_with_the_monitor(evaluate, write, task, seed):
     assert len(result.snapshots) == 4
     for ours in result.snapshots:
         theirs = monitors[ours["stream"]].snapshot(ours["model"], NOW)
-        assert ours.keys() == theirs.keys()
+        assert ours.keys() == {*theirs, "status"}
+        assert ours["status"]["rejected"] == conflicts
         assert ours["counters"].keys() == theirs["counters"].keys()
         assert {n: ours["counters"][n] for n in COUNTERS} == {
             n: theirs["counters"][n] for n in COUNTERS

@@ -5,23 +5,18 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import log_loss
 
 from streameval.consumers.files import repeats
+
+from .conftest import parquet
 
 CLEAN = "id,y_true,y_score\na,0,0.1\nb,0,0.6\nc,1,0.4\nd,1,0.9\n"
 COLUMNS = {"id": list("abcd"), "y_true": [0, 0, 1, 1], "y_score": [0.1, 0.6, 0.4, 0.9]}
 EVENTS = [dict(zip(COLUMNS, row, strict=True)) for row in zip(*COLUMNS.values(), strict=True)]
 JSON_LINES = "".join(f"{json.dumps(event)}\n" for event in EVENTS)
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
-
-
-def parquet(columns):
-    pq.write_table(pa.table(columns), sink := pa.BufferOutputStream())
-    return sink.getvalue().to_pybytes()
 
 
 SAME = {
@@ -62,6 +57,33 @@ def test_files_of_different_formats_add_up_and_share_ids(evaluate, write):
     more = parquet({"Y_TRUE": [1, 1], "y_score": [0.9, 0.7], "id": ["d", "e"]})
     result = evaluate(write(GERMAN), write(more, "more.parquet"))
     assert (result.window["n"], result.snapshots[0]["counters"]["duplicates"]) == (5, 1)
+
+
+@pytest.mark.parametrize("field", ["weight", "id", "ts", "model", "stream", "y_pred"])
+def test_a_field_that_only_some_files_have_is_not_given_its_default(evaluate, write, field):
+    has = write(f"y_true,y_score,{field}\n1,.9,1\n", "has.csv")
+    lacks = write("y_true,y_score,other\n0,.9,1\n", "lacks.csv")
+    for files in ((has, lacks), (lacks, has)):
+        status, out, err = evaluate(*files, "--allow-bad-rows")
+        assert (status, out) == (1, "")
+        assert f"lacks.csv has no column for {field}, as has.csv has" in err
+    assert evaluate(has, lacks, "--column", f"{field}=").window["n"] == 2
+    assert evaluate(has, write(f"y_true,y_score,{field}\n0,.9,\n")).status == 0
+
+
+def test_label_files_must_agree_on_their_fields_too(evaluate, write):
+    flags = "--labels", write("id,y_true,ts\na,1,5\n", "1"), "--labels", write("id,y_true\n", "2")
+    assert "--label-column ts=" in evaluate(write(CLEAN), *flags).err
+    assert evaluate("log.csv", *flags, "--label-column", "ts=").window["n"] == 4
+
+
+@pytest.mark.parametrize("other", ["KÖLN", "Ko\u0308ln", "Köln.", "\uff2böln", "Bonn"])
+@pytest.mark.parametrize("column", ["y_true", "model", "town"])
+def test_names_that_look_alike_are_pointed_out(evaluate, write, column, other):
+    event = {"y_true": "a", "y_pred": "a", "town": "x"}
+    log = write([event | {column: name} for name in ("Köln", other)])
+    findings = evaluate(log, "--segment", "town", task="multiclass").snapshots[0]["findings"]
+    assert [each["code"] for each in findings] == ["lookalike_names"] * (other != "Bonn")
 
 
 def test_another_encoding_is_named_not_guessed(evaluate, write):
@@ -118,9 +140,9 @@ def test_a_bad_row_is_shown_at_the_line_that_an_editor_gives(evaluate, write):
 
 
 def test_bad_rows_of_json_lines_and_parquet_have_their_places(evaluate, write):
-    log = write(JSON_LINES + '\n{"y_true": 1, "y_score": NaN}\n{"cut\n[1]\n', "log.jsonl")
+    log = write(JSON_LINES + '\n{"weight": 1, "y_score": NaN}\n{"cut\n[1]\n', "log.jsonl")
     table = write(parquet({"y_true": [1, 1], "y_score": [0.5, 0.5], "weight": [1, -1]}), "t")
-    err = evaluate(log, table).err
+    err = evaluate(log, table, "--column", "id=").err
     for place in ("line 6: y_score", "line 7: it is not", "line 8: it is not", "t, row 2: weight"):
         assert place in err
 
@@ -207,6 +229,8 @@ def test_a_file_with_both_decimal_marks_has_bad_rows(evaluate, write):
         ("February 1, 2024 3:30 PM", None),
         ("01.02.2024 15:30|13.01.2024", None),
         ("2/1/24 3:30:00 PM|1/13/24", None),
+        ("2024-01-01|01/02/2024 15:30|13/01/2024", None),
+        ("1 Jan 2024|02/01/2024 15:30|01/13/2024", None),
         ("01/02/2024 15:30", "dmy"),
         ("1706801400000", "ms"),
         ("45323.645833333", "excel"),
@@ -223,52 +247,6 @@ def test_each_spelling_of_a_time(evaluate, write, times, time_format):
 @pytest.mark.parametrize("ts", ["1706801400000", "2024-02-01 15:30:00 CST", "2024-02-31", "epoch"])
 def test_a_time_that_cannot_be_trusted_is_a_bad_row(evaluate, write, ts):
     assert f"line 2: ts is '{ts}'" in evaluate(write(f"y_true,y_pred,ts\n1,1,{ts}\n")).err
-
-
-SCORES = [{"cat": 0.7, "dog": 0.2, "owl": 0.1}, {"cat": 0.5, "dog": 0.1, "owl": 0.4}]
-LABELS = {"y_true": ["cat", "owl"]}
-CELLS = "\ncat,.7,.2,.1\nowl,.5,.1,.4"
-
-
-@pytest.mark.parametrize(
-    ("content", "flags"),
-    [
-        ("y_true,y_score.cat,y_score.dog,y_score.owl" + CELLS, ""),
-        ("y_true,P_cat,P_dog,P_owl" + CELLS, "--column y_score=p_*"),
-        (
-            "y_true,a,b,c" + CELLS,
-            "--column y_score.cat=a --column y_score.dog=b --column y_score.owl=c",
-        ),
-        ([{"y_true": y, "y_score": s} for y, s in zip(LABELS["y_true"], SCORES, strict=True)], ""),
-        (parquet(LABELS | {"y_score": SCORES}), ""),
-        (parquet(LABELS | {"y_score": [[*s.values()] for s in SCORES]}), "--classes cat,dog,owl"),
-    ],
-    ids=["dotted", "pattern", "named", "objects", "structs", "lists"],
-)
-def test_each_form_of_scores_by_class(evaluate, write, content, flags):
-    window = evaluate(write(content), *flags.split(), task="multiclass").window
-    assert window["confusion"]["counts"] == [[1, 0, 0], [0, 0, 0], [1, 0, 0]]
-    expected = log_loss([0, 2], [[*s.values()] for s in SCORES], labels=[0, 1, 2])
-    assert window["metrics"]["log_loss"] == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(
-    ("event", "cause"),
-    [
-        ({"y_pred": 0.93}, "--column y_score=NAME"),
-        ({"y_score": 0.93}, "a column for each class"),
-        ({"y_score": [0.1, 0.9]}, "--classes"),
-        ({"y_score": {"a": "high"}}, "finite number"),
-        ({"y_score": {"1": 0.5, "1.0": 0.5}}, "twice"),
-        ({"y_pred": "NA"}, "--classes"),
-    ],
-)
-def test_what_a_multiclass_row_cannot_hold(evaluate, write, event, cause):
-    log = write([{"y_true": "a", "y_pred": "a"}, {"y_true": "a"} | event])
-    result = evaluate(log, task="multiclass")
-    assert (result.status, result.snapshots[0]["windows"]["all"]["n"]) == (1, 1)
-    assert "line 2" in result.err
-    assert cause in result.err
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "parquet"])

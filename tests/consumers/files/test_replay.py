@@ -54,6 +54,12 @@ def test_events_are_due_by_their_own_times(write, keep_ts):
     assert sent[1].get("ts") == ([1060, None] if keep_ts else None)
 
 
+@pytest.mark.parametrize(("label", "task"), [("e1", None), ("1e-3", "regression"), ("7", None)])
+def test_without_a_task_only_a_fraction_makes_labels_numbers(write, label, task):
+    with workspace() as space:
+        assert Log(space, Inputs([write(f"y_true,y_pred\n{label},7\n")], None)).task == task
+
+
 def test_speed_takes_its_time(command, write, service):
     log, start = write("ts,y_true,y_pred\n0,1,1\n30,1,1\n"), time.monotonic()
     assert command("replay", log, "--speed", 60, "--to", service.endpoints["ingest"]).status == 0
