@@ -144,11 +144,15 @@ class Guard:
             self._reviewed_at = time.monotonic()
 
 
-def _is_local(endpoint: str) -> bool:
-    host = endpoint.removeprefix("tcp://").rpartition(":")[0].strip("[]")
+def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
-    return endpoint.startswith("ipc://") or host == "localhost"
+    return host == "localhost"
+
+
+def _is_local(endpoint: str) -> bool:
+    host = endpoint.removeprefix("tcp://").rpartition(":")[0].strip("[]")
+    return endpoint.startswith("ipc://") or is_loopback(host)
 
 
 class _Folder:

@@ -15,13 +15,12 @@ import msgspec
 from streameval.monitor.state import Part, Parts
 
 from . import database
-from .database import Damage
+from .database import STATEMENT_ROWS, Damage
 from .state import Changes, LazyParts, Summary
 
 FILE = "state.db"
 
 TRANSACTION_BYTES = 4 << 20
-_TRANSACTION_ROWS = 400
 
 
 class _Row(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -115,7 +114,7 @@ class Checkpoints:
                 if not isinstance(part, _Row):
                     group[stream, key] = data = bytes(part)
                     size += len(data)
-                if size >= TRANSACTION_BYTES or len(group) >= _TRANSACTION_ROWS:
+                if size >= TRANSACTION_BYTES or len(group) >= STATEMENT_ROWS:
                     yield group
                     group, size = {}, 0
         if group:
@@ -124,11 +123,7 @@ class Checkpoints:
     def _insert(self, group: dict[tuple[str, str], bytes]) -> int:
         rows = list(enumerate(group.values(), self._last_id + 1))
         self._last_id += len(rows)
-        # One statement, as each has to wait for the GIL while the service is busy.
-        self._connection.execute(
-            "INSERT INTO parts VALUES " + ", ".join(["(?, ?)"] * len(rows)),
-            [value for row in rows for value in row],
-        )
+        database.insert(self._connection, "parts", rows)
         for (stream, key), (id, data) in zip(group, rows, strict=True):
             self._streams[stream][key] = _Row(id, database.checksum(data))
             self._rows.add(id)
@@ -137,8 +132,8 @@ class Checkpoints:
     def _sweep(self) -> None:
         """Delete the rows that neither the stored head nor the next one refers to."""
         unused = sorted(self._rows - self._needed - self._head(Summary()).rows)
-        for start in range(0, len(unused), _TRANSACTION_ROWS):
-            ids = unused[start : start + _TRANSACTION_ROWS]
+        for start in range(0, len(unused), STATEMENT_ROWS):
+            ids = unused[start : start + STATEMENT_ROWS]
             marks = ", ".join("?" * len(ids))
             self._connection.execute(f"DELETE FROM parts WHERE id IN ({marks})", ids)
             self._rows.difference_update(ids)

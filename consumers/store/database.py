@@ -4,16 +4,18 @@ import os
 import sqlite3
 import struct
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 FORMAT = 1
 """The version of the tables and of all that is in them."""
-UNSOUND = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
-"""The errors that mean damage, rather than a failure of the system."""
+STATEMENT_ROWS = 400
+"""Many rows go in one statement, as each has to wait for the GIL while the service is busy."""
 
+_UNSOUND = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 _APPLICATION_ID = int.from_bytes(b"SEVS")
 _PAGE_BYTES = 16 << 10
 _WAL_BYTES = 8 << 20
@@ -30,6 +32,14 @@ class StateError(Exception):
 
 class Damage(ValueError):
     """A file does not hold what was written to it."""
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether a file is at fault, rather than the system or this program."""
+    if isinstance(error, sqlite3.Error):
+        # Without a name it is Python's own, over text that is not UTF-8.
+        return getattr(error, "sqlite_errorname", _UNSOUND[0]).startswith(_UNSOUND)
+    return isinstance(error, Damage)
 
 
 def create(path: Path, schema: str) -> None:
@@ -109,8 +119,16 @@ def open_to_write(path: Path) -> sqlite3.Connection:
     return connection
 
 
-def scalar(connection: sqlite3.Connection, query: str) -> object:
-    return connection.execute(query).fetchall()[0][0]
+def scalar(connection: sqlite3.Connection, query: str, /, **values: object) -> Any:
+    return connection.execute(query, values).fetchall()[0][0]
+
+
+def insert(connection: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
+    for start in range(0, len(rows), STATEMENT_ROWS):
+        some = rows[start : start + STATEMENT_ROWS]
+        marks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+        values = [value for row in some for value in row]
+        connection.execute(f"INSERT INTO {table} VALUES {marks}", values)
 
 
 def checksum(data: bytes | bytearray, start: int = 0) -> int:

@@ -11,13 +11,15 @@ from streameval.monitor import Forget
 
 from . import checkpoints, database, history, journal
 from .checkpoints import Checkpoints, Head
-from .database import UNSOUND, Damage, StateError
+from .database import StateError, is_damage
 from .state import State
 
 DEFAULT_FOLDER = "./streameval-state"
 
 _UNFINISHED = f"new-{checkpoints.FILE}"
 """Made first and renamed last, so a folder that is half made is not taken for a damaged one."""
+_DAMAGED = "damaged state: "
+"""How the engine begins an error over bytes that it cannot load."""
 
 
 class Folder:
@@ -66,14 +68,17 @@ class Folder:
                 with closing(journal.read(self.path, state.serial)) as entries:
                     for entry in entries:
                         state.apply(entry)
-            except (OSError, StateError):
-                raise
-            except sqlite3.Error as error:
-                if not getattr(error, "sqlite_errorname", UNSOUND[0]).startswith(UNSOUND):
-                    raise
-                raise self._refusal(error) from None
             except Exception as error:
-                raise self._refusal(error) from error
+                if is_damage(error) or str(error).startswith(_DAMAGED):
+                    raise StateError(
+                        f"the state in {self.path} is damaged, and left untouched:"
+                        f" {str(error).removeprefix(_DAMAGED)}; restore a backup, or move it away"
+                    ) from None
+                if isinstance(error, OSError | sqlite3.Error | StateError):
+                    raise
+                raise StateError(
+                    f"cannot load the state in {self.path}, left untouched: {error}"
+                ) from error
         return state, head
 
     def prepare(self) -> None:
@@ -91,14 +96,6 @@ class Folder:
             return False
         return _UNFINISHED in names or not any(name.startswith(journal.FILE) for name in names)
 
-    def _refusal(self, error: Exception) -> StateError:
-        if not isinstance(error, Damage | sqlite3.Error) and "damaged" not in str(error):
-            return StateError(f"cannot load the state in {self.path}, left untouched: {error}")
-        return StateError(
-            f"the state in {self.path} is damaged, and left untouched:"
-            f" {str(error).removeprefix('damaged state: ')}; restore a backup, or move it away"
-        )
-
 
 def forget(path: Path, stream: str, what: Forget) -> None:
     """Delete a stream's stored numbers, or only those of ``what`` if that names anything.
@@ -112,8 +109,8 @@ def forget(path: Path, stream: str, what: Forget) -> None:
     with closing(Folder(path)) as folder:
         state, head = folder.recover()
         state.forget(stream, what)
-        history.check(path)
-        with folder.using(), closing(Checkpoints(path, head)) as stored:
+        with folder.using():
             # First, since a name that the state no longer has could not be given again.
             history.forget(path, stream, what)
-            stored.write(state.changes())
+            with closing(Checkpoints(path, head)) as stored:
+                stored.write(state.changes())

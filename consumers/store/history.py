@@ -12,11 +12,11 @@ import sqlite3
 import threading
 from array import array
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from itertools import islice
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -25,7 +25,7 @@ from streameval.monitor import Forget
 
 from ..series import AlertChanges, Json, Layout, point_of, series_of
 from . import database
-from .database import Damage, StateError
+from .database import Damage, StateError, insert, scalar
 
 FILE = "history.db"
 SCHEMA = """CREATE TABLE runs (
@@ -44,23 +44,24 @@ MAX_ALERT_CHANGES = 20_000
 _LEVELS = ((1, 600), (10, 2 * 3600), (120, 86400), (1200, 7 * 86400), (3600, math.inf))
 """Seconds between points, and the age up to which they are kept that close."""
 _ALL_LEVELS = f"level IN ({', '.join(map(str, range(len(_LEVELS))))})"
-_STATEMENT_ROWS = 200
+_NAMED = "coalesce(stream = :stream, 1) AND coalesce(model = :model, 1)"
+_DURING = "time BETWEEN :since AND :until"
 _ANSWER_CHANGES = 1000
 _ANSWER_POINTS = 20_000
 
 _Key = tuple[str, str, str]
 
 
-class Query(NamedTuple):
+class Query(msgspec.Struct, forbid_unknown_fields=True):
     """``None`` and the empty list stand for all."""
 
     stream: str | None = None
     model: str | None = None
     window: str | None = None
-    metrics: Collection[str] = ()
+    metric: list[str] = []
     since: float = -math.inf
     until: float = math.inf
-    points: int = 1000
+    points: Annotated[int, msgspec.Meta(ge=2, le=5000)] = 1000
     """The most for a series, not counting those that mark gaps."""
 
 
@@ -78,8 +79,7 @@ def check(folder: Path) -> None:
             with closing(database.open_to_read(path)) as connection:
                 connection.execute("SELECT layout, level, alerts.data FROM runs, points, alerts")
     except (Damage, OSError, sqlite3.Error) as error:
-        sound = not getattr(error, "sqlite_errorname", "").startswith(database.UNSOUND)
-        if sound and not isinstance(error, Damage):
+        if not database.is_damage(error):
             raise StateError(f"cannot use the history in {folder}: {error}") from None
         raise StateError(
             f"the history in {folder} is damaged, and left untouched: {error}; restore a backup,"
@@ -165,12 +165,12 @@ class History:
             for key, (level, layout, values) in due.items():
                 runs[key] = _Run(ids[key], layout, values[0])
                 points.append((level, values[0], ids[key], _seal(array("d", values), ids[key])))
-            self._insert("points", points)
+            insert(self._connection, "points", points)
             alerts = [
                 (each["time"], each["stream"], each["model"], _seal(msgspec.json.encode(each)))
                 for each in self._unwritten
             ]
-            self._insert("alerts", alerts)
+            insert(self._connection, "alerts", alerts)
         self._runs |= runs
         self._unwritten.clear()
         return True
@@ -194,31 +194,10 @@ class History:
 
     def read(self, query: Query) -> Iterator[Json]:
         """First the ``alerts`` and a count of ``damaged`` records, and then each series."""
-        values = query._asdict()
-        del values["metrics"]
-        names = "coalesce(stream = :stream, 1) AND coalesce(model = :model, 1)"
-        during = "time BETWEEN :since AND :until"
-        chosen = f"FROM runs WHERE {names} AND coalesce(window = :window, 1)"
-        where = f"{_ALL_LEVELS} AND {during} AND run IN (SELECT id {chosen})"
         with self._lock:
-            alerts, damaged = self._alerts(f"{names} AND {during}", values, _ANSWER_CHANGES)
-            listing = "SELECT json_group_array(json_array(id, stream, model, window, layout))"
-            runs = msgspec.json.decode(self._one(f"{listing} {chosen}", values))
-            span = self._one(f"SELECT max(time) - min(time) FROM points WHERE {where}", values)
-            share = _ANSWER_POINTS // max(len({tuple(run[1:4]) for run in runs}), 1)
-            steps = max(min(query.points, share) - 1, 1)
-            # A power of two, so that the same points are picked while the range slides.
-            values["step"] = 2.0 ** math.ceil(math.log2(max((span or 0) / steps, 0.5)))
-            found = self._one(
-                f"""SELECT group_concat(run || ':' || hex(data), ' ') FROM points WHERE rowid IN (
-                    SELECT id FROM (SELECT rowid AS id, max(time) FROM points WHERE {where}
-                    GROUP BY run, CAST(time / :step AS INTEGER)))""",
-                values,
-            )
-        records = defaultdict(list)
-        for record in (found or "").split():
-            run, _, data = record.partition(":")
-            records[run].append(data)
+            values = msgspec.structs.asdict(query)
+            alerts, damaged = self._alerts(f"{_NAMED} AND {_DURING}", values, _ANSWER_CHANGES)
+            runs, records = self._select(query)
         series = defaultdict(list)
         for id, stream, model, window, names in sorted(runs):
             sound = [_unseal(bytes.fromhex(data), id) for data in records[str(id)]]
@@ -233,7 +212,30 @@ class History:
                 series[stream, model, window].append((layout, points[points[:, 0].argsort()]))
         yield {"alerts": alerts, "damaged": damaged}
         for key, parts in series.items():
-            yield series_of(key, parts, query.metrics)
+            yield series_of(key, parts, query.metric)
+
+    def _select(self, query: Query) -> tuple[list[Any], defaultdict[str, list[str]]]:
+        """The runs that a query names, and by run the last point of each step, in hex."""
+        ask = partial(scalar, self._connection, **msgspec.structs.asdict(query))
+        chosen = f"FROM runs WHERE {_NAMED} AND coalesce(window = :window, 1)"
+        where = f"{_ALL_LEVELS} AND {_DURING} AND run IN (SELECT id {chosen})"
+        listing = "SELECT json_group_array(json_array(id, stream, model, window, layout))"
+        runs = msgspec.json.decode(ask(f"{listing} {chosen}"))
+        span = ask(f"SELECT max(time) - min(time) FROM points WHERE {where}") or 0
+        share = _ANSWER_POINTS // max(len({tuple(run[1:4]) for run in runs}), 1)
+        steps = max(min(query.points, share) - 1, 1)
+        found = ask(
+            f"""SELECT group_concat(run || ':' || hex(data), ' ') FROM points WHERE rowid IN (
+                SELECT id FROM (SELECT rowid AS id, max(time) FROM points WHERE {where}
+                GROUP BY run, CAST(time / :step AS INTEGER)))""",
+            # A power of two, so that the same points are picked while the range slides.
+            step=2.0 ** math.ceil(math.log2(max(span / steps, 0.5))),
+        )
+        records = defaultdict(list)
+        for record in (found or "").split():
+            run, _, data = record.partition(":")
+            records[run].append(data)
+        return runs, records
 
     @contextmanager
     def _transaction(self) -> Iterator[Any]:
@@ -241,31 +243,22 @@ class History:
             self._connection.execute("BEGIN")
             yield self._connection.execute
 
-    def _one(self, query: str, values: Mapping[str, Any]) -> Any:
-        return self._connection.execute(query, values).fetchone()[0]
-
-    def _insert(self, table: str, rows: Sequence[Sequence[object]]) -> None:
-        rest = iter(rows)
-        while some := list(islice(rest, _STATEMENT_ROWS)):
-            marks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
-            values = [value for row in some for value in row]
-            self._connection.execute(f"INSERT INTO {table} VALUES {marks}", values)
-
     def _run_ids(self, layouts: Mapping[_Key, Layout]) -> dict[_Key, int]:
         ids = {key: run.id for key, run in self._runs.items() if layouts.get(key) == run.layout}
         if new := [key for key in layouts if key not in ids]:
-            last = self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence", {})
+            last = scalar(self._connection, "SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
             ids |= {key: id for id, key in enumerate(new, last + 1)}
             rows = [(ids[key], *key, msgspec.json.encode(layouts[key]).decode()) for key in new]
-            self._insert("runs", rows)
+            insert(self._connection, "runs", rows)
         return ids
 
     def _alerts(self, where: str, values: Mapping[str, Any], most: int) -> tuple[list[Json], int]:
         """The latest changes, oldest first, and the number that are damaged."""
-        found = self._one(
+        found = scalar(
+            self._connection,
             f"""SELECT group_concat(hex(data), ' ') FROM (
                 SELECT data FROM alerts WHERE {where} ORDER BY rowid DESC LIMIT {most})""",
-            values,
+            **values,
         )
         records = [_unseal(bytes.fromhex(data)) for data in (found or "").split()]
         changes = [msgspec.json.decode(record) for record in records if record]
@@ -273,7 +266,11 @@ class History:
 
     def _size(self) -> int:
         tables = "pragma_page_count, pragma_freelist_count, pragma_page_size"
-        return int(self._one(f"SELECT (page_count - freelist_count) * page_size FROM {tables}", {}))
+        return int(
+            scalar(
+                self._connection, f"SELECT (page_count - freelist_count) * page_size FROM {tables}"
+            )
+        )
 
     def _drop_oldest(self) -> int:
         """Delete a twentieth of each level's time, and return how many points that was."""

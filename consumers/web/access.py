@@ -2,11 +2,12 @@
 
 import hashlib
 import hmac
-import ipaddress
 import re
 import socket
 from base64 import b64decode
 from contextlib import suppress
+
+from ..security import is_loopback
 
 DEFAULT_ADDRESS = "127.0.0.1:5580"
 SHORTEST_TOKEN = 16
@@ -27,7 +28,7 @@ class Access:
         host = match["six"] or match["name"].lower()
         self._host = {"*": "0.0.0.0", "localhost": "127.0.0.1"}.get(host, host)
         self._port = int(port)
-        self._local = _is_loopback(host)
+        self._local = is_loopback(host)
         if token is None and not self._local:
             raise ValueError(
                 f"http on {address} is beyond loopback, where anyone could read the metrics:"
@@ -48,8 +49,8 @@ class Access:
     def takes_host(self, header: str) -> bool:
         """On loopback, any other name is that of a site which has pointed its own at this machine,
         so as to read it through a visitor's browser."""
-        match = _HOST_HEADER.fullmatch(header)
-        return not self._local or bool(match and _is_loopback(match["six"] or match["name"]))
+        match = _HOST_HEADER.fullmatch(header.lower())
+        return not self._local or bool(match and is_loopback(match["six"] or match["name"]))
 
     def takes_credentials(self, header: str) -> bool:
         """The token comes as a bearer token, or from a browser as the password of any user."""
@@ -63,12 +64,6 @@ class Access:
             with suppress(ValueError):
                 offered = b64decode(text).partition(b":")[2]
         return hmac.compare_digest(_digest(offered), self._digest)
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host.lower() == "localhost"
 
 
 def _digest(token: bytes) -> bytes:

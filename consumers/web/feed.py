@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+from .reading import Published
+
 STALL_SECONDS = 10.0
 
 
@@ -11,13 +13,13 @@ class Feed:
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.status = b"{}"
-        self._snapshots: dict[tuple[str, str], bytes] = {}
+        self._snapshots: dict[tuple[str, str], Published] = {}
         self._clock = clock
         self._read_at = clock()
         self._stalled = False
 
-    def put(self, stream: str, model: str, snapshot: bytes) -> None:
-        self._snapshots[stream, model] = snapshot
+    def put(self, stream: str, model: str, payload: bytes) -> None:
+        self._snapshots[stream, model] = Published(payload)
 
     def beat(self, *, reading: bool, stalled: bool) -> None:
         """Call at each turn of the service's loop."""
@@ -25,7 +27,7 @@ class Feed:
         if reading:
             self._read_at = self._clock()
 
-    def snapshots(self) -> dict[tuple[str, str], bytes]:
+    def snapshots(self) -> dict[tuple[str, str], Published]:
         """The latest of each stream and model."""
         return self._snapshots.copy()
 

@@ -3,8 +3,9 @@
 An undefined metric is NaN. What a model does not have, such as an interval for MCC, has no series.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from operator import add
 from typing import Any, get_args
 
 import msgspec
@@ -16,15 +17,15 @@ from streameval.accumulators.comparison import Verdict
 from streameval.monitor.alerts import State
 
 from ..series import Json
-from . import reading
 from .pace import paced
-from .reading import Brief, Figures
+from .reading import Brief, Figures, Published
 from .vocabulary import COUNTERS
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _TEXTS = {metric.name: metric.text for metrics in METRICS.values() for metric in metrics}
 _HEADLINES = {metric.name for metrics in METRICS.values() for metric in metrics if metric.headline}
+_OF_A_CLASS = ("support", "precision", "recall", "f1", "auc", "auc_error")
 
 Labels = dict[str, str]
 
@@ -33,13 +34,13 @@ class _Classes(msgspec.Struct):
     per_class: list[dict[str, msgspec.Raw]] = []
 
 
-def exposition(snapshots: Iterable[bytes], status: Mapping[str, Any]) -> bytes:
+def exposition(snapshots: Iterable[Published], status: Mapping[str, Any]) -> bytes:
     families = _Families()
     families.add_status(status)
     latest: dict[str, Brief] = {}
     for snapshot in paced(snapshots):
-        model = msgspec.json.decode(snapshot, type=Brief)
-        families.add_model(model, snapshot)
+        families.add_model(snapshot)
+        model = snapshot.brief
         if model.time >= latest.get(model.stream, model).time:
             latest[model.stream] = model
     # Every model's snapshot repeats what is its stream's, and a series must come only once.
@@ -59,31 +60,46 @@ class _Family(Collector):
     def collect(self) -> list[Metric]:
         return [self._metric]
 
-    def lines(self) -> list[str]:
-        return generate_latest(self).decode().split("\n")
+    def lines(self) -> list[bytes]:
+        return generate_latest(self).split(b"\n")
+
+
+@lru_cache(maxsize=1 << 10)
+def _heading(name: str, text: str) -> bytes:
+    return b"\n".join(_Family(name, text, {}).lines()[:2])
 
 
 @lru_cache(maxsize=1 << 14)
-def _spelled(*labels: tuple[str, str]) -> str:
-    return _Family("x", "", dict(labels)).lines()[2].removeprefix("x").rpartition(" ")[0]
+def _label(name: str, value: str) -> bytes:
+    return _Family("x", "", {name: value}).lines()[2].removeprefix(b"x{").rpartition(b"}")[0]
+
+
+def _spelled(labels: Labels) -> bytes:
+    """All that stands between a sample's name and its value."""
+    return b"{%b} " % b",".join(map(_label, labels, labels.values())) if labels else b" "
 
 
 class _Families:
-    """The client spells each family's heading and each set of labels, but only once. Left to
-    itself it escapes them again for every sample, which is most of the work of a large scrape."""
+    """The client spells each heading and each label, but only once, and samples are added a column
+    at a time. Python code that runs for each sample would be most of the work of a large scrape."""
 
     def __init__(self) -> None:
-        self._lines: dict[str, list[str]] = {}
+        self._pieces: dict[str, list[bytes]] = {}
 
     def text(self) -> bytes:
-        return b"".join("\n".join([*lines, ""]).encode() for lines in paced(self._lines.values()))
+        return b"".join(piece for family in self._pieces.values() for piece in (*family, b"\n"))
+
+    def _add_column(
+        self, name: str, text: str, labels: Sequence[bytes], values: Sequence[float | None]
+    ) -> None:
+        name = f"streameval_{name}"
+        numbers = msgspec.json.encode(values)[1:-1].replace(b"null", b"NaN").split(b",")
+        lines = f"\n{name}".encode().join([b"", *map(add, labels, numbers)])
+        self._pieces.setdefault(name, [_heading(name, text)]).append(lines)
 
     def _add(self, name: str, text: str, labels: Labels, value: float | None) -> None:
-        name = f"streameval_{name}"
-        if name not in self._lines:
-            self._lines[name] = _Family(name, text, {}).lines()[:2]
-        number = "NaN" if value is None else repr(float(value))
-        self._lines[name].append(f"{name}{_spelled(*labels.items())} {number}")
+        number = int(value) if isinstance(value, bool) else value
+        self._add_column(name, text, [_spelled(labels)], [number])
 
     def add_status(self, status: Mapping[str, Any]) -> None:
         self._add("intake_up", "Whether events are being counted", {}, not status["stalled"])
@@ -105,45 +121,55 @@ class _Families:
             family = "stream_pending" if name == "pending" else f"stream_{name}_total"
             self._add(family, COUNTERS[name], labels, count)
 
-    def add_model(self, model: Brief, snapshot: bytes) -> None:
-        labels, parts = {"stream": model.stream, "model": model.model}, reading.parts(snapshot)
+    def add_model(self, snapshot: Published) -> None:
+        model, parts = snapshot.brief, snapshot.parts
+        labels = {"stream": model.stream, "model": model.model}
         self._add("snapshot_time_seconds", "When the latest snapshot was made", labels, model.time)
         self._add_findings("model_finding", labels, model.findings)
         for name, window in model.windows.items():
             here = labels | {"window": name}
-            self._add_window("", here, window)
+            self._add_windows("", [_spelled(here)], [window])
             self._add_findings("finding", here, window.findings)
             self._add_classes(here, parts.windows[name])
-        for tag, values in parts.segments.items():
-            for value, windows in paced(values.items()):
-                for name, encoded in windows.items():
-                    here = labels | {"window": name, "tag": tag, "segment": value}
-                    self._add_window("segment_", here, msgspec.json.decode(encoded, type=Figures))
+            for tag, segments in parts.segments.items():
+                self._add_segments(here | {"tag": tag}, segments)
         for alert in paced(model.alerts):
             self._add_alert(labels, alert)
         if model.comparison is not None:
             self._add_comparison(labels, model.comparison)
 
-    def _add_window(self, prefix: str, labels: Labels, window: Figures) -> None:
-        self._add(f"{prefix}rows", "Scored rows in the window", labels, window.n)
-        for name, text in (("pending", "still wait for"), ("expired", "never got")):
-            if (count := getattr(window, name)) is not None:
-                self._add(
-                    prefix + name, f"The window's predictions that {text} a label", labels, count
-                )
-        for name, value in window.metrics.items():
-            self._add(prefix + name, _TEXTS[name], labels, value)
-        for name, interval in window.intervals.items():
-            if not prefix or name in _HEADLINES:
-                self._add_interval(prefix + name, labels, interval)
+    def _add_segments(self, labels: Labels, segments: dict[str, dict[str, msgspec.Raw]]) -> None:
+        spelled, windows = [], []
+        for value, encoded in paced(segments.items()):
+            spelled.append(_spelled(labels | {"segment": value}))
+            windows.append(msgspec.json.decode(encoded[labels["window"]], type=Figures))
+        if windows:
+            self._add_windows("segment_", spelled, windows)
+
+    def _add_windows(self, prefix: str, labels: list[bytes], windows: list[Figures]) -> None:
+        """They are of one name and one task, and so have the same figures."""
+        first, rows = windows[0], [each.n for each in windows]
+        self._add_column(f"{prefix}rows", "Scored rows in the window", labels, rows)
+        for name, verb in (("pending", "still wait for"), ("expired", "never got")):
+            if getattr(first, name) is not None:
+                text = f"The window's predictions that {verb} a label"
+                self._add_column(prefix + name, text, labels, [getattr(w, name) for w in windows])
+        for name in paced(first.metrics):
+            values = [each.metrics[name] for each in windows]
+            self._add_column(prefix + name, _TEXTS[name], labels, values)
+            if name in first.intervals and (not prefix or name in _HEADLINES):
+                self._add_intervals(prefix + name, labels, [w.intervals[name] for w in windows])
 
     def _add_findings(self, name: str, labels: Labels, findings: list[dict[str, str]]) -> None:
         for code in dict.fromkeys(finding["code"] for finding in findings):
             self._add(name, "A reason to doubt the numbers", labels | {"code": code}, 1)
 
-    def _add_interval(self, name: str, labels: Labels, interval: Iterable[float] | None) -> None:
-        for end, value in zip(("lower", "upper"), interval or (None, None), strict=True):
-            self._add(f"{name}_{end}", f"The {end} end of the 95% interval", labels, value)
+    def _add_intervals(
+        self, name: str, labels: list[bytes], intervals: Sequence[Sequence[float] | None]
+    ) -> None:
+        for at, end in enumerate(("lower", "upper")):
+            values = [interval[at] if interval else None for interval in intervals]
+            self._add_column(f"{name}_{end}", f"The {end} end of the 95% interval", labels, values)
 
     def _add_classes(self, labels: Labels, window: msgspec.Raw) -> None:
         # By their text, in which the declared classes 1.5 and "1.5" would be one series.
@@ -151,11 +177,11 @@ class _Families:
             str(msgspec.json.decode(each["class"])): each
             for each in msgspec.json.decode(window, type=_Classes).per_class
         }
-        for label, each in paced(classes.items()):
-            here = labels | {"class": label}
-            for name in ("support", "precision", "recall", "f1", "auc", "auc_error"):
-                text = f"The {name} of one class against the rest"
-                self._add(f"class_{name}", text, here, msgspec.json.decode(each[name]))
+        spelled = [_spelled(labels | {"class": label}) for label in paced(classes)]
+        for name in paced(_OF_A_CLASS if classes else ()):
+            values = [msgspec.json.decode(each[name]) for each in classes.values()]
+            text = f"The {name} of one class against the rest"
+            self._add_column(f"class_{name}", text, spelled, values)
 
     def _add_alert(self, labels: Labels, alert: Json) -> None:
         labels = labels | {"alert": alert["name"]}
@@ -174,4 +200,4 @@ class _Families:
         labels = labels | {"loss": comparison["loss"]}
         text = "The model's mean loss less the champion's"
         self._add("comparison_difference", text, labels, comparison["difference"])
-        self._add_interval("comparison_difference", labels, comparison["interval"])
+        self._add_intervals("comparison_difference", [_spelled(labels)], [comparison["interval"]])

@@ -1,14 +1,12 @@
-"""Decodes no more of an encoded snapshot than a request needs."""
+"""Decodes no more of a published snapshot than is asked for, and nothing twice."""
 
-from collections.abc import Iterable
-from typing import Any
+from functools import cached_property
 
 import msgspec
 from msgspec import Raw
-from msgspec.json import decode
+from msgspec.json import decode, encode
 
 from ..series import Json
-from .pace import paced
 from .shaping import with_sliders
 
 
@@ -42,25 +40,35 @@ class _Parts(msgspec.Struct):
     segments: dict[str, dict[str, dict[str, Raw]]]
 
 
-def briefs(snapshots: Iterable[bytes]) -> list[Brief]:
-    return [decode(each, type=Brief) for each in paced(snapshots)]
+class Published:
+    """One snapshot. What is read from it is shared by all readers, so none may change it."""
 
+    def __init__(self, payload: bytes) -> None:
+        self.payload = payload
+        self._details: dict[tuple[str, str], Raw] = {}
 
-def parts(snapshot: bytes) -> _Parts:
-    return decode(snapshot, type=_Parts)
+    @cached_property
+    def brief(self) -> Brief:
+        return decode(self.payload, type=Brief)
 
+    @cached_property
+    def parts(self) -> _Parts:
+        return decode(self.payload, type=_Parts)
 
-def detail(snapshot: bytes, window: str | None, label: str | None) -> dict[str, Any]:
-    """A snapshot for the page: only one window, or else the first, has its curves and segments."""
-    whole, split = msgspec.structs.asdict(decode(snapshot, type=Brief)), parts(snapshot)
-    name = window if window in split.windows else next(iter(split.windows))
-    shown = decode(split.windows[name])
-    curves = [str(each["class"]) for each in shown.get("per_class", ()) if each.get("curve")]
-    whole["windows"][name] = with_sliders(
-        shown, label if label in curves else next(iter(curves), "")
-    )
-    whole["segments"] = {
-        tag: {value: {name: windows[name]} for value, windows in values.items()}
-        for tag, values in split.segments.items()
-    }
-    return whole
+    def detail(self, window: str | None, label: str | None) -> Raw:
+        """For the page: only one window has its curves and segments, and one class its slider.
+        Either is the first if there is no such one."""
+        windows = self.parts.windows
+        window = window if window in windows else next(iter(windows))
+        shown = decode(windows[window])
+        curves = [str(each["class"]) for each in shown.get("per_class", ()) if each.get("curve")]
+        label = label if label is not None and label in curves else next(iter(curves), "")
+        if (window, label) not in self._details:
+            whole = msgspec.structs.asdict(self.brief)
+            whole["windows"] = self.brief.windows | {window: with_sliders(shown, label)}
+            whole["segments"] = {
+                tag: {value: {window: each[window]} for value, each in values.items()}
+                for tag, values in self.parts.segments.items()
+            }
+            self._details[window, label] = Raw(encode(whole))
+        return self._details[window, label]

@@ -7,11 +7,10 @@ import threading
 
 import msgspec
 
-from ..series import Json
 from ..store.history import History
 from .feed import Feed
 from .pace import paced
-from .reading import Brief
+from .reading import Published
 
 logger = logging.getLogger(__name__)
 
@@ -27,8 +26,8 @@ class Recorder:
         """Why the latest write failed."""
         self._feed = feed
         self._history = history
-        self._seen: dict[tuple[str, str], bytes] = {}
-        self._now = self._thinned = -math.inf
+        self._seen: dict[tuple[str, str], Published] = {}
+        self._thinned = -math.inf
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="streameval-history", daemon=True)
         self._thread.start()
@@ -45,15 +44,15 @@ class Recorder:
 
     def _record(self) -> None:
         seen, self._seen = self._seen, self._feed.snapshots()
-        fresh = [each for key, each in self._seen.items() if each is not seen.get(key)]
+        fresh = [each.brief for key, each in paced(self._seen.items()) if each is not seen.get(key)]
         if not fresh:
             return
         try:
             # First, since on a full disk deleting is what makes room.
-            if self._now > self._thinned + _THIN_SECONDS:
-                self._history.thin(self._now)
-                self._thinned = self._now
-            wrote = self._history.add(map(self._decode, paced(fresh)))
+            if (now := fresh[0].time) > self._thinned + _THIN_SECONDS:
+                self._history.thin(now)
+                self._thinned = now
+            wrote = self._history.add(map(msgspec.to_builtins, paced(fresh)))
         except sqlite3.Error as error:
             if self.error is None:
                 logger.error("cannot write the history: %s; counting goes on without it", error)
@@ -62,9 +61,3 @@ class Recorder:
             if self.error is not None and wrote:
                 logger.warning("the history is being written again")
                 self.error = None
-
-    def _decode(self, payload: bytes) -> Json:
-        snapshot = msgspec.json.decode(payload, type=Brief)
-        self._now = snapshot.time
-        decoded: Json = msgspec.to_builtins(snapshot)
-        return decoded

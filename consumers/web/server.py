@@ -96,15 +96,14 @@ class Web:
             server_header=False,
         )
         self._server = uvicorn.Server(config)
-        self._thread = threading.Thread(target=self._run, name="streameval-http", daemon=True)
+        self._thread = threading.Thread(
+            target=asyncio.run, args=(self._serve(),), name="streameval-http", daemon=True
+        )
         self._thread.start()
         self._resources.callback(self._stop)
 
     def close(self) -> None:
         self._resources.close()
-
-    def _run(self) -> None:
-        asyncio.run(self._serve())
 
     async def _serve(self) -> None:
         server = self._server

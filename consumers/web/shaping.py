@@ -6,7 +6,6 @@ from typing import Any
 from streameval.accumulators.thresholds import OperatingPoint
 
 from ..series import Json
-from .pace import paced
 
 
 def with_slider(scored: Mapping[str, Any]) -> Json:
@@ -17,9 +16,7 @@ def with_slider(scored: Mapping[str, Any]) -> Json:
     negatives, positives = curve["fp"][-1], curve["tp"][-1]
     summaries = [
         OperatingPoint(threshold, (negatives - fp, fp, positives - tp, tp)).summary()
-        for threshold, fp, tp in paced(
-            zip(curve["thresholds"], curve["fp"], curve["tp"], strict=True)
-        )
+        for threshold, fp, tp in zip(curve["thresholds"], curve["fp"], curve["tp"], strict=True)
     ]
     metrics = {name: [each[name] for each in summaries] for name in summaries[0]}
     return {**scored, "curve": {**curve, "metrics": metrics}}

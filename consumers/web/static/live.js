@@ -12,12 +12,14 @@ let past = { key: null, due: 0 };
 let heard;
 let wake = () => {};
 
+class Refusal extends Error {}
+
 async function get(path, pairs = []) {
   // From the origin, since fetch refuses an address that has a user and password in it.
   const url = new URL(path, location.origin + location.pathname);
   url.search = new URLSearchParams(pairs.filter(([, value]) => value != null));
   const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
-  if (!response.ok) throw new Error(`${response.status}, ${await response.text()}`);
+  if (!response.ok) throw new Refusal(`${response.status}, ${(await response.text()).trim()}`);
   return response.json();
 }
 
@@ -25,7 +27,7 @@ function historyQueries(page, pick) {
   const metrics = (names) => [...new Set(names)].map((name) => ["metric", name]);
   if (page.snapshot) {
     const { stream, task } = page.snapshot;
-    const names = [...headlines(page, task).map((each) => each.name), pick.metric];
+    const names = page.vocabulary.metrics[task].filter((each) => each.headline || each.name === pick.metric).map((each) => each.name);
     return [[["stream", stream], ["window", windowName(page, page.snapshot, pick.window)], ["points", 900], ...metrics(names)]];
   }
   const windows = new Set(page.models.map((model) => windowName(page, model, pick.window)));
@@ -66,8 +68,9 @@ async function refresh() {
     Object.assign(world, page, { history, chosen, rate: rateOf(page.status), lost: null });
     heard = Date.now();
   } catch (error) {
-    const age = heard ? `these numbers are ${elapsed((Date.now() - heard) / 1000)} old` : "nothing has loaded";
-    world.lost = `${age} (${error.message.trim()}).`;
+    const cause = error instanceof Refusal ? `answers with an error (${error.message})` : "is not answering";
+    const age = heard ? ` The numbers below are ${elapsed((Date.now() - heard) / 1000)} old.` : "";
+    world.lost = `The service ${cause}.${age} This page keeps trying.`;
   }
   draw(world);
 }

@@ -1,9 +1,11 @@
 """Stores that are told the time, and a service in a process that can be killed."""
 
 import json
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import msgspec
 
@@ -77,6 +79,11 @@ class Run:
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.execute(statement)
 
 
 PROGRAM = """

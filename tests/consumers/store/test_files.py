@@ -2,9 +2,7 @@
 
 import random
 import shutil
-import sqlite3
 import tarfile
-from contextlib import closing
 
 import pytest
 
@@ -13,7 +11,7 @@ from streameval.consumers.store import StateError
 
 from . import sample
 from .sample import CONFIG
-from .support import START, Run, contents
+from .support import START, Run, contents, execute
 
 LATER = START + 10
 
@@ -49,11 +47,6 @@ def assert_refused(folder, cause):
         Run(folder, CONFIG, at=LATER)
     assert str(folder) in str(error.value)
     assert contents(folder) == before
-
-
-def execute(path, statement):
-    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        connection.execute(statement)
 
 
 def test_the_sample_of_format_1_is_read(tmp_path):

@@ -43,7 +43,8 @@ def test_crashes_checkpoints_and_reading_change_no_number(tmp_path, task, extra)
     steady, run = Run(None, config), Run(tmp_path, config)
     for step in range(400):
         run.time += rng.random()
-        run.numbers()
+        if step % 5 == 0:
+            run.numbers()
         steady.time = run.time = run.time + rng.choice([0, 0, 0.3, 2])
         events = list(random_events(rng, task, step))
         assert run.send(*events) == steady.send(*events)

@@ -1,4 +1,3 @@
-import sqlite3
 from contextlib import closing
 
 import numpy as np
@@ -10,7 +9,7 @@ from streameval.consumers.web.feed import Feed
 from streameval.consumers.web.recorder import Recorder
 from streameval.monitor import Forget
 
-from ..store.support import contents
+from ..store.support import contents, execute
 from ..support import wait_until
 from .support import put
 from .traffic import START
@@ -65,7 +64,7 @@ def test_a_query_picks_metrics_and_times_and_keeps_the_latest_point(open_history
     past = open_history()
     for second in range(500):
         past.add([snapshot(START + second, second)])
-    [series] = read(past, metrics=["r2"], since=START + 10, until=START + 12)["series"]
+    [series] = read(past, metric=["r2"], since=START + 10, until=START + 12)["series"]
     assert (series["metrics"], series["lower"]) == ({"r2": [None] * 3}, {})
     for points in (2, 3, 50):
         [series] = read(past, points=points)["series"]
@@ -152,11 +151,6 @@ def stored(tmp_path):
         for at in range(3):
             past.add([snapshot(START + at, at, alerts=[alert("ok", START)])])
     return tmp_path / history.FILE
-
-
-def execute(path, statement):
-    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        connection.execute(statement)
 
 
 @pytest.mark.parametrize(

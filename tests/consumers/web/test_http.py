@@ -1,14 +1,17 @@
 import logging
 import socket
 import threading
+import time
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 import pytest
 
-from streameval.consumers.web import prometheus, server
+from streameval.consumers.web import pace, prometheus, server
 from streameval.consumers.web.access import Access
+from streameval.consumers.web.app import Site
 from streameval.consumers.web.feed import STALL_SECONDS, Feed
 
 from ..support import PATIENCE, wait_until
@@ -28,20 +31,25 @@ def test_snapshots_come_as_a_list_whole_or_by_name(start_web, simulated):
     assert history[0]["metrics"] == {"f1": [snapshots[0]["windows"]["2000"]["metrics"]["f1"]]}
 
 
-@pytest.mark.parametrize(
-    ("query", "cause"),
-    [
-        ("since=yesterday", "since"),
-        ("since=nan", "since"),
-        ("since=2&until=1", "the earlier first"),
-        ("points=1000000", "points"),
-        ("modle=v1", "modle"),
-    ],
-)
-def test_a_bad_query_is_told_why(start_web, query, cause):
-    response = get(start_web().url, f"/api/history?{query}")
-    assert response.status == 400
-    assert cause in response.text
+def test_a_query_that_can_never_match_is_told_why(start_web, simulated):
+    url = start_web(simulated["binary"][1][-1]).url
+    for query, cause in {
+        "history?since=yesterday": "since",
+        "history?since=nan": "since",
+        "history?since=2&until=1": "the earlier first",
+        "history?points=1000000": "points",
+        "history?modle=v1": "modle",
+        "history?metric=auc&metric=nope": "metric is 'nope': expected one of tp, ",
+        "history?stream=fraud&metric=mae": "metric is 'mae'",
+        "history?window=hourly": "a window is 'hourly'",
+        "history?model=": "model is ''",
+        "snapshots?stream=" + "x" * 257: "1 to 256 bytes",
+        "snapshots?model=v1&model=v2": "model is given more than once",
+        "status?stream=fraud": "stream",
+    }.items():
+        response = get(url, f"/api/{query}")
+        assert (response.status, cause in response.text) == (400, True), (query, response.text)
+    assert fetch(url, "/api/history", stream="later", window="5m", metric="mae")["series"] == []
 
 
 def test_it_is_read_only_and_serves_only_its_own_files(start_web):
@@ -165,6 +173,64 @@ def test_a_client_that_does_not_read_holds_up_neither_others_nor_the_end(
     assert get(web.url, "/healthz").status == 200
     web.close()
     assert caplog.text == ""
+
+
+def test_a_thread_rests_twenty_times_its_work_and_saves_up_only_a_second():
+    now = worked = 0.0
+    allowance = pace.Allowance(lambda: now, lambda: worked)
+    for idle, work, rest in [(0, 0.04, 0), (0, 0.02, 0.2), (0.2, 0.01, 0.2), (999, 0.06, 0.2)]:
+        now, worked = now + idle, worked + work
+        assert allowance.charge() == pytest.approx(rest)
+    worked += 60
+    assert allowance.charge() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("path", "maker"),
+    [("/api/page", (Site, "_page")), ("/metrics", (prometheus, "exposition"))],
+    ids=["pages", "scrapes"],
+)
+def test_many_clients_get_no_more_than_the_share(start_web, monkeypatch, path, maker):
+    starts, cost = [], 0.01
+
+    def work(*_):
+        starts.append(time.monotonic())
+        end = time.thread_time() + cost
+        while time.thread_time() < end:
+            pass
+        return b"done"
+
+    def ask(_):
+        while len(starts) < 8:
+            assert get(url, path).text == "done"
+
+    monkeypatch.setattr(*maker, work)
+    url = start_web().url
+    with ThreadPoolExecutor(4) as clients:
+        list(clients.map(ask, range(4)))
+    # A busy machine only makes this longer.
+    assert starts[7] - starts[0] >= 7 * cost / pace.SHARE - pace._HORIZON_SECONDS - 0.01
+
+
+def test_no_page_is_made_for_a_client_that_has_gone(start_web, cleanup, monkeypatch):
+    made, finish = [], threading.Event()
+
+    def page(_, query):
+        made.append(query.model)
+        assert finish.wait(PATIENCE)
+        return b"done"
+
+    monkeypatch.setattr(Site, "_page", page)
+    web = start_web()
+    for model in ("first", "gone"):
+        client = connect(web, cleanup)
+        client.sendall(f"GET /api/page?model={model} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        wait_until(lambda: made)
+    client.shutdown(socket.SHUT_WR)
+    assert is_closed(client)
+    finish.set()
+    assert get(web.url, "/api/page?model=last").text == "done"
+    assert made == ["first", "last"]
 
 
 def test_a_long_scrape_leaves_the_rest_answering(start_web, monkeypatch):

@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streameval import Monitor
 from streameval.consumers.web.prometheus import exposition
+from streameval.consumers.web.reading import Published
 from streameval.consumers.web.vocabulary import COUNTERS
 
 from ..support import PATIENCE, unused_endpoint, wait_until
@@ -19,6 +20,10 @@ from .support import LOOPBACK, MARKUP, TOKEN, fetch
 PAGE = (Path(__file__).parents[3] / "docs" / "prometheus.md").read_text()
 SCRAPE, RULES, RELABEL = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
 STATUS = {"stalled": None, "started": 1.0, "received": 9, "rejected": 2, "reasons": {"bad_ts": 2}}
+
+
+def text_of(snapshots):
+    return exposition([Published(encode(each)) for each in snapshots], STATUS).decode()
 
 
 def samples(text):
@@ -40,7 +45,7 @@ def exposed(simulated):
     for value in (MARKUP, "b"):
         odd.observe({"model": MARKUP, "y_true": 0, "y_score": 0.1, "tags": {MARKUP: value}}, now=0)
     snapshots = [each for _, rounds in simulated.values() for each in rounds[-1]]
-    return exposition(map(encode, snapshots + odd.snapshots(now=0)), STATUS).decode()
+    return text_of(snapshots + odd.snapshots(now=0))
 
 
 def test_the_values_are_the_snapshot_s(exposed, simulated, task):
@@ -56,8 +61,9 @@ def test_the_values_are_the_snapshot_s(exposed, simulated, task):
             ends = [value(f"{metric}_{end}", **here) for end in ("lower", "upper")]
             assert value(metric, **here) == expected
             assert ends == window["intervals"].get(metric, [None, None])
-            of_segment = snapshot["segments"]["country"]["FR"][name]["metrics"][metric]
-            assert value(f"segment_{metric}", tag="country", segment="FR", **here) == of_segment
+            for segment, windows in snapshot["segments"]["country"].items():
+                there = here | {"tag": "country", "segment": segment}
+                assert value(f"segment_{metric}", **there) == windows[name]["metrics"][metric]
         for each in window.get("per_class", ()):
             assert value("class_recall", **here, **{"class": each["class"]}) == each["recall"]
     alert = names | {"alert": snapshot["alerts"][0]["name"]}
@@ -80,9 +86,17 @@ def test_a_finding_is_its_own_model_s_and_comes_once(simulated):
     v1, v2 = simulated["regression"][1][-1]
     findings = [{"code": "late_labels", "text": text} for text in "ab"]
     snapshots = [v1 | {"findings": findings}, v2 | {"findings": []}]
-    value = samples(exposition(map(encode, snapshots), STATUS).decode())
+    value = samples(text_of(snapshots))
     names = {"stream": "delivery", "code": "late_labels"}
     assert [value("model_finding", model=model, **names) for model in ("v1", "v2")] == [1, None]
+
+
+def test_a_tag_that_no_row_has_carried_has_no_series():
+    monitor = Monitor("multiclass", segments=["site"])
+    monitor.observe({"id": 1, "y_pred": "a"}, now=0)
+    text = text_of(monitor.snapshots(now=0))
+    assert samples(text)("pending", stream="default", model="default", window="all") == 1
+    assert "segment" not in text
 
 
 def test_every_counter_has_its_description():

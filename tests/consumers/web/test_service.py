@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import resource
 import signal
 import socket
@@ -76,7 +77,7 @@ def test_healthz_fails_while_the_disk_is_full(tmp_path, make_producer):
         producer.log(**HIT)
         wait_until(lambda: "cannot write the journal" in get(url, "/healthz").text)
         assert get(url, "/healthz").status == 503
-        assert "\nstreameval_intake_up 0.0\n" in get(url, "/metrics").text
+        assert "\nstreameval_intake_up 0\n" in get(url, "/metrics").text
         assert fetch(url, "/api/snapshots")[0]["windows"]["all"]["n"] == 1
         child.limit_files(resource.RLIM_INFINITY)
         wait_until(lambda: get(url, "/healthz").status == 200)
@@ -118,12 +119,7 @@ def test_serve_says_in_one_line_what_is_wrong_with_http(run):
     assert (status, err.count("\n"), TOKEN in err) == (2, 1, False)
 
 
-def test_the_demo_prints_the_address_of_its_dashboard(run):
-    url = run("demo", "--duration", "5m").expect(r"dashboard is at (\S+)")[1]
-    assert wait_until(lambda: fetch(url, "/api/history")["series"])
-
-
-def test_on_a_terminal_the_demo_goes_on_until_ctrl_c(tmp_path, cleanup):
+def test_on_a_terminal_the_demo_gives_its_dashboard_and_goes_on_until_ctrl_c(tmp_path, cleanup):
     # The story is cut to a second, so as to see it begin again.
     program = """import sys
 from streameval.consumers.cli import main
@@ -138,6 +134,8 @@ main()"""
     shown = b""
     while shown.count(b"Input disturbed") < 2:
         shown += os.read(ours, 1 << 16)
+    url = re.search(r"dashboard is at (\S+)", shown.decode(errors="replace"))[1]
+    assert wait_until(lambda: fetch(url, "/api/history")["series"])
     demo.send_signal(signal.SIGINT)
     with suppress(OSError):
         while os.read(ours, 1 << 16):
