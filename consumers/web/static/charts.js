@@ -8,6 +8,8 @@
 const DARK = matchMedia("(prefers-color-scheme: dark)");
 const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 const FONT = "11px system-ui, sans-serif";
+// For uPlot.join: a line's gap reaches to its own next points, past the times of other lines.
+const NULL_EXPAND = 2;
 
 class Chart extends HTMLElement {
   #spec;
@@ -36,7 +38,7 @@ class Chart extends HTMLElement {
     if (!this.isConnected || !this.clientWidth) return;
     const { lines, x, y, height } = this.#spec;
     const data = lines.length === 1 ? [lines[0].x, lines[0].y]
-      : uPlot.join(lines.map((line) => [line.x, line.y]));
+      : uPlot.join(lines.map((line) => [line.x, line.y]), lines.map(() => [NULL_EXPAND, NULL_EXPAND]));
     const styles = lines.map(({ colour, width, steps, dots }) => [colour, width, steps, dots]);
     const shape = JSON.stringify([styles, x.label, x.time, y.label, height, this.clientWidth, DARK.matches]);
     if (shape === this.#shape) return this.#plot.setData(data);

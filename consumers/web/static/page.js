@@ -11,9 +11,8 @@ function draw(world) {
   shownWorld = world;
   const pick = { ...selection(), ...world.chosen };
   const { snapshot, status } = world;
-  const troubles = [
-    world.lost && `The connection is lost: ${world.lost} Trying again.`,
-    status.stalled && `Intake has stalled: ${status.stalled}. These numbers are not moving.`,
+  const troubles = world.lost ? [world.lost] : [
+    status.stalled && `The service is not counting events: ${status.stalled}. The numbers below are out of date.`,
     status.storage_error,
     status.history_error,
     world.history.error,

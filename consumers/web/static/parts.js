@@ -112,9 +112,11 @@ function firingNotices(alerts, now, named = false) {
   const notices = alerts.slice(0, MOST_NOTICES).map((alert) => {
     const { stream, model, rule } = alert;
     const href = addressOf({ stream, model, window: rule.window, metric: rule.metric });
+    const cause = rule.silent
+      ? `no ${rule.silent} have come for ${alertValue(alert)}, and the limit is ${elapsed(rule.for)}.`
+      : `${ruleText(alert)}. It fired ${elapsed(now - alert.since)} ago, and the value is now ${alertValue(alert)}.`;
     return notice("bad", h("a", { href }, nameOf(alert.name)), " is firing",
-      named && [" on ", nameOf(stream), " / ", nameOf(model)],
-      `: ${ruleText(alert)}. Now ${alertValue(alert)}, for ${elapsed(now - alert.since)}.`);
+      named && [" on ", nameOf(stream), " / ", nameOf(model)], `: ${cause}`);
   });
   const more = alerts.length - notices.length;
   return [notices, more > 0 && notice("bad", `${count(more)} more are firing.`)];

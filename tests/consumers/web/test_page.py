@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import closing
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import numpy as np
@@ -12,11 +13,12 @@ from sklearn import metrics
 
 from streameval import BinaryMetrics, Monitor
 from streameval.accumulators.catalogue import METRICS
+from streameval.consumers.store.history import History
 from streameval.consumers.web.shaping import with_slider
 from streameval.consumers.web.standalone import render_page
 from streameval.monitor.reports import report
 
-from ..support import PATIENCE, wait_until
+from ..support import HIT, PATIENCE, wait_until
 from . import traffic
 from .support import LOOPBACK, MARKUP, TOKEN, fetch, put
 
@@ -139,6 +141,7 @@ def test_every_stop_of_the_slider_is_at_threshold_s():
         assert encode(ours) == encode(rows.at_threshold(threshold).summary())
 
 
+@pytest.mark.parametrize("task", ["binary", "regression"])
 def test_segments_come_worst_first_and_sort_by_any_column(visit, start_web, simulated, task):
     snapshots = simulated[task][1][-1]
     page = visit(f"{start_web(snapshots).url}/#stream={traffic.STREAMS[task]}&model=v1")
@@ -159,6 +162,7 @@ def test_a_class_and_a_metric_can_be_chosen(visit, start_web, simulated):
     page = visit(
         f"{start_web(snapshots).url}/#stream=tickets&model=v1&window=no&metric=no&class=no"
     )
+    expect(card(page, "trend").locator("line-chart")).to_be_visible()
     page.locator("select[name=class]").select_option("refund")
     refund = snapshots[0]["windows"]["2000"]["per_class"][3]
     expect(card(page, "roc")).to_contain_text(f"auc {refund['auc']:.4f}")
@@ -203,15 +207,46 @@ def test_it_says_when_the_connection_is_lost_or_intake_has_stalled(visit, start_
     page = visit(f"{web.url}/#stream=delivery&model=v2")
     expect(page.get_by_role("status")).to_have_text("Live")
     page.context.set_offline(True)
-    expect(page.get_by_role("alert")).to_contain_text("The connection is lost")
+    expect(page.get_by_role("alert")).to_contain_text("The service is not answering. The numbers")
     assert page.title().startswith("Disconnected")
     assert_shows(page, rounds[0][1], "2000")
     put(web.feed, rounds[-1])
     web.feed.beat(reading=False, stalled=True)
     page.context.set_offline(False)
-    expect(page.get_by_role("alert")).to_contain_text("Intake has stalled")
+    expect(page.get_by_role("alert")).to_contain_text("The service is not counting events")
     assert_shows(page, rounds[-1][1], "2000")
     page.errors[:] = [error for error in page.errors if "ERR_INTERNET_DISCONNECTED" not in error]
+
+
+def test_no_line_runs_into_the_gap_of_a_restart(visit, start_web, simulated, tmp_path):
+    # In a service, each model's snapshot has a time of its own.
+    rounds = [[v1, v2 | {"time": v2["time"] + 0.01}] for v1, v2 in simulated["binary"][1][:4]]
+    for run in (rounds[:2], rounds[2:]):
+        with closing(History(tmp_path, 86400)) as past:
+            for snapshots in run:
+                past.add(snapshots)
+    later = [each | {"time": each["time"] + 1} for each in rounds[-1]]
+    page = visit(f"{start_web(later, folder=tmp_path).url}/#stream=fraud&model=v1&metric=f1")
+    has_line = """(canvas, share) => {
+        const column = [share * canvas.width, 0, 1, canvas.height];
+        const { data } = canvas.getContext("2d").getImageData(...column);
+        const vivid = (at) => data[at + 3] > 100 && Math.abs(data[at] - data[at + 2]) > 100;
+        return data.some((_, at) => at % 4 === 0 && vivid(at));
+    }"""
+    canvas = card(page, "trend").locator("canvas")
+    wait_until(lambda: canvas.evaluate(has_line, 0.2))
+    drawn = [canvas.evaluate(has_line, share) for share in (0.42, 0.58, 0.8)]
+    assert drawn == [False, False, True]
+    page.errors[:] = [error for error in page.errors if "willReadFrequently" not in error]
+
+
+def test_a_silence_is_told_with_its_length_and_its_limit(visit, start_web):
+    monitor = Monitor("binary", alerts=[{"name": "quiet", "silent": "labels", "for": "4s"}])
+    monitor.observe(HIT, now=0)
+    *_, snapshots = (monitor.snapshots(now) for now in (0, 5, 16))
+    page = visit(f"{start_web(snapshots).url}/#stream=default&model=default")
+    text = "quiet is firing: no labels have come for 16 s, and the limit is 4 s."
+    expect(page.locator(".notices")).to_contain_text(text)
 
 
 def test_a_browser_gives_the_token_as_a_password(visit, start_web, simulated):
