@@ -1,7 +1,8 @@
 """Classes as files spell them. The engine judges each spelling once."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 import numpy as np
@@ -12,6 +13,7 @@ from streameval.monitor import Monitor
 
 from .query import MISSING
 from .rows import Floats
+from .workspace import InputError
 
 # Three zeros may be a thousand.
 _WHOLE = re.compile(r"(0|-?[1-9]\d*)[.,](00?|0{4,})|(0)[.,]000")
@@ -29,8 +31,8 @@ class Classes:
         self.labels: list[Label | None] = list(self._codes)
         self.fixed = len(listed)
         """How many classes there are, if that is known beforehand."""
-        self.named: set[int] = set()
-        """The codes that some row has as its label or decision."""
+        self.seen: dict[str, set[int]] = {"y_true": set(), "y_pred": set(), "y_score": set()}
+        """The codes that have come in each field."""
         self._judge = task and Monitor(task, windows=["all"], classes=declared, max_ids=1)
         self._ids = count()
         self._known: dict[str, int] = {}
@@ -40,15 +42,28 @@ class Classes:
         codes, refusals = np.full(len(values), np.nan), {}
         for at, value in enumerate(values):
             try:
-                if (code := self.code(field, value)) is not None:
+                if (code := self._code(field, value)) is not None:
                     codes[at] = code
-                    if field != "y_score":
-                        self.named.add(code)
+                    self.seen[field].add(code)
             except Refused as refusal:
                 refusals[at] = refusal
         return codes, refusals
 
-    def code(self, field: str, value: object) -> int | None:
+    def check(self) -> None:
+        """Once every row is read. ``a`` and ``A`` are two classes if they are declared, if a model
+        scores both, or if both come as labels and as decisions."""
+        if self.fixed or not self.seen["y_true"]:
+            return
+        both = self.seen["y_true"] & self.seen["y_pred"]
+        for pair in lookalikes(label for label in self.labels if isinstance(label, str)):
+            codes = {self._codes[label] for label in pair}
+            if not (codes <= self.seen["y_score"] or codes <= both):
+                raise InputError(
+                    "{!a} and {!a} may be one class or two: ".format(*pair)
+                    + "spell them alike, or list every class with --classes"
+                )
+
+    def _code(self, field: str, value: object) -> int | None:
         """The class's place in ``labels``, or None for no class. A bad one raises `Refused`."""
         text = "" if value is None else str(value).strip()
         if not text or text in self._known:
@@ -78,3 +93,12 @@ class Classes:
             self.labels.append(name)
         self._known[text] = self._codes[name]
         return self._codes[name]
+
+
+def lookalikes(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Pairs that differ only in case, spacing, Unicode form or a final dot."""
+    first: dict[str, str] = {}
+    for name in names:
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().removesuffix(".").split())
+        if (other := first.setdefault(plain, name)) != name:
+            yield other, name

@@ -126,7 +126,7 @@ class Delimited(Source):
         causes = []
         for record in records:
             line, cells = found.get(record, (record, 0))
-            text = f"it has {cells} cells, and the header {len(self.columns)}"
+            text = f"it has {cells} cell{'s' * (cells != 1)}, and the header {len(self.columns)}"
             causes.append((line, text if "COLUMNS" in kinds[record] else _RUNAWAY))
         return tuple(causes)
 

@@ -1,7 +1,6 @@
 """A log's metrics, as snapshots in the service's shape."""
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from streameval.monitor.reports import report
 from streameval.monitor.settings import WindowSpec
 from streameval.monitor.snapshots import snapshot_from
 
+from .classes import lookalikes
 from .join import join
 from .log import Log
 from .repeats import Repeats
@@ -95,7 +95,7 @@ def _snapshots(
         for stream, each in counts.items()
         if stream not in counters and each.get("labels")
     ]
-    common += _lookalikes("classes", log.classes.labels)
+    common += _lookalikes("classes", map(str, log.classes.labels[log.classes.fixed :]))
     common += _lookalikes("models", log.names["model"][1:])
     for (_, tag), values in tally.values.items():
         common += _lookalikes(f"values of {shown(log.inputs.segments[tag])}", values)
@@ -149,14 +149,7 @@ def _findings(whole: Part, untimed: int, counters: dict[str, int]) -> Iterator[F
         yield Finding("untimed", f"Predictions with no time, which are in no period: {untimed:,}.")
 
 
-def _lookalikes(kind: str, names: Iterable[object]) -> Iterator[Finding]:
-    """Names are exact text, as in the service, and ``a`` and ``A`` may well be two classes."""
-    seen: dict[str, str] = {}
-    for name in map(str, names):
-        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
-        if (other := seen.setdefault(plain, name)) != name:
-            yield Finding(
-                "lookalike_names",
-                f"The {kind} {other!a} and {name!a} look alike, and are counted apart.",
-            )
-            return
+def _lookalikes(kind: str, names: Iterable[str]) -> Iterator[Finding]:
+    if pair := next(lookalikes(names), None):
+        text = f"The {kind} {pair[0]!a} and {pair[1]!a} look alike, and are counted apart."
+        yield Finding("lookalike_names", text)

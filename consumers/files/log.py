@@ -20,6 +20,7 @@ from .rows import NUMBERS, Floats, Indices, Rows, array, distinct
 from .scores import ScoreColumns, nested_table
 from .sources import Source
 from .spelling import Style
+from .totals import Totals
 from .workspace import InputError, Workspace, first_line
 
 MOST_NAMES = 1000
@@ -89,6 +90,7 @@ class Log:
                 raise InputError(f"cannot read {source.name}: {words}") from error
         for columns in self._score_columns.values():
             columns.check()
+        self.classes.check()
 
     def status(self) -> dict[str, Any]:
         """The rows read and the bad ones among them, under the names of the service's status."""
@@ -98,7 +100,7 @@ class Log:
     def _read_file(self, file: int, hash_ids: bool) -> Iterator[Rows]:
         source, query = self.sources[file], self._queries[file]
         start, good, earlier = file << ROW_BITS, 0, self.problems.total
-        doubt = None
+        doubt, totals = None, Totals()
         batches = self.space.batches(query.sql(hash_ids), self.batch_size, f"reading {source.name}")
         for batch in batches:
             places = np.arange(start, start := start + len(batch))
@@ -111,11 +113,13 @@ class Log:
             doubt = self._refuse_problems(batch["problem"], query, sieve)
             rows = self._checked(batch, file, sieve)
             good += len(rows)
+            if self.task == "regression" and source.delimiter:
+                totals.add(rows)
             yield rows
         unreadable = source.unreadable(start - (file << ROW_BITS), MOST_SHOWN)
         self.received += unreadable.total
         self.problems.add_unreadable(file, unreadable)
-        if doubt:
+        if doubt := doubt or totals.doubt():
             raise InputError(self.problems.describe(*doubt))
         if self.problems.reasons["unread"]:
             raise InputError(f"the first {HOPELESS:,} rows are bad: {self.problems.first()[0]}")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval._kernels.errors import Refused, shown
+from streameval._kernels.errors import shown
 from streameval._kernels.labels import canonical
 
 from .classes import Classes
@@ -34,20 +34,17 @@ class ScoreColumns:
         self._add_up = True
         self._labels: dict[int, str] = {}
         """Each column's class as it is written, by its code."""
-        for label in found.by_class:
-            try:
-                code = classes.code("y_score", label)
-            except Refused:
-                code = None
-            if code is None or 0 < classes.fixed <= code:
+        labels = list(found.by_class)
+        for label, code in zip(labels, classes.codes("y_score", labels)[0], strict=True):
+            if np.isnan(code) or 0 < classes.fixed <= code:
                 raise InputError(
                     f"{file} has a column of scores for {shown(label)}, which is not a class: "
                     f"add it to --classes, or leave it out with {_LEAVE_OUT}"
                 )
-            if self._labels.setdefault(code, label) != label:
+            if self._labels.setdefault(int(code), label) != label:
                 raise InputError(
                     f"{file} has two columns of scores for one class, {shown(label)} and "
-                    f"{shown(self._labels[code])}: leave one out with {_LEAVE_OUT}"
+                    f"{shown(self._labels[int(code)])}: leave one out with {_LEAVE_OUT}"
                 )
 
     def table(self, batch: Any, sieve: Sieve) -> Floats:
@@ -63,7 +60,7 @@ class ScoreColumns:
         """Once every label is read. Where probabilities add up to 1, none is missing or extra,
         and the classes are in doubt only if a column and a label both lack their match."""
         classes, matched = self._classes, self._found.matched
-        real = set(range(classes.fixed)) or classes.named
+        real = set(range(classes.fixed)) or classes.seen["y_true"] | classes.seen["y_pred"]
         extra = [matched[x] for at, x in self._labels.items() if at not in real and x in matched]
         # A binary score is that of the positive class.
         needed = real - self._labels.keys() - ({0} if classes.binary else set())

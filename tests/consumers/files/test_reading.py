@@ -78,12 +78,36 @@ def test_label_files_must_agree_on_their_fields_too(evaluate, write):
 
 
 @pytest.mark.parametrize("other", ["KÖLN", "Ko\u0308ln", "Köln.", "\uff2böln", "Bonn"])
-@pytest.mark.parametrize("column", ["y_true", "model", "town"])
+@pytest.mark.parametrize("column", ["model", "town"])
 def test_names_that_look_alike_are_pointed_out(evaluate, write, column, other):
     event = {"y_true": "a", "y_pred": "a", "town": "x"}
     log = write([event | {column: name} for name in ("Köln", other)])
     findings = evaluate(log, "--segment", "town", task="multiclass").snapshots[0]["findings"]
     assert [each["code"] for each in findings] == ["lookalike_names"] * (other != "Bonn")
+
+
+def test_classes_that_look_alike_are_two_only_where_that_is_plain(evaluate, write):
+    def run(rows, *flags):
+        return evaluate(write(f"y_true,y_pred\n{rows}"), *flags, task="multiclass")
+
+    for rows in ("cat,cat\nCat,cat", "é,e\u0301"):
+        status, out, err = run(rows)
+        assert (status, out, "may be one class or two" in err) == (1, "", True)
+    assert run("a,a\nA,a", "--classes", "a,A").window["metrics"]["accuracy"] == 0.5
+    assert run("a,A\nA,a").window["metrics"]["accuracy"] == 0
+    log = write([{"y_true": "a", "y_score": {"a": 0.6, "A": 0.4}}])
+    [snapshot] = evaluate(log, task="multiclass").snapshots
+    assert [each["code"] for each in snapshot["findings"]] == ["lookalike_names"]
+
+
+def test_a_row_of_totals_is_not_scored(evaluate, write):
+    def run(last):
+        rows = "".join(f"x,{n},{n}.5\n" for n in range(1, 6))
+        return evaluate(write(f"name,y_true,y_pred\n{rows}{last}\n,,\n"), task="regression")
+
+    status, out, err = run("Summe,15,17.5")
+    assert (status, out, "line 7: it holds the sums" in err) == (1, "", True)
+    assert run("Total,15,15.5").window["metrics"]["mae"] == 0.5
 
 
 def test_another_encoding_is_named_not_guessed(evaluate, write):
