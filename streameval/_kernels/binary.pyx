@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from .histogram cimport *
 from .losses cimport binary_brier, binary_log_loss, binary_losses, count_positives
 from .probabilities cimport *
-from .rows cimport Row, Rows, get_row
+from .rows cimport Row, Rows
 from .sinks cimport Kernel
 from .sums cimport *
 
@@ -40,10 +40,7 @@ cdef class BinaryKernel(Kernel):
             self.losses.improper += 1 if weight > 0 else -1
         return 0
 
-    cdef int add(self, const Row* row) except -1:
-        return self.add_one(row)
-
-    cdef inline int add_one(self, const Row* row) except -1 nogil:
+    cdef int add_one(self, const Row* row) except -1 nogil:
         self.n += 1
         if row.weight == 0:
             return 0
@@ -58,27 +55,9 @@ cdef class BinaryKernel(Kernel):
             ))
         return 0
 
-    cdef int add_rows(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
-        cdef Row row
-        cdef Py_ssize_t at
-        cdef int n
-        while start < stop:
-            n = min(stop - start, BLOCK)
-            if (
-                n >= 16
-                and (rows.weight == NULL or all_within(rows.weight + start, n, 5e-324, INFINITY))
-                and (rows.score == NULL or all_within(rows.score + start, n, -INFINITY, INFINITY))
-            ):
-                self.add_block(rows, start, n)
-            else:
-                for at in range(start, start + n):
-                    get_row(rows, at, &row)
-                    self.add_one(&row)
-            start += n
-        return 0
-
-    cdef int add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
-        """No row has weight 0, and either all have a score or none."""
+    cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
+        if rows.score != NULL and not all_within(rows.score + start, n, -INFINITY, INFINITY):
+            return False  # some have no score
         cdef const double* truth = rows.truth + start
         cdef const double* pred = rows.pred + start
         cdef const double* weights = rows.weight + start if rows.weight != NULL else NULL
@@ -102,7 +81,7 @@ cdef class BinaryKernel(Kernel):
             for cell in range(4):
                 allocated(tally_add_block(&self.cells[cell], by_cell[cell], counts[cell]))
         if rows.score == NULL:
-            return 0
+            return True
 
         cdef const double* scores = rows.score + start
         allocated(tally_add_block(&self.losses.scored, weights, n))
@@ -116,7 +95,8 @@ cdef class BinaryKernel(Kernel):
         allocated(sum_add_block(&self.losses.log_loss, log_loss, weights, n))
         allocated(sum_add_block(&self.losses.brier, brier, weights, n))
         self.histogram.limit = self._max_bins
-        return allocated(histogram_add_block(&self.histogram, scores, truth, weights, n))
+        allocated(histogram_add_block(&self.histogram, scores, truth, weights, n))
+        return True
 
     cdef int64_t weighed_rows(self) noexcept:
         return self.cells[0].rows + self.cells[1].rows + self.cells[2].rows + self.cells[3].rows

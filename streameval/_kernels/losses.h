@@ -55,7 +55,9 @@ VECTORISED void decide(const double *restrict scores, double threshold, double *
 }
 
 /* To 32 bits. It only sets the width of an interval, and short terms are quicker to sum. */
-HOT double fourth_power(double x) { return double_of(bits_of((x * x) * (x * x)) & -(1ULL << 21)); }
+#define FOURTH_POWER_BITS (-(1LL << 21))
+
+HOT double fourth_power(double x) { return double_of(bits_of((x * x) * (x * x)) & FOURTH_POWER_BITS); }
 
 /* fourth_power, with the exponent set aside so that it cannot overflow. */
 HOT Term fourth_power_term(double x) {

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* A VECTORISED function is built twice, and the loader picks the AVX2 build where the processor
  * has it. Both give the same bits. Elsewhere the one plain build is vectorised for the baseline. */
@@ -12,6 +13,13 @@
 #define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default"), unused)) static
 #else
 #define VECTORISED __attribute__((unused)) static
+#endif
+
+/* A multiplication and an addition may become one step here, as the product is exact anyway. */
+#ifdef __clang__
+#define FUSED
+#else
+#define FUSED __attribute__((optimize("fp-contract=fast")))
 #endif
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
@@ -38,4 +46,12 @@ HOT double double_of(uint64_t bits) {
     double x;
     memcpy(&x, &bits, sizeof x);
     return x;
+}
+
+/* For a large table that is read at random, where finding a small page costs as much as the read. */
+static inline void ask_for_huge_pages(void *block, size_t size) {
+#ifdef MADV_HUGEPAGE
+    const uintptr_t huge = 2 << 20, start = ((uintptr_t)block + huge - 1) & -huge;
+    if (size >= 2 * huge) madvise((void *)start, ((uintptr_t)block + size - start) & -huge, MADV_HUGEPAGE);
+#endif
 }

@@ -9,9 +9,13 @@ from libc.math cimport INFINITY, fabs, isinf
 from libc.stdint cimport int64_t
 
 from .losses cimport fourth_power_term, regression_terms
-from .rows cimport Row, Rows, get_row
+from .rows cimport Row, Rows
 from .sinks cimport Kernel
 from .sums cimport *
+
+cdef extern from "alike.h" nogil:
+    enum: LANES
+    int add_alike_rows(const double* truth, const double* pred, int n, Sum* sums, int* zeros)
 
 
 cpdef enum Total:
@@ -64,37 +68,25 @@ cdef class RegressionKernel(Kernel):
                 status |= sum_add(&self.sums[<int>RELATIVE], relative, weight)
         return allocated(status)
 
-    cdef int add(self, const Row* row) except -1:
-        return self.add_one(row)
-
-    cdef inline int add_one(self, const Row* row) except -1 nogil:
+    cdef int add_one(self, const Row* row) except -1 nogil:
         self.n += 1
         if row.weight == 1:
             return self.count(row, 1)
         return self.count(row, row.weight) if row.weight else 0
 
-    cdef int add_rows(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
-        cdef Row row
-        cdef Py_ssize_t at
-        cdef int n
-        while start < stop:
-            n = min(stop - start, BLOCK)
-            if n < 16 or not self.add_block(rows, start, n):
-                for at in range(start, start + n):
-                    get_row(rows, at, &row)
-                    self.add_one(&row)
-            start += n
-        return 0
-
     cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
-        """False, with nothing added, if these rows have to go one at a time."""
         cdef const double* truth = rows.truth + start
         cdef const double* weights = rows.weight + start if rows.weight != NULL else NULL
         cdef double[BLOCK] error, absolute, relative, fourth, kept
-        cdef int i, kept_count = 0
-        if weights != NULL and not all_within(weights, n, 5e-324, INFINITY):
-            return False
-        cdef int zeros = regression_terms(truth, rows.pred + start, error, absolute, relative, fourth, n)
+        cdef int i, zeros = 0, kept_count = 0
+        if weights == NULL and n % LANES == 0 and allocated(
+            add_alike_rows(truth, rows.pred + start, n, self.sums, &zeros)
+        ):
+            self.n += n
+            self.weighed.rows += n
+            self.nonzero.rows += n - zeros
+            return True
+        zeros = regression_terms(truth, rows.pred + start, error, absolute, relative, fourth, n)
         if zeros < 0:
             return False
         self.n += n

@@ -27,6 +27,7 @@ cdef class Rows:
     cdef const double* score     # NULL if no row has one
     cdef const double* weight    # NULL if every weight is 1
     cdef const double* ts        # NULL without times
+    cdef const int64_t* serial   # NULL outside a monitor
     cdef Py_ssize_t* offsets     # where each row's entries start, or NULL
     cdef Entry* entries
     cdef Py_ssize_t entry_room
@@ -43,7 +44,7 @@ cdef inline void get_row(Rows rows, Py_ssize_t at, Row* row) noexcept nogil:
     row.score = rows.score[at] if rows.score != NULL else NAN
     row.weight = rows.weight[at] if rows.weight != NULL else 1.0
     row.ts = rows.ts[at] if rows.ts != NULL else NAN
-    row.serial = 0
+    row.serial = rows.serial[at] if rows.serial != NULL else 0
     row.entries = NULL
     row.entry_count = 0
     if rows.offsets != NULL:

@@ -1,6 +1,11 @@
 from .encoders cimport Encoder
 from .rows cimport Entry, Row, Rows
 
+cdef enum:
+    FEWEST_IN_BLOCK = 16
+    # Taking the GIL back can cost 5 ms beside a busy thread, so a run of up to so many rows keeps it.
+    SHORT_RUN = 2048
+
 
 cdef class Sink:
     cdef readonly Encoder _encoder
@@ -24,6 +29,8 @@ cdef class Kernel(Sink):
     cdef long long memo_stamp
 
     cdef int add_rows(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
+    cdef int add_one(self, const Row* row) except -1 nogil
+    cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil
     cdef int remove(self, const Row* row) except -1
     cdef bint holds(self, const Row* row) except -1
     cdef bint blurred(self) noexcept

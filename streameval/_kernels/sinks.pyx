@@ -1,10 +1,12 @@
 """What accumulators and windows have in common: they take checked rows."""
 
+from libc.math cimport INFINITY
+
 from .codebook cimport MAX_CLASSES
 from .columns cimport Column, column, column_or_constant
 from .guard cimport Guard
 from .rows cimport get_row
-from .sums cimport require
+from .sums cimport BLOCK, all_within, require
 
 from .codebook import TooManyClasses
 from .errors import bad
@@ -89,10 +91,12 @@ cdef class Kernel(Sink):
         self._encoder = encoder
         self._max_bins = max_bins
 
+    cdef int add(self, const Row* row) except -1:
+        return self.add_one(row)
+
     cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
         """The caller holds the guard."""
-        # Taking the GIL back can cost 5 ms beside a busy thread, so a short run keeps it.
-        if stop - start < 2048:
+        if stop - start <= SHORT_RUN:
             return self.add_rows(rows, start, stop)
         with nogil:
             self.add_rows(rows, start, stop)
@@ -101,8 +105,30 @@ cdef class Kernel(Sink):
     cdef int add_rows(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
         """Another thread may meanwhile write to the caller's arrays, so no value read from them
         is trusted as an index."""
+        cdef Row row
+        cdef Py_ssize_t at
+        cdef int n
+        while start < stop:
+            n = min(stop - start, BLOCK)
+            if (
+                n < FEWEST_IN_BLOCK
+                or (rows.weight != NULL and not all_within(rows.weight + start, n, 5e-324, INFINITY))
+                or not self.add_block(rows, start, n)
+            ):
+                for at in range(start, start + n):
+                    get_row(rows, at, &row)
+                    self.add_one(&row)
+            start += n
+        return 0
+
+    cdef int add_one(self, const Row* row) except -1 nogil:
         with gil:
-            return Sink.add_run(self, rows, start, stop)
+            raise NotImplementedError
+
+    cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
+        """Adds rows, none of weight 0, in vector loops. False, with nothing added, if they have to
+        go one at a time."""
+        return False
 
     cdef int remove(self, const Row* row) except -1:
         """Takes back a row that it `holds`."""

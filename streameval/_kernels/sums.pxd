@@ -49,7 +49,7 @@ cdef inline int allocated(int status) except -1 nogil:
     if status < 0:
         with gil:
             raise MemoryError
-    return 0
+    return status
 
 
 cdef inline size_t sum_size(Sum* total) noexcept:

@@ -131,3 +131,36 @@ def test_a_ratio_too_large_for_a_float_shows_and_can_be_reverted():
     assert not metrics.mape < 1e100
     metrics.revert(5e-324, 1e100)
     assert metrics == accumulate("regression", rows)
+
+
+def at_the_edge_of_a_block(rng, kind):
+    """512 values whose sizes, signs and last bits leave the vector sums the least room."""
+    span, top = rng.integers(15, 21), 2.0 ** rng.choice([0, 7, -199, -201, 198, 201])
+    near_half_a_unit = 1 - 2.0**-24 + rng.uniform(-1, 1, 512) * 2.0**-46
+    values = {
+        "full": 1 - rng.integers(0, 4, 512) * 2.0**-53,
+        "large parts": near_half_a_unit,
+        "one large": rng.uniform(1, 2, 512) * 2.0**-span,
+        "spread": rng.uniform(0.5, 1, 512) * 2.0 ** -rng.integers(0, span, 512),
+        "powers of two": 2.0 ** -rng.integers(0, span, 512),
+        "zeros": np.zeros(512),
+    }[kind]
+    values[:2] = (1 - 2.0**-53, (1 + 2.0**-52) * 2.0**-span) if rng.random() < 0.8 else values[:2]
+    values[rng.integers(512)] *= rng.choice([1, 1, 1, 0, -0.0, 5e-324])
+    return top * values * rng.choice([[1], [-1], [1, -1]][rng.integers(3)], 512)
+
+
+@pytest.mark.parametrize(
+    "kind", ["full", "large parts", "one large", "spread", "powers of two", "zeros"]
+)
+def test_a_block_has_the_bits_of_its_rows_at_every_edge_of_the_vector_sums(kind):
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        values, other = (at_the_edge_of_a_block(rng, each) for each in (kind, "spread"))
+        pairs = (values, values), (0 * values, values), (values, -values), (values, values + other)
+        for y_true, y_pred in pairs:
+            together, singly = RegressionMetrics(), RegressionMetrics()
+            together.update_many(y_true, y_pred)
+            for pair in zip(y_true.tolist(), y_pred.tolist(), strict=True):
+                singly.update(*pair)
+            assert together == singly
