@@ -8,8 +8,9 @@ are its bin at 0. So a row of five scores costs five updates, even among a thous
 from cpython.mem cimport PyMem_RawFree
 from libc.math cimport isnan
 from libc.stdint cimport int64_t
-from libc.string cimport memmove, memset
+from libc.string cimport memset
 
+from .classes cimport *
 from .codebook cimport MAX_CLASSES, Codebook
 from .histogram cimport *
 from .losses cimport surprise
@@ -25,55 +26,7 @@ from .errors import Refused
 
 
 cdef enum:
-    FEW = 32
-
-
-cdef struct Cell:
-    int pred
-    Tally tally
-
-
-cdef struct Class:
-    int64_t mentions     # as a row's truth, its prediction or a key of its scores
-    Cell* cells          # this class's row of the confusion matrix, in order of `pred`
-    int cell_count
-    Tally scored         # its rows that have scores
-    Histogram histogram
-
-
-cdef inline int cell_place(const Class* truth, int pred) noexcept nogil:
-    """Where the cell for `pred` is, or belongs."""
-    if pred < truth.cell_count and truth.cells[pred].pred == pred:
-        return pred
-    cdef int low = 0, high = truth.cell_count, middle
-    while low < high:
-        middle = (low + high) // 2
-        if truth.cells[middle].pred < pred:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-cdef inline Tally* cell_of(Class* truth, int pred) except NULL nogil:
-    cdef int at = cell_place(truth, pred), count = truth.cell_count
-    if at == count or truth.cells[at].pred != pred:
-        truth.cells = <Cell*>reallocate(truth.cells, (count + 1) * sizeof(Cell))
-        memmove(truth.cells + at + 1, truth.cells + at, (count - at) * sizeof(Cell))
-        memset(truth.cells + at, 0, sizeof(Cell))
-        truth.cells[at].pred = pred
-        truth.cell_count += 1
-    return &truth.cells[at].tally
-
-
-cdef void class_clear(Class* state) noexcept:
-    cdef int i
-    for i in range(state.cell_count):
-        tally_clear(&state.cells[i].tally)
-    PyMem_RawFree(state.cells)
-    state.cells, state.cell_count = NULL, 0
-    tally_clear(&state.scored)
-    histogram_clear(&state.histogram)
+    FEW = 32  # labels under this are counted in a dense matrix
 
 
 cdef inline bint is_proper(const Row* row) noexcept nogil:
@@ -278,12 +231,9 @@ cdef class MulticlassKernel(Kernel):
         return False
 
     cdef int scale(self, double factor) except -1:
-        cdef int code, i
+        cdef int code
         for code in range(self.room):
-            for i in range(self.by_code[code].cell_count):
-                allocated(tally_scale(&self.by_code[code].cells[i].tally, factor))
-            allocated(tally_scale(&self.by_code[code].scored, factor))
-            allocated(histogram_scale(&self.by_code[code].histogram, factor))
+            class_scale(self.by_code + code, factor)
         return losses_scale(&self.losses, factor)
 
     cpdef set _codes(self):
@@ -304,17 +254,9 @@ cdef class MulticlassKernel(Kernel):
         cdef MulticlassKernel source = <MulticlassKernel?>other
         labels = source._encoder.codebook.labels
         cdef dict codes = self.codes_for({code: labels[code] for code in source._codes()})
-        cdef Class* theirs
-        cdef Class* ours
-        cdef int i
-        for their_code, our_code in codes.items():
-            theirs, ours = source.by_code + <int>their_code, self.by_code + <int>our_code
-            ours.mentions += theirs.mentions
-            for i in range(theirs.cell_count):
-                if theirs.cells[i].tally.rows:
-                    allocated(tally_merge(cell_of(ours, codes[theirs.cells[i].pred]), &theirs.cells[i].tally))
-            allocated(tally_merge(&ours.scored, &theirs.scored))
-            allocated(histogram_merge(&ours.histogram, &theirs.histogram))
+        cdef int theirs, ours
+        for theirs, ours in codes.items():
+            class_merge(self.by_code + ours, source.by_code + theirs, codes)
         self.n += source.n
         self.weighed += source.weighed
         losses_merge(&self.losses, &source.losses)
@@ -440,13 +382,5 @@ cdef class MulticlassKernel(Kernel):
         self.n, self.weighed = n, weighed
 
     def __sizeof__(self):
-        cdef size_t size = self.room * sizeof(Class) + losses_size(&self.losses)
-        cdef Class* state
-        cdef int code, i
-        for code in range(self.room):
-            state = self.by_code + code
-            size += state.cell_count * sizeof(Cell) + tally_size(&state.scored)
-            size += histogram_size(&state.histogram)
-            for i in range(state.cell_count):
-                size += tally_size(&state.cells[i].tally)
-        return type(self).__basicsize__ + size
+        size = type(self).__basicsize__ + losses_size(&self.losses)
+        return size + sum([class_size(self.by_code + <int>code) for code in range(self.room)])
