@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t, uint16_t
 
-from .rows cimport Row
+from .backlog cimport Addressee, Backlog
+from .rows cimport Row, Rows
 from .sinks cimport Kernel
 from .steps cimport Steps
 from .timeline cimport StepCounts
@@ -20,14 +21,12 @@ cdef class Period:
     cdef readonly StepCounts pending, expired
 
 
-cdef class Board:
+cdef class Board(Addressee):
     cdef readonly Kernel total
     cdef readonly list rings, periods
     cdef public int64_t pending, expired
     cdef public bint changed
 
-    cdef int add(self, const Row* row) except -1
-    cdef int relabel(self, const Row* row, double truth) except -1
     cdef int wait(self, double ts, int pending, int expired) except -1
     cdef int slide(self, list timelines) except -1
 
@@ -38,13 +37,18 @@ cdef class Boards:
     cdef readonly dict models
     cdef readonly list values
     cdef list by_model
-    cdef int max_segments
+    cdef int max_models, max_segments
+    cdef Backlog backlog
     cdef public int64_t serial
 
+    cpdef int add_model(self, str model) except -1
     cpdef Board board(self, int model, int tag=*, int code=*)
+    cdef Board at(self, int model, int tag, int code)
     cdef int segment_code(self, int tag, str value) except -1
     cdef bint has_place(self, const Place* place) noexcept
     cdef int add(self, Row* row, const Place* place) except -1
+    cdef int add_run(self, Rows rows, Py_ssize_t start, double ts, const Place* place) except -1
+    cdef int flush(self) except -1
     cdef int relabel(self, const Row* row, const Place* place, double truth) except -1
     cdef int wait(self, double ts, const Place* place, int pending, int expired) except -1
     cdef int hold(self, double ts, int change) except -1

@@ -1,11 +1,17 @@
 """Hands each scored row to its windows: a board of them for its model, and one for each of its
-segments."""
+segments.
+
+Rows wait in a backlog until `flush`, which every call into a join ends with.
+"""
 
 cimport cython
 
 from .ring cimport Ring
+from .sinks cimport SHORT_RUN
 from .steps cimport step_index
 from .timeline cimport Timeline
+
+from .errors import Refused, shown
 
 OTHER = "__other__"
 
@@ -25,7 +31,7 @@ cdef class Period:
 
 
 @cython.final
-cdef class Board:
+cdef class Board(Addressee):
     def __init__(self, Kernel pattern, int max_bins, list sizes, list timelines):
         self.total = pattern._spawn(max_bins)
         self.rings = [Ring(pattern, size) for size in sizes]
@@ -43,6 +49,19 @@ cdef class Board:
             (<Period>self.periods[i]).steps.add(row)
         return 0
 
+    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
+        cdef Py_ssize_t end
+        self.changed = True
+        for ring in self.rings:
+            (<Ring>ring).add_run(rows, start, stop)
+        while start < stop:
+            end = min(stop, start + SHORT_RUN)
+            self.total.add_run(rows, start, end)
+            for period in self.periods:
+                (<Period>period).steps.add_run(rows, start, end)
+            start = end
+        return 0
+
     cdef int relabel(self, const Row* row, double truth) except -1:
         self.changed = True
         self.total.relabel(row, truth)
@@ -57,7 +76,8 @@ cdef class Board:
         cdef int64_t index
         self.pending += pending
         self.expired += expired
-        for period in self.periods:
+        for each in self.periods:
+            period = <Period>each
             index = step_index(ts, period.steps.period)
             if index >= period.steps._first_kept:
                 period.pending.add(index, pending)
@@ -84,15 +104,31 @@ cdef class Boards:
     A tag's place in `tags` is None once that tag has been forgotten.
     """
 
-    def __init__(self, Kernel pattern, list sizes, list timelines, list tags, int max_segments):
+    def __init__(
+        self, Kernel pattern, list sizes, list timelines, list tags, int max_models, int max_segments
+    ):
         self.pattern = pattern
         self.sizes = sizes
         self.timelines = timelines
         self.tags = tags
+        self.max_models = max_models
         self.max_segments = max_segments
         self.models = {}
         self.values = [{} for _ in tags]
         self.by_model = []
+        self.backlog = Backlog()
+
+    cpdef int add_model(self, str model) except -1:
+        """Gives a new model the lowest free number, and its board."""
+        if len(self.models) >= self.max_models:
+            raise Refused(
+                f"model {shown(model)} is one more than max_models ({self.max_models}): raise that, "
+                "or drop a model with `streameval forget`",
+                "too_many_models",
+            )
+        number = self.models[model] = min(set(range(len(self.models) + 1)) - set(self.models.values()))
+        self.board(number)
+        return number
 
     cpdef Board board(self, int model, int tag=-1, int code=0):
         """A model's board, or that of one of its segments, made on first use."""
@@ -105,6 +141,13 @@ cdef class Boards:
             boards[code] = Board(self.pattern, SEGMENT_BINS if code else 0, self.sizes, self.timelines)
         return <Board>boards[code]
 
+    cdef Board at(self, int model, int tag, int code):
+        """The same, quickly, for a model that has a board."""
+        cdef list boards = <list>(<list>self.by_model[model])[tag + 1]
+        if code < len(boards) and boards[code] is not None:
+            return <Board>boards[code]
+        return self.board(model, tag, code)
+
     def of_model(self, int model):
         """The boards that a model has, each with its tag's place and its code."""
         return [
@@ -115,8 +158,11 @@ cdef class Boards:
         ]
 
     cdef int segment_code(self, int tag, str value) except -1:
-        cdef dict codes = self.values[tag]
-        if value not in codes and len(codes) - (OTHER in codes) >= self.max_segments:
+        cdef dict codes = <dict>self.values[tag]
+        code = codes.get(value)
+        if code is not None:
+            return code
+        if len(codes) - (OTHER in codes) >= self.max_segments:
             value = OTHER
         return codes.setdefault(value, len(codes) + 1)
 
@@ -132,27 +178,49 @@ cdef class Boards:
         cdef int tag
         row.serial = self.serial
         self.serial += 1
-        self.board(place.model).add(row)
+        self.backlog.push(row)
+        self.backlog.address(self.at(place.model, -1, 0))
         for tag in range(len(self.tags)):
             if place.segments[tag]:
-                self.board(place.model, tag, place.segments[tag]).add(row)
+                self.backlog.address(self.at(place.model, tag, place.segments[tag]))
         return 0
+
+    cdef int add_run(self, Rows rows, Py_ssize_t start, double ts, const Place* place) except -1:
+        """Adds the rows from `start` on, which share a time and a place."""
+        cdef double* times = rows.new_column()
+        cdef int64_t* serials = <int64_t*>rows.new_column()
+        cdef Py_ssize_t at
+        cdef int tag
+        for at in range(start, rows.count):
+            times[at], serials[at] = ts, self.serial + at - start
+        rows.ts, rows.serial = times, serials
+        self.serial += rows.count - start
+        self.backlog.deliver()
+        self.at(place.model, -1, 0).add_run(rows, start, rows.count)
+        for tag in range(len(self.tags)):
+            if place.segments[tag]:
+                self.at(place.model, tag, place.segments[tag]).add_run(rows, start, rows.count)
+        return 0
+
+    cdef int flush(self) except -1:
+        return self.backlog.flush()
 
     cdef int relabel(self, const Row* row, const Place* place, double truth) except -1:
         cdef int tag
-        self.board(place.model).relabel(row, truth)
+        self.backlog.deliver()
+        self.at(place.model, -1, 0).relabel(row, truth)
         for tag in range(len(self.tags)):
             if place.segments[tag]:
-                self.board(place.model, tag, place.segments[tag]).relabel(row, truth)
+                self.at(place.model, tag, place.segments[tag]).relabel(row, truth)
         return 0
 
     cdef int wait(self, double ts, const Place* place, int pending, int expired) except -1:
         """Changes the counts of predictions that are waiting, and that have stopped waiting."""
         cdef int tag
-        self.board(place.model).wait(ts, pending, expired)
+        self.at(place.model, -1, 0).wait(ts, pending, expired)
         for tag in range(len(self.tags)):
             if place.segments[tag]:
-                self.board(place.model, tag, place.segments[tag]).wait(ts, pending, expired)
+                self.at(place.model, tag, place.segments[tag]).wait(ts, pending, expired)
         return 0
 
     cdef int hold(self, double ts, int change) except -1:
@@ -162,6 +230,7 @@ cdef class Boards:
 
     cdef int advance(self, double now, double patience) except -1:
         cdef bint moved = False
+        self.flush()
         for timeline in self.timelines:
             moved |= (<Timeline>timeline).advance(now, patience)
         if moved:

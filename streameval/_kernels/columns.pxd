@@ -1,4 +1,5 @@
 from cpython.ref cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.math cimport NAN
 
 
@@ -32,7 +33,15 @@ cdef class Column:
     cdef tuple names
     cdef object constant
 
-    cdef Value at(self, Py_ssize_t row) noexcept
+    cdef inline Value at(self, Py_ssize_t row) noexcept:
+        if self.numbers == NULL:
+            if self.count < 0:
+                return value_of(self.constant)
+            return Value(PyTuple_GET_ITEM(self.items, row), NAN, NULL, 0, NULL)
+        if self.width < 0:
+            return Value(NULL, self.numbers[row], NULL, 0, NULL)
+        return Value(NULL, NAN, self.numbers + row * self.width, self.width, <PyObject*>self.names)
+
     cdef int _read_array(self, str field, array) except -1
     cdef int _read_by_class(self, str field, dict columns) except -1
 

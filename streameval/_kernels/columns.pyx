@@ -1,6 +1,6 @@
 """A column of a batch, whatever container it came in, read one row at a time."""
 
-from cpython.tuple cimport PyTuple_GET_ITEM
+cimport cython
 
 from .sums cimport all_within
 
@@ -24,16 +24,8 @@ cdef object object_of(Value value):
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
+@cython.final
 cdef class Column:
-    cdef Value at(self, Py_ssize_t row) noexcept:
-        if self.numbers == NULL:
-            if self.count < 0:
-                return value_of(self.constant)
-            return Value(PyTuple_GET_ITEM(self.items, row), NAN, NULL, 0, NULL)
-        if self.width < 0:
-            return Value(NULL, self.numbers[row], NULL, 0, NULL)
-        return Value(NULL, NAN, self.numbers + row * self.width, self.width, <PyObject*>self.names)
-
     cdef int _read_array(self, str field, array) except -1:
         if array.ndim == 2 and array.shape[1] == 1 and self.names is None:
             array = array[:, 0]

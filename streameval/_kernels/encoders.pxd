@@ -19,6 +19,7 @@ cdef class Encoder:
     cdef int row(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1
     cdef bint is_label(self, double encoded) noexcept
     cdef bint could_make(self, const Row* row) noexcept
+    cdef Rows plain_rows(self, Column y_true, Column y_pred, Column weight, Column y_score)
     cdef Rows rows(self, Column y_true, Column y_pred, Column weight, Column y_score)
 
 

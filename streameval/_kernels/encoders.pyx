@@ -65,6 +65,10 @@ cdef inline bint _is_absent(Column values) noexcept:
     return values.count < 0 and values.constant is None
 
 
+cdef inline bint _is_one(Column values) except -1:
+    return values.count < 0 and type(values.constant) is float and values.constant == 1
+
+
 cdef inline bint _is_finite(Column values) noexcept:
     return _is_vector(values) and all_within(values.numbers, values.count, -LARGEST, LARGEST)
 
@@ -135,21 +139,26 @@ cdef class Encoder:
             and 0 <= row.weight <= LARGEST and not fabs(row.score) > LARGEST
         )
 
-    cdef Rows rows(self, Column y_true, Column y_pred, Column weight, Column y_score):
+    cdef Rows plain_rows(self, Column y_true, Column y_pred, Column weight, Column y_score):
+        """The rows of arrays of valid numbers, checked in vector loops; None for any other columns."""
         cdef Rows rows = Rows(y_true.count)
-        cdef bint unweighted = weight.count < 0 and type(weight.constant) is float and weight.constant == 1
-        if (
-            unweighted or _is_vector(weight) and all_within(weight.numbers, rows.count, 0, LARGEST)
-        ) and self.share(y_true, y_pred, y_score, rows):
-            rows.weight = weight.numbers
-            rows.owned += [y_true, y_pred, weight, y_score]
-            return rows
+        if not (
+            _is_one(weight) or _is_vector(weight) and all_within(weight.numbers, rows.count, 0, LARGEST)
+        ) or not self.share(y_true, y_pred, y_score, rows):
+            return None
+        rows.weight = weight.numbers
+        rows.owned += [y_true, y_pred, weight, y_score]
+        return rows
 
+    cdef Rows rows(self, Column y_true, Column y_pred, Column weight, Column y_score):
+        cdef Rows rows = self.plain_rows(y_true, y_pred, weight, y_score)
+        if rows is not None:
+            return rows
         rows = Rows(y_true.count)
         cdef double* truths = rows.new_column()
         cdef double* preds = rows.new_column()
         cdef double* scores = NULL if _is_absent(y_score) else rows.new_column()
-        cdef double* weights = NULL if unweighted else rows.new_column()
+        cdef double* weights = NULL if _is_one(weight) else rows.new_column()
         cdef bint has_entries = scores != NULL and isinstance(self, MulticlassEncoder)
         cdef Entry[MAX_CLASSES] entries
         cdef Row row

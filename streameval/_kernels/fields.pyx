@@ -1,6 +1,6 @@
 """Checks an event's names, id and tags."""
 
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DATA, PyUnicode_GET_LENGTH
 from libc.math cimport fabs, isnan
 from libc.stdint cimport int64_t
 
@@ -33,28 +33,38 @@ cpdef str check_name(str field, value):
     return value if type(value) is str else str.__str__(value)
 
 
+cdef bint read_plain_id(Value value, Digest* digest) noexcept:
+    """Reads an id that is ASCII text or a whole number in an array. False for any other."""
+    if value.item == NULL:
+        # A column of whole numbers with a gap in it comes as floats.
+        if not (fabs(value.number) <= 2.0**53 and value.number == <int64_t>value.number):
+            return False
+        digest[0] = digest_of_integer(<int64_t>value.number)
+        return True
+    given = <object>value.item
+    if not (type(given) is str and PyUnicode_IS_ASCII(given) and 0 < PyUnicode_GET_LENGTH(given) <= LONGEST):
+        return False
+    digest[0] = digest_of_text(<const char*>PyUnicode_DATA(given), PyUnicode_GET_LENGTH(given))
+    return True
+
+
 cdef int read_id(Value value, Digest* digest) except -1:
     cdef Py_ssize_t size
     cdef const char* text
-    cdef double number = value.number
-    if value.item != NULL:
-        given = <object>value.item
-        if isinstance(given, (float, np.floating)) if type(given) is not str else False:
-            number = given
-        else:
-            if type(given) is not str and (
-                isinstance(given, (UUID, np.integer)) or (type(given) is int and given.bit_length() <= 256)
-            ):
-                given = str(given)
-            if is_short_text(given):
-                text = PyUnicode_AsUTF8AndSize(given, &size)
-                digest[0] = digest_of_text(text, size)
-                return 0
-    # A column of whole numbers with a gap in it comes as floats.
-    if not (fabs(number) <= 2.0**53 and number == <int64_t>number):
-        raise bad("id", object_of(value), f"an id is an integer or 1 to {LONGEST} bytes of text")
-    digest[0] = digest_of_integer(<int64_t>number)
-    return 0
+    if read_plain_id(value, digest):
+        return 0
+    given = object_of(value)
+    if type(given) is not int and isinstance(given, (float, np.floating)):
+        if read_plain_id(Value(NULL, given, NULL, 0, NULL), digest):
+            return 0
+    elif value.item != NULL:
+        if (type(given) is int and given.bit_length() <= 256) or isinstance(given, (UUID, np.integer)):
+            given = str(given)
+        if is_short_text(given):
+            text = PyUnicode_AsUTF8AndSize(given, &size)
+            digest[0] = digest_of_text(text, size)
+            return 0
+    raise bad("id", object_of(value), f"an id is an integer or 1 to {LONGEST} bytes of text")
 
 
 cdef str tag_text(Value value):

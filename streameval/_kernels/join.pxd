@@ -28,7 +28,7 @@ cdef class IdBudget:
     cdef int64_t used
     cdef list joins
 
-    cdef int make_room(self, double now) except -1
+    cdef int make_room(self, Join asking) except -1
 
 
 cdef class Join:

@@ -30,15 +30,15 @@ cdef class IdBudget:
         self.max_ids = max_ids
         self.joins = []
 
-    cdef int make_room(self, double now) except -1:
+    cdef int make_room(self, Join asking) except -1:
         cdef Join join, oldest
         cdef double arrival, earliest = 0
         if self.used < self.max_ids:
             return 0
         # Ids that have timed out go first, whether or not their stream has been read lately.
         for join in self.joins:
-            if join.now < now:
-                join.advance(now)
+            if join.now < asking.now:
+                join.advance(asking.now)
         while self.used >= self.max_ids:
             oldest = None
             for join in self.joins:
@@ -47,6 +47,8 @@ cdef class IdBudget:
                     if oldest is None or arrival < earliest or (arrival == earliest and join.stream < oldest.stream):
                         oldest, earliest = join, arrival
             oldest.release_oldest(early=True)
+            if oldest is not asking:
+                oldest.boards.flush()
         return 0
 
 
@@ -151,7 +153,7 @@ cdef class Join:
         return True
 
     cdef int64_t remember(self, Digest digest) except -1:
-        self.budget.make_room(self.now)
+        self.budget.make_room(self)
         if not self.records.ids.tail:
             self.budget.joins.append(self)
         self.budget.used += 1

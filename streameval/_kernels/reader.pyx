@@ -12,10 +12,11 @@ from .boards cimport MAX_TAGS, Boards, Place
 from .codebook cimport MAX_CLASSES
 from .columns cimport Column, Value, column, column_or_constant, is_absent, object_of, value_of
 from .encoders cimport Encoder
-from .fields cimport check_name, read_id, tag_text
-from .ids cimport Digest
+from .fields cimport check_name, read_id, read_plain_id, tag_text
+from .ids cimport Digest, index_prefetch
 from .join cimport Join
-from .rows cimport Entry, Row
+from .rows cimport Entry, Row, Rows
+from .sinks cimport FEWEST_IN_BLOCK
 from .times cimport seconds
 
 from collections.abc import Mapping
@@ -37,6 +38,26 @@ cdef struct Fields:
     Value y_pred
     Value y_score
     Value weight
+
+
+cdef enum:
+    AHEAD = 16
+
+
+cdef struct Digests:
+    # Those of the next rows' ids, where `ready`.
+    Digest of[AHEAD]
+    bint ready[AHEAD]
+
+
+@cython.final
+cdef class TagColumn:
+    cdef object name
+    cdef int place  # among the segment tags, or -1
+    cdef Column values
+
+    def __cinit__(self, name, int place, Column values):
+        self.name, self.place, self.values = name, place, values
 
 
 cdef dict checked_tags(tags):
@@ -64,24 +85,39 @@ cdef class Reader:
     cdef Boards boards
     cdef Encoder encoder
     cdef str stream, default_model
-    cdef int max_models
     cdef dict tag_places
     cdef list segments  # the names of the segments of the event being read
     cdef object recent_model
     cdef int recent_number
+    cdef Place place    # of the event being read, or the last
+    cdef double ts
 
-    def __init__(self, Join join, int max_models, str default_model):
+    def __init__(self, Join join, str default_model):
         self.join = join
         self.boards = join.boards
         self.encoder = join.boards.pattern._encoder
         self.stream = join.stream
-        self.max_models = max_models
         self.default_model = default_model
         self.tag_places = {tag: at for at, tag in enumerate(self.boards.tags) if tag is not None}
         self.segments = [None] * len(self.boards.tags)
 
     def read_events(self, events):
         """Counts the good events, and returns the place and the refusal of each of the others."""
+        try:
+            return self.each_event(events)
+        finally:
+            self.boards.flush()
+
+    def read_columns(self, columns, Py_ssize_t count):
+        """The same, for an event whose fields are columns."""
+        if count < 0:
+            raise ValueError("count cannot be negative")
+        try:
+            return self.each_row(columns, count)
+        finally:
+            self.boards.flush()
+
+    cdef list each_event(self, events):
         cdef list refused = []
         cdef Py_ssize_t at, classes
         cdef Fields fields
@@ -96,29 +132,26 @@ cdef class Reader:
             classes = self.class_count()
             try:
                 self.read_tags(event.tags)
-                self.read(&fields)
+                self.read(&fields, NULL)
             except Refused as refusal:
                 refused.append(self.undo(at, refusal, classes))
         return refused
 
-    def read_columns(self, columns, Py_ssize_t count):
-        """The same, for an event whose fields are columns."""
-        if count < 0:
-            raise ValueError("count cannot be negative")
+    cdef list each_row(self, columns, Py_ssize_t count):
         cdef Column stream = column_or_constant("stream", columns.stream, count)
         cdef Column model = column_or_constant("model", columns.model, count)
         cdef Column ts = column_or_constant("ts", columns.ts, count)
-        cdef Column weight = column_or_constant("weight", columns.weight, count)
+        cdef Column weight = column_or_constant("weight", ONE if columns.weight is None else columns.weight, count)
         cdef Column id = column("id", columns.id, count)
         cdef Column y_true = column("y_true", columns.y_true, count)
         cdef Column y_pred = column("y_pred", columns.y_pred, count)
         cdef Column y_score = column("y_score", columns.y_score, count)
-        cdef Column tag_rows = None, values
+        cdef Column tag_rows = None
         cdef list tag_columns = []
         if isinstance(columns.tags, Mapping):
             tag_columns = [
-                (tag, self.tag_places.get(tag, -1), column_or_constant("tags", given, count))
-                for tag, given in checked_tags(columns.tags).items()
+                TagColumn(name, self.tag_places.get(name, -1), column_or_constant("tags", given, count))
+                for name, given in checked_tags(columns.tags).items()
             ]
         elif columns.tags is not None:
             tag_rows = column("tags", columns.tags, count)
@@ -126,10 +159,18 @@ cdef class Reader:
 
         cdef list refused = []
         cdef Py_ssize_t at, classes
-        cdef int place
+        cdef TagColumn tag
         cdef bint known = False  # the tags that are one value for all rows have been read
         cdef Fields fields
+        cdef Digests digests
+        cdef bint together = (
+            count >= FEWEST_IN_BLOCK and tag_rows is None
+            and max(stream.count, model.count, ts.count, id.count) < 0
+            and all([(<TagColumn>each).values.count < 0 for each in tag_columns])
+        )
         for at in range(count):
+            if at % AHEAD == 0:
+                self.look_ahead(id, at, min(count - at, AHEAD), &digests)
             fields = Fields(
                 stream.at(at), model.at(at), id.at(at), ts.at(at),
                 y_true.at(at), y_pred.at(at), y_score.at(at), weight.at(at),
@@ -138,25 +179,53 @@ cdef class Reader:
             try:
                 if tag_rows is not None:
                     self.read_tags(object_of(tag_rows.at(at)))
-                for tag, place, values in tag_columns:
-                    if values.count < 0 and known:
+                for each in tag_columns:
+                    tag = <TagColumn>each
+                    if tag.values.count < 0 and known:
                         continue
-                    if place >= 0:
-                        self.segments[place] = named_tag(tag, values.at(at))
-                    elif values.numbers == NULL:
-                        named_tag(tag, values.at(at))
+                    if tag.place >= 0:
+                        self.segments[tag.place] = named_tag(tag.name, tag.values.at(at))
+                    elif tag.values.numbers == NULL:
+                        named_tag(tag.name, tag.values.at(at))
                 known = True
-                self.read(&fields)
+                self.read(&fields, &digests.of[at % AHEAD] if digests.ready[at % AHEAD] else NULL)
             except Refused as refusal:
                 refused.append(self.undo(at, refusal, classes))
+            if at == 0 and together and not refused and self.read_rest(y_true, y_pred, weight, y_score):
+                break
         return refused
+
+    cdef bint read_rest(self, Column y_true, Column y_pred, Column weight, Column y_score) except -1:
+        """Counts at once the rows that go where the first has just gone. False, with nothing
+        counted, unless every one of them is plain and good."""
+        cdef Py_ssize_t classes = self.class_count()
+        cdef Rows rows = self.encoder.plain_rows(y_true, y_pred, weight, y_score)
+        if rows is None:
+            self.drop_classes(classes)
+            return False
+        self.join.counters.predictions += rows.count - 1
+        self.join.counters.labels += rows.count - 1
+        self.boards.add_run(rows, 1, self.ts, &self.place)
+        return True
+
+    cdef void look_ahead(self, Column ids, Py_ssize_t start, int count, Digests* digests) noexcept:
+        """Each id's slot in the index is a miss in every cache. Asked for together, they overlap."""
+        cdef int i
+        for i in range(count):
+            digests.ready[i] = ids.count >= 0 and read_plain_id(ids.at(start + i), &digests.of[i])
+            if digests.ready[i]:
+                index_prefetch(&self.join.records.index, digests.of[i])
 
     cdef inline Py_ssize_t class_count(self) noexcept:
         return len(self.encoder.codebook.labels) if self.encoder.codebook is not None else 0
 
+    cdef int drop_classes(self, Py_ssize_t kept) except -1:
+        if self.class_count() > kept:
+            self.encoder.codebook.drop_latest(kept)
+        return 0
+
     cdef tuple undo(self, Py_ssize_t at, refusal, Py_ssize_t classes):
-        if self.class_count() > classes:
-            self.encoder.codebook.drop_latest(classes)
+        self.drop_classes(classes)
         return at, refusal.reason, str(refusal)
 
     cdef int read_tags(self, tags) except -1:
@@ -180,23 +249,12 @@ cdef class Reader:
             self.recent_model, self.recent_number = model, number
         return self.recent_number
 
-    cdef int add_model(self, model) except -1:
-        cdef dict models = self.boards.models
-        if len(models) >= self.max_models:
-            raise Refused(
-                f"model {shown(model)} is one more than max_models ({self.max_models}): raise that, "
-                "or drop a model with `streameval forget`",
-                "too_many_models",
-            )
-        number = models[check_name("model", model)] = min(set(range(len(models) + 1)) - set(models.values()))
-        return number
-
-    cdef int read(self, const Fields* fields) except -1:
+    cdef int read(self, const Fields* fields, const Digest* known_digest) except -1:
         cdef bint has_id = not is_absent(fields.id), has_label = not is_absent(fields.y_true)
         cdef bint has_prediction = not (is_absent(fields.y_pred) and is_absent(fields.y_score))
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
-        cdef Place place
+        cdef Place* place = &self.place
         cdef Digest digest
         cdef int64_t id = -1
         cdef double sent = NAN
@@ -224,10 +282,13 @@ cdef class Reader:
         if not (has_label and has_prediction or has_id and (has_label or has_prediction)):
             raise incomplete(has_label, has_prediction)
         if has_id:
-            read_id(fields.id, &digest)
+            if known_digest != NULL:
+                digest = known_digest[0]
+            else:
+                read_id(fields.id, &digest)
             id = self.join.records.find(digest)
         if has_prediction and place.model < 0:
-            place.model = self.add_model(model)
+            place.model = self.boards.add_model(check_name("model", model))
         elif has_prediction and id >= 0:
             try:
                 has_prediction = not self.join.repeats(id, &row, place.model)
@@ -242,13 +303,14 @@ cdef class Reader:
                 place.segments[tag] = 0 if segment is None else self.boards.segment_code(tag, <str>segment)
         if not has_id:
             self.join.counters.labels += 1
-            return self.boards.add(&row, &place)
+            self.ts = row.ts
+            return self.boards.add(&row, place)
         if id < 0:
             id = self.join.remember(digest)
         if has_label:
             has_label = self.join.label(id, row.truth, sent)
         if has_prediction:
-            return self.join.predict(id, &row, &place)
+            return self.join.predict(id, &row, place)
         self.join.counters.duplicates += not has_label
         return 0
 

@@ -10,6 +10,7 @@ cdef enum:
 
 cdef class Steps(Sink):
     cdef readonly double period
+    cdef public int64_t too_old  # rows that were older than the period when `update` got them
     cdef readonly Kernel _pattern
     cdef readonly dict _steps
     cdef readonly double _now
@@ -22,6 +23,7 @@ cdef class Steps(Sink):
     cdef Kernel step(self, int64_t index)
     cpdef _drop_before(self, int64_t first)
     cdef int move_to(self, double now) except -1
+    cdef double count_too_old(self, const double* times, Py_ssize_t count) noexcept
 
 
 cdef int drop_keys(dict by_step, int64_t start, int64_t stop) except -1

@@ -6,6 +6,7 @@ STEPS: int
 
 class Steps(Sink):
     period: float
+    too_old: int
     _pattern: Kernel
     _steps: dict[int, Kernel]
     _now: float

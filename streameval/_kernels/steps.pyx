@@ -78,7 +78,9 @@ cdef class Steps(Sink):
         while start < stop:
             index = step_index(rows.ts[start], self.period)
             end = start + 1
-            while end < stop and step_index(rows.ts[end], self.period) == index:
+            while end < stop and (
+                rows.ts[end] == rows.ts[start] or step_index(rows.ts[end], self.period) == index
+            ):
                 end += 1
             if index >= self._first_kept:
                 self.step(index).add_run(rows, start, end)
@@ -128,6 +130,7 @@ cdef class Steps(Sink):
         self.encode(y_true, y_pred, weight, y_score, &row, entries)
         self._encoder.guard.wait()
         self.move_to(row.ts)
+        self.too_old += step_index(row.ts, self.period) < self._first_kept
         self.add(&row)
 
     def update_many(self, y_true, y_pred=None, weight=1.0, *, y_score=None, ts):
@@ -136,19 +139,29 @@ cdef class Steps(Sink):
         cdef Rows rows = self.encode_many(y_true, y_pred, weight, y_score)
         cdef Column given = column_or_constant("ts", ts, rows.count)
         cdef double* times = rows.new_column()
-        cdef double latest = seconds("ts", given.at(0)) if given.count < 0 else -INFINITY
+        cdef double shared = seconds("ts", given.at(0)) if given.count < 0 else 0
         cdef Py_ssize_t at = 0
         try:
             for at in range(rows.count):
-                times[at] = latest if given.count < 0 else seconds("ts", given.at(at))
-                latest = max(latest, times[at])
+                times[at] = shared if given.count < 0 else seconds("ts", given.at(at))
         except Refused as refused:
             raise refused.in_row(at) from None
         if rows.count:
             rows.ts = times
             with self._encoder.guard:
-                self.move_to(latest)
+                self.move_to(self.count_too_old(times, rows.count))
                 self.add_run(rows, 0, rows.count)
+
+    cdef double count_too_old(self, const double* times, Py_ssize_t count) noexcept:
+        """As if the rows had come one at a time. Returns the latest time."""
+        cdef double latest = self._now
+        cdef Py_ssize_t at
+        for at in range(count):
+            if times[at] >= latest:
+                latest = times[at]
+            elif step_index(times[at], self.period) <= step_index(latest, self.period) - STEPS_IN_PERIOD:
+                self.too_old += 1
+        return latest
 
     def _index(self, double ts):
         return step_index(ts, self.period)

@@ -22,7 +22,9 @@ def build_join(
         elif window.kind != "all":
             settles[window.size] = settles.get(window.size, False) or window.kind == "settled"
     timelines = [Timeline(period, settles[period]) for period in sorted(settles)]
-    boards = Boards(settings.pattern, sorted(sizes), timelines, tags, settings.max_segments)
+    boards = Boards(
+        settings.pattern, sorted(sizes), timelines, tags, settings.max_models, settings.max_segments
+    )
     join = Join(
         settings.stream,
         boards,

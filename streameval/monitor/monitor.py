@@ -82,7 +82,7 @@ class Monitor:
         self._pickled = False
         self._alerts = Alerts(self._settings.alerts)
         self._watch = StreamWatch(max(2 * self._settings.settle_after, 3600), join.counters)
-        self._reader = Reader(join, self._settings.max_models, DEFAULT_NAME)
+        self._reader = Reader(join, DEFAULT_NAME)
 
     @property
     def stream(self) -> str:
@@ -104,13 +104,8 @@ class Monitor:
 
     def add_model(self, model: str) -> None:
         """Gives a model its empty windows, so that it has a snapshot before its first event."""
-        boards = self._join.boards
-        if check_name("model", model) not in boards.models:
-            if len(boards.models) >= self._settings.max_models:
-                raise ValueError(f"model {shown(model)} is one more than max_models")
-            number = min(set(range(len(boards.models) + 1)) - set(boards.models.values()))
-            boards.models[model] = number
-            boards.board(number)
+        if (name := check_name("model", model)) not in self._join.boards.models:
+            self._join.boards.add_model(name)
 
     def advance(self, now: Any) -> None:
         """Moves time on: windows slide and ids time out."""

@@ -12,6 +12,7 @@ class TimeRolling(Window[A], Steps):
     """The metrics of the last ``period``, sliding in steps of a sixtieth of it.
 
     It has no clock: its time is the latest that `update` or `advance` has been given.
+    ``too_old`` is the number of rows that it left out for coming a period or more behind that.
 
     >>> from streameval import RegressionMetrics
     >>> w = TimeRolling(RegressionMetrics(), period=60)
@@ -35,10 +36,10 @@ class TimeRolling(Window[A], Steps):
     def __reduce__(self) -> tuple[Any, ...]:
         with self._encoder.guard:
             steps = {index: cast(A, step).copy() for index, step in self._steps.items()}
-            return type(self), (self._pattern, self.period), (self._now, steps)
+            return type(self), (self._pattern, self.period), (self._now, self.too_old, steps)
 
-    def __setstate__(self, state: tuple[float, dict[int, A]]) -> None:
-        now, steps = state
+    def __setstate__(self, state: tuple[float, int, dict[int, A]]) -> None:
+        now, self.too_old, steps = state
         if math.isfinite(now):
             self.advance(now)
         for index, step in steps.items():

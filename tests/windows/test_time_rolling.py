@@ -243,3 +243,13 @@ def test_a_copy_carries_on_by_itself(task, duplicate):
 def test_a_bad_period_is_refused(period):
     with pytest.raises((ValueError, TypeError), match="period"):
         TimeRolling(BinaryMetrics(), period=period)
+
+
+def test_rows_that_come_too_late_are_counted_alike_singly_and_in_a_batch():
+    times = [0, 100, 40, 41, 1e6, 99, 1e6 - 59]
+    singly, together = (TimeRolling(RegressionMetrics(), period=60) for _ in range(2))
+    for ts in times:
+        singly.update(0, 1, ts=ts)
+    together.update_many([0] * 7, [1] * 7, ts=times)
+    for window in singly, together, pickle.loads(pickle.dumps(singly)):
+        assert (window.n, window.too_old) == (2, 2)
