@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
+from streameval._kernels.intervals import Interval
 from streameval._kernels.labels import canonical
 from streameval._kernels.sinks import Kernel
 from streameval.accumulators import codec
 from streameval.accumulators.catalogue import METRICS, Task
-from streameval.accumulators.intervals import Interval
 
 _MOST_ROWS = 2**62
 

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from streameval._kernels import intervals
 from streameval._kernels.binary import BinaryKernel
 from streameval._kernels.encoders import BinaryEncoder
+from streameval._kernels.intervals import Interval
 from streameval._kernels.labels import Label
 from streameval._kernels.ranking import Ranking, loss_variations, rank
-from streameval.accumulators import intervals
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.classification import BinaryConfusion
 from streameval.accumulators.curves import ScoreCurves
-from streameval.accumulators.intervals import Interval
 
 
 class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):

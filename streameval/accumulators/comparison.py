@@ -14,8 +14,8 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from streameval._kernels.duel import Duel
+from streameval._kernels.intervals import UNDEFINED, Interval
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.intervals import UNDEFINED, Interval
 from streameval.accumulators.tasks import accumulator_for
 
 Verdict = Literal["better", "worse", "undecided"]

@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streameval._kernels import intervals
 from streameval._kernels.encoders import MulticlassEncoder
 from streameval._kernels.errors import shown
+from streameval._kernels.intervals import Interval
 from streameval._kernels.labels import Label
 from streameval._kernels.multiclass import MulticlassKernel
 from streameval._kernels.ranking import Ranking, rank
-from streameval.accumulators import formulas, intervals
+from streameval.accumulators import formulas
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.classification import ConfusionMetrics
 from streameval.accumulators.curves import ScoreCurves
-from streameval.accumulators.intervals import Interval
 
 _Rate = Callable[[int, int, int, int], float]
 

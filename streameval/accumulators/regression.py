@@ -1,10 +1,11 @@
 """Metrics of a regressor."""
 
+from streameval._kernels import intervals
 from streameval._kernels.encoders import RegressionEncoder
+from streameval._kernels.intervals import Interval
 from streameval._kernels.regression import RegressionKernel, Total
-from streameval.accumulators import formulas, intervals
+from streameval.accumulators import formulas
 from streameval.accumulators.base import Accumulator
-from streameval.accumulators.intervals import Interval
 
 
 class RegressionMetrics(Accumulator, RegressionKernel):

@@ -4,12 +4,14 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple, cast
 
 from streameval._kernels.errors import shown
+from streameval._kernels.intervals import Interval, effective_rows
 from streameval.accumulators import Accumulator, BinaryMetrics, MulticlassMetrics
-from streameval.accumulators.intervals import Interval, effective_rows
 
 FEW_ROWS = 30
 """With fewer rows than this, a metric is too noisy to judge; with fewer of a class, to trust."""
 _NOTICEABLE = 0.01
+_ROUGH_AUC = 0.02
+"""Well over what the coarser bins of a segment leave with ordinary scores."""
 
 
 class Finding(NamedTuple):
@@ -41,6 +43,12 @@ def of_rows(
             "auc_below_half",
             f"AUC is {metrics[auc]:.3f}, clearly under 0.5: the labels, or the order of "
             "`classes`, may be flipped.",
+        )
+    if metrics["auc_error"] > _ROUGH_AUC:
+        yield Finding(
+            "rough_auc",
+            f"AUC is known only to within {metrics['auc_error']:.2g}, as many scores crowd into a "
+            "few bins: rescale them so that the crowded range is spread out.",
         )
     if 0 < (share := _scored_share(rows)) < 1 - _NOTICEABLE:
         yield Finding(

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from streameval._kernels.intervals import Interval
 from streameval._kernels.labels import Label
 from streameval.accumulators import Accumulator, BinaryMetrics, Comparison, MulticlassMetrics
-from streameval.accumulators.intervals import Interval
 from streameval.accumulators.thresholds import Floats, cuts
 from streameval.monitor import findings
 

@@ -7,6 +7,7 @@ from streameval import Monitor
 from streameval.monitor import Event
 from tests.monitor.join.support import Story
 from tests.routes import NOW
+from tests.score_shapes import SHAPES, shaped_scores, spike_among_spread
 
 RNG = np.random.default_rng(0)
 LABELS = np.arange(400) % 2
@@ -173,3 +174,14 @@ def test_a_setting_that_names_a_model_that_has_sent_nothing():
     ]
     story.predict("a", model="v1").predict("a", model="v3")
     assert story.snapshot()["findings"] == []
+
+
+def test_an_auc_with_a_wide_bound_says_so():
+    labels, scores = spike_among_spread(500_000)
+    assert "only to within 0.48" in found(labels, y_score=scores)["rough_auc"]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_ordinary_scores_give_no_rough_auc_even_in_a_segment(shape):
+    labels, scores = shaped_scores(shape, 100_000)
+    assert "rough_auc" not in found(labels, y_score=scores)

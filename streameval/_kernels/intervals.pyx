@@ -1,73 +1,75 @@
-"""95% intervals, from an estimate and how many rows' worth of evidence is behind it."""
+# cython: cpow=True
+"""95% intervals, from an estimate and how many rows' worth of evidence is behind it.
 
-import math
-from collections.abc import Iterable, Sequence
+Most are Wilson's interval for some number of rows: 8 hits in 10 give 0.49 to 0.94. A snapshot
+takes a dozen for each window of each segment, which is why they are compiled.
+"""
+
+from libc.math cimport NAN, exp, isnan, sqrt
 
 import numpy as np
-from numpy.typing import NDArray
-
-from streameval._kernels.ranking import Ranking
 
 Interval = tuple[float, float]
-UNDEFINED: Interval = (math.nan, math.nan)
+UNDEFINED = (NAN, NAN)
 
-_Z = 1.959963984540054
+cdef double Z = 1.959963984540054
 # Student's t for 1 to 4 degrees of freedom, where the series below is too short.
-_FEW = (12.706204736, 4.302652730, 3.182446305, 2.776445105)
+cdef double[4] FEW = [12.706204736, 4.302652730, 3.182446305, 2.776445105]
 
 
-def effective_rows(weight: float, squared_weight: float, part: float | None = None) -> float:
+cpdef double effective_rows(double weight, double squared_weight, part=None) except? -1:
     """Kish's effective sample size, which is the number of rows when their weights are equal.
     With ``part``, that of so much of their weight."""
-    return weight / squared_weight * (weight if part is None else part) if squared_weight else 0.0
+    return weight / squared_weight * (weight if part is None else <double>part) if squared_weight else 0.0
 
 
-def wilson(rate: float, rows: float) -> Interval:
+cpdef tuple wilson(double rate, double rows):
     if not rows > 0:
         return UNDEFINED
-    pull = _Z * _Z / rows
-    half = math.sqrt(pull * (rate * (1 - rate) + pull / 4))
+    cdef double pull = Z * Z / rows
+    cdef double half = sqrt(pull * (rate * (1 - rate) + pull / 4))
     low, high = (rate + pull / 2 - half) / (1 + pull), (rate + pull / 2 + half) / (1 + pull)
     return (low if rate > 0 else 0.0), (high if rate < 1 else 1.0)
 
 
-def rate(yes: float, no: float, yes_squared: float, no_squared: float) -> Interval:
+def rate(double yes, double no, double yes_squared, double no_squared):
     """For ``yes / (yes + no)``, from those weights and the sums of their squares."""
     if not yes + no:
         return UNDEFINED
-    share = yes / (yes + no)
-    rows = effective_rows(yes + no, yes_squared + no_squared)
+    cdef double share = yes / (yes + no)
+    cdef double rows = effective_rows(yes + no, yes_squared + no_squared)
     # Kish's size flatters a rate whose rarer outcome has the heavier rows, as after downsampling.
-    if scatter := (1 - share) ** 2 * yes_squared + share**2 * no_squared:
-        rows = min(rows, yes / scatter * no) if yes and no else rows
+    cdef double scatter = (1 - share) ** 2 * yes_squared + share**2 * no_squared
+    if scatter and yes and no:
+        rows = min(rows, yes / scatter * no)
     return wilson(share, rows)
 
 
-def complement(interval: Interval) -> Interval:
+def complement(interval):
     return 1 - interval[1], 1 - interval[0]
 
 
-def f1_from_jaccard(jaccard: Interval) -> Interval:
+def f1_from_jaccard(jaccard):
     """F1 rises with Jaccard, which is a plain rate, so the ends of one give those of the other."""
     low, high = jaccard
     return 2 * low / (1 + low), 2 * high / (1 + high)
 
 
-def bounded(value: float, variance: float, rows: float, usual_rows: float) -> Interval:
+cdef tuple bounded(double value, double variance, double rows, double usual_rows):
     """For an estimate in [0, 1] that is not a plain rate: Wilson's interval for the number of rows
     that would give a rate this variance.
 
     A variance is itself a poor estimate when few of the ``rows`` went wrong, and is 0 when none
     did, so it is blended with what is usual, ``usual_rows``, which then takes over.
     """
-    spread = value * (1 - value)
+    cdef double spread = value * (1 - value)
     if not (rows > 0 and usual_rows > 0 and spread >= 0):
         return UNDEFINED
-    evidence = 4 * spread * rows
+    cdef double evidence = 4 * spread * rows
     return wilson(value, (evidence + 2) / (4 * rows * variance + 2 / usual_rows))
 
 
-def mean_of_rates(value: float, rates: Iterable[tuple[float, float, float, float]]) -> Interval:
+def mean_of_rates(double value, rates):
     """For the mean of independent rates, each given as to `rate`. Undefined ones are left out."""
     parts = [
         (yes / (yes + no), effective_rows(yes + no, yes_squared + no_squared))
@@ -84,23 +86,21 @@ def mean_of_rates(value: float, rates: Iterable[tuple[float, float, float, float
     return bounded(value, variance / len(parts) ** 2, usual_rows, usual_rows)
 
 
-def auc(ranking: Ranking, negative_rows: float, positive_rows: float) -> Interval:
+def auc(ranking, double negative_rows, double positive_rows):
     """DeLong's variance, with Hanley and McNeil's as the usual one, widened by ``auc_error``."""
-    value, fewer = ranking.auc, min(negative_rows, positive_rows)
-    if math.isnan(value) or not fewer:
+    cdef double value = ranking.auc, fewer = min(negative_rows, positive_rows)
+    if isnan(value) or not fewer:
         return UNDEFINED
     variance = ranking.negative_variance / max(negative_rows - 1, 1)
     variance += ranking.positive_variance / max(positive_rows - 1, 1)
-    shape = (1 - value) / (2 - value) + value / (1 + value)
-    others = max((negative_rows + positive_rows) / 2 - 1, 0)
+    cdef double shape = (1 - value) / (2 - value) + value / (1 + value)
+    cdef double others = max((negative_rows + positive_rows) / 2 - 1, 0)
     usual_rows = negative_rows * positive_rows / (1 + others * shape)
     low, high = bounded(value, variance, fewer, usual_rows)
     return max(low - ranking.auc_error, 0.0), min(high + ranking.auc_error, 1.0)
 
 
-def auc_macro(
-    rankings: Sequence[Ranking], cells: NDArray[np.float64], squares: NDArray[np.float64]
-) -> Interval:
+def auc_macro(rankings, cells, squares):
     """The mean of the ends of each class's interval. That allows for any correlation between
     the classes, which the histograms cannot show, and so is wider than it need be."""
     weights, squared = cells.sum(axis=1).tolist(), squares.sum(axis=1).tolist()
@@ -112,7 +112,7 @@ def auc_macro(
             effective_rows(weight, square, ranking.positives),
         )
         for ranking, weight, square in zip(rankings, weights, squared, strict=True)
-        if not math.isnan(ranking.auc)
+        if not isnan(ranking.auc)
     ]
     if not ends:
         return UNDEFINED
@@ -120,7 +120,7 @@ def auc_macro(
     return sum(lows) / len(ends), sum(highs) / len(ends)
 
 
-def f1_macro(value: float, cells: NDArray[np.float64], squares: NDArray[np.float64]) -> Interval:
+def f1_macro(double value, cells, squares):
     """From the delta method's variance: each cell's squared weight, times its squared slope."""
     if not squares.any():
         return UNDEFINED
@@ -137,27 +137,25 @@ def f1_macro(value: float, cells: NDArray[np.float64], squares: NDArray[np.float
     return bounded(value, variance, usual_rows, usual_rows)
 
 
-def _student(rows: float) -> float:
+cdef double student(double rows) noexcept:
     """The 97.5% point of t, over the root of its ``rows - 1`` degrees of freedom."""
-    freedom = rows - 1
-    if freedom < 1 - 1e-9:
-        return math.nan
+    cdef double freedom = rows - 1
+    if not freedom >= 1 - 1e-9:
+        return NAN
     if freedom < 5 - 1e-9:
-        return _FEW[int(freedom + 1e-9) - 1] / math.sqrt(freedom)
-    point = (
-        _Z + (2.3722712 + (2.8224986 + (2.5558497 + 1.59 / freedom) / freedom) / freedom) / freedom
-    )
-    return point / math.sqrt(freedom)
+        return FEW[<int>(freedom + 1e-9) - 1] / sqrt(freedom)
+    cdef double point = Z + (2.3722712 + (2.8224986 + (2.5558497 + 1.59 / freedom) / freedom) / freedom) / freedom
+    return point / sqrt(freedom)
 
 
-def mean(value: float, variance: float, rows: float) -> Interval:
+def mean(double value, double variance, double rows):
     """Student's interval. ``variance`` is that of the rows, about their own mean."""
-    half = _student(rows) * math.sqrt(variance)
+    cdef double half = student(rows) * sqrt(variance)
     return value - half, value + half
 
 
-def positive_mean(value: float, variation: float, rows: float) -> Interval:
+def positive_mean(double value, double variation, double rows):
     """For a mean of losses, which lean to the right: Student's interval for its logarithm.
     ``variation`` is the rows' variance over their squared mean."""
-    factor = math.exp(min(_student(rows) * math.sqrt(max(variation, 0.0)), 700))
+    cdef double factor = exp(min(student(rows) * sqrt(max(variation, 0.0)), 700))
     return value / factor, value * factor
