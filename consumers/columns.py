@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from streameval.monitor.events import Event
 from streameval.monitor.settings import MAX_TAGS
@@ -57,6 +58,16 @@ def select(columns: Event, rows: slice | list[int]) -> Event:
         return column[rows] if isinstance(column, np.ndarray) else column
 
     return _transform(columns, cut)
+
+
+def scores_by_row(columns: Event) -> Event:
+    """Return the same, with a dict of scores for each row if there is a column for each class."""
+    scores = columns.y_score
+    if not (isinstance(scores, dict) and scores):
+        return columns
+    lists = [each.tolist() if isinstance(each, np.ndarray) else each for each in scores.values()]
+    rows = [dict(zip(scores, row, strict=True)) for row in zip(*lists, strict=True)]
+    return replace(columns, y_score=rows)
 
 
 def pack(columns: Event) -> Event:

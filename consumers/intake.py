@@ -13,7 +13,7 @@ from streameval import Monitor
 from streameval.monitor import check_name
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
 
-from .columns import select
+from .columns import scores_by_row, select
 from .decoding import UNREADABLE, Columns, read
 from .ledger import Account, Ledger
 from .reporting import Tally, printable
@@ -24,6 +24,8 @@ MAX_STREAMS = 100
 _LATEST_REJECTIONS = 10
 _EVENTS_A_CALL = 1 << 14
 """A monitor returns an object for each event that it refuses, so it is given only so many."""
+_ROWS_WORTH_A_COLUMN = 32
+"""With fewer rows a stream, cutting up a column for every class costs more than the rows do."""
 _MAX_TRIALS = 1000
 """A monitor is slow to make, so one call makes only so many to try the events of new streams."""
 
@@ -151,7 +153,10 @@ class Intake:
             count = min(total - start, 4 * _EVENTS_A_CALL)
             some = fields if count == total else select(fields, slice(start, start + count))
             if isinstance(some.stream, list):
-                for stream, rows in self._by_stream(some.stream).items():
+                groups = self._by_stream(some.stream)
+                if count < _ROWS_WORTH_A_COLUMN * len(groups):
+                    some = scores_by_row(some)
+                for stream, rows in groups.items():
                     self._take_own_columns(stream, some, count, rows, now)
             elif (name := self._name(some.stream, count)) is not None:
                 self._take_own_columns(name, some, count, range(count), now)

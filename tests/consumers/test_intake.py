@@ -260,3 +260,18 @@ def test_a_null_in_a_column_takes_the_value_beside_the_columns():
     columns = {"model": [None, "v3"], "y_true": [1, 1], "y_pred": [1, 1]}
     intake = intake_of(pack({"model": "v2", "columns": columns}))
     assert intake.monitors["default"].models == ["v2", "v3"]
+
+
+@pytest.mark.parametrize("streams", [2, 50])
+def test_columns_of_class_scores_are_shared_out_among_few_streams_or_many(streams):
+    cats = [row / 100 for row in range(100)]
+    columns = {
+        "stream": [f"s{row % streams}" for row in range(100)],
+        "y_true": ["cat"] * 100,
+        "y_score": {"cat": raw(cats, "float64"), "dog": [1 - cat for cat in cats[:-1]] + [None]},
+    }
+    intake = intake_of(pack({"columns": columns}), task="multiclass")
+    assert counts(intake) == (100, 0)
+    own = np.array(cats[streams - 1 :: streams])
+    loss = window(intake, stream=f"s{streams - 1}")["metrics"]["log_loss"]
+    assert loss == pytest.approx(-np.log(own).mean())
