@@ -89,7 +89,8 @@ class Connection:
             self._hang_ups += 1
             if self._hang_ups >= _TELLING_HANG_UPS and self.refusal is None:
                 guess = "is the server key its own" if self._key else "does it require keys"
-                self._refuse(f"hangs up during the handshake; {guess}?")
+                port = "ingest" if self.socket.type == zmq.DEALER else "publish"
+                self._refuse(f"hangs up during the handshake; is it the {port} port, and {guess}?")
 
     def _refuse(self, cause: str) -> None:
         self.refusal = f"{self._endpoint} {cause}"

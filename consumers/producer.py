@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from time import time
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from streameval.monitor import check_name
 from streameval.monitor.events import Event
@@ -84,6 +84,9 @@ class Producer:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Producer cannot be pickled or copied: make one in each process")
 
     @property
     def pending(self) -> int:

@@ -77,6 +77,8 @@ def best_threshold(
         raise ValueError("give cost_fp and cost_fn together")
     if beta is not None and cost_fp is not None:
         raise ValueError("give beta or the costs, not both")
+    if cost_fp == cost_fn == 0:
+        raise ValueError("cost_fp and cost_fn are both 0, so every threshold is as good")
     thresholds, fp, tp = cuts(bins)
     negatives, positives = fp[-1], tp[-1]
     if not (negatives and positives):

@@ -113,6 +113,7 @@ def test_the_best_threshold_is_as_good_as_any_other(aim, merit):
     [
         ({"min_precision": 0.9}, "the most is 0.5"),
         ({"cost_fp": 1}, "together"),
+        ({"cost_fp": 0, "cost_fn": 0}, "both 0"),
         ({"beta": 1, "cost_fp": 1, "cost_fn": 1}, "not both"),
         ({"min_recall": 90}, "min_recall is 90"),
         ({"beta": -1}, "beta is -1"),

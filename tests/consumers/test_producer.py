@@ -279,3 +279,14 @@ def test_a_producer_loads_no_heavy_library():
 def test_a_bad_argument_is_refused_at_once(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         Producer(**options)
+
+
+def test_a_producer_at_the_publish_port_asks_whether_that_is_the_right_one(service, make_producer):
+    producer = make_producer(service.endpoints["publish"])
+    producer.log(**HIT)
+    wait_until(lambda: "is it the ingest port" in (producer.refusal or ""))
+
+
+def test_a_producer_says_why_it_cannot_be_pickled():
+    with Producer() as producer, pytest.raises(TypeError, match="make one in each process"):
+        pickle.dumps(producer)
