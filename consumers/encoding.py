@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from streameval._kernels.columns import by_class
+from streameval._kernels.columns import by_name, is_null, unix_seconds
 from streameval.monitor.events import Event
 
 from .columns import KEYED_FIELDS, pack, select
@@ -42,10 +42,6 @@ class UnsendableError(Exception):
     """One event cannot be put in a message."""
 
 
-def _seconds(times: Any) -> Any:
-    return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-
-
 def _plain(value: Any) -> Any:
     """Stand in for a value that msgspec does not know, as it knows no subclass of a scalar."""
     if (convert := _NUMPY_SCALARS.get(type(value))) is not None:
@@ -53,10 +49,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return float(value)
     if isinstance(value, np.datetime64):
-        return _seconds(value)
+        return unix_seconds(value)
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
-    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' two ways to write None
+    if is_null(value):
         return None
     if isinstance(value, datetime):
         return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
@@ -100,25 +96,14 @@ def as_columns(fields: Event, defaults: Event) -> Event:
     columns = Event()
     for name in Event.__struct_fields__:
         value, default = getattr(fields, name), getattr(defaults, name)
-        if name == "y_score":
-            value = by_class(value)
-        if name in KEYED_FIELDS and (keys := _keys(value)) is not None:
-            value = {key: _as_column(name, value[key]) for key in keys}
+        if name in KEYED_FIELDS and isinstance(value := by_name(name, value), Mapping):
+            value = {key: _as_column(name, column) for key, column in value.items()}
         else:
             value = default if value is None else _as_column(name, value)
         if default is not None and isinstance(value, list):
             value = [default if each is None else each for each in value]
         setattr(columns, name, value)
     return columns
-
-
-def _keys(value: Any) -> Iterable[Any] | None:
-    """The keys of a mapping, or the column names of an Arrow table or a data frame."""
-    if isinstance(value, Mapping):
-        return value.keys()
-    if not hasattr(type(value), "columns"):
-        return None
-    return list(getattr(value, "column_names", None) or value.columns)
 
 
 def _as_column(field: str, value: Any) -> Any:
@@ -142,7 +127,7 @@ def _as_column(field: str, value: Any) -> Any:
         if array.itemsize not in (4, 8):
             array = array.astype(np.float64)
     elif array.dtype.kind == "M":
-        array = _seconds(array)
+        array = unix_seconds(array)
     return array if array.ndim and array.dtype.kind in "biuf" else array.tolist()
 
 

@@ -9,6 +9,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from streameval._kernels.times import LATEST
 from streameval.accumulators.catalogue import METRICS
 from streameval.monitor.events import DEFAULT_NAME
 from streameval.monitor.settings import listed
@@ -58,7 +59,7 @@ def evaluate(
     seconds = None if every is None else parse_duration(every, "every")
     if seconds is not None:
         rows = E.refuse(rows, predicts & rows.ts.isNull(), "ts", "it is missing, so has no period")
-        dated = predicts & (F.abs("ts") <= E.LATEST)
+        dated = predicts & (F.abs("ts") <= LATEST)
         rows = rows.withColumn("period", F.when(dated, F.floor(F.col("ts") / seconds)))
     if joined:
         by_stream = all(E.has(side, "stream") for side in (df, labels) if side is not None)

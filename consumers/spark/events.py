@@ -10,15 +10,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from streameval._kernels.labels import MAX_NAME_BYTES
-from streameval._kernels.times import to_seconds
+from streameval._kernels.times import LATEST, to_seconds
 
 PREDICTION = ("y_pred", "y_score")
 VALUES = ("y_true", *PREDICTION, "weight")
 
 SCORED = ""
 """Stands for the null fate in `with_fates`."""
-
-LATEST = 1e11
 
 
 def read(

@@ -12,13 +12,13 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from streameval._kernels.reader import FARTHEST_AHEAD
 from streameval.monitor.events import DEFAULT_NAME
 
 from . import events as E
 from .folding import Problem, check
 from .totals import Settings
 
-_FARTHEST_AHEAD = 300
 _WAITS = "waits"
 
 
@@ -54,8 +54,8 @@ def _read(df: DataFrame, labels: DataFrame | None, settings: Settings) -> DataFr
     # In a stream this is the micro-batch's time, which Spark logs and gives again on a replay.
     events = events.withColumn("arrival", F.current_timestamp())
     now, stream = F.unix_micros("arrival") / 1e6, settings.stream
-    ahead = F.col("ts") > now + _FARTHEST_AHEAD
-    events = E.refuse(events, ahead, "ts", f"it is over {_FARTHEST_AHEAD} s ahead of now")
+    ahead = F.col("ts") > now + FARTHEST_AHEAD
+    events = E.refuse(events, ahead, "ts", f"it is over {FARTHEST_AHEAD} s ahead of now")
     events = E.refuse(events, events.stream != stream, "stream", f"this query holds {stream!r}")
     for column, field in {"model": "model", **dict.fromkeys(tags, "tags")}.items():
         events = E.refuse_unless_name(events, column, field)

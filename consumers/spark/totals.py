@@ -4,7 +4,6 @@ Adding a batch makes new totals, so those that are being published are always on
 """
 
 import math
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
@@ -14,11 +13,12 @@ import msgspec
 from streameval._kernels.boards import SEGMENT_BINS
 from streameval._kernels.steps import STEPS
 from streameval.accumulators import Accumulator, from_bytes
+from streameval.accumulators.envelope import Envelope
 from streameval.monitor.settings import parse_window
 
 from .folding import Problem
 
-_MAGIC, _VERSION = b"SEVS", 1
+_ENVELOPE = Envelope(b"SEVS", 1, "a query's totals")
 _LATEST_CAUSES = 10
 _CONFLICT = "a model has made a different prediction for an id that it had used"
 
@@ -123,17 +123,11 @@ class Totals(msgspec.Struct, frozen=True):
         return Cell(rows.to_bytes(), predicted, expired)
 
     def to_bytes(self) -> bytes:
-        """``SEVS``, a byte of version, MessagePack, and the CRC-32 of the MessagePack."""
-        body = msgspec.msgpack.encode(self)
-        return _MAGIC + bytes([_VERSION]) + body + zlib.crc32(body).to_bytes(4, "little")
+        return _ENVELOPE.seal(msgspec.msgpack.encode(self))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        if data[:4] == _MAGIC and data[4:5] > bytes([_VERSION]):
-            raise ValueError(f"they are in format version {data[4]}: upgrade streameval")
-        if data[:4] != _MAGIC or data[-4:] != zlib.crc32(data[5:-4]).to_bytes(4, "little"):
-            raise ValueError("they are damaged")
-        return msgspec.msgpack.decode(data[5:-4], type=cls)
+        return msgspec.msgpack.decode(_ENVELOPE.open(data), type=cls)
 
 
 def _interpret(

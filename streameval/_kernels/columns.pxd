@@ -49,3 +49,5 @@ cdef class Column:
 cpdef Column constant(value)
 cpdef Column column(str field, values, Py_ssize_t count=*)
 cpdef Column column_or_constant(str field, values, Py_ssize_t count)
+cpdef bint is_null(value) except -1
+cpdef unix_seconds(times)

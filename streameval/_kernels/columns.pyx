@@ -39,7 +39,7 @@ cdef class Column:
             self.items = tuple(array.tolist())
             return 0
         if kind == "M" and field == "ts":
-            array = (array.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+            array = unix_seconds(array)
         elif kind in "mM":
             raise Refused(f"{field} is a column of {array.dtype}", f"bad_{field}")
         elif kind not in "biuf" or not array.size:
@@ -90,7 +90,7 @@ cpdef Column column(str field, values, Py_ssize_t count=-1):
     if values is None:
         return ABSENT
     if field == "y_score":
-        values = by_class(values)
+        values = by_name(field, values)
     if field != "y_score" or not isinstance(values, Mapping):
         return _plain_column(field, values, count)
     cdef Column out = Column.__new__(Column)
@@ -130,7 +130,7 @@ cdef object _array_or_items(series):
     items = getattr(series, "to_pylist", None) or getattr(series, "to_list", None)
     if items is None or not (array.dtype.kind == "O" or array.dtype.kind == "f" and np.isnan(array).any()):
         return array
-    return [None if type(item).__name__ == "NAType" else item for item in items()]
+    return [None if is_null(item) else item for item in items()]
 
 
 cpdef Column column_or_constant(str field, values, Py_ssize_t count):
@@ -145,19 +145,29 @@ cdef bint _is_one_value(value) except -1:
     )
 
 
-def by_class(values):
-    """The columns of a data frame or of a column of structs, by name; anything else as it is."""
+cpdef bint is_null(value) except -1:
+    """None, or one of pandas' two ways to write it."""
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+cpdef unix_seconds(times):
+    """Of a numpy datetime, or an array of them."""
+    return (times.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+
+
+def by_name(str field, values):
+    """The columns of a data frame or of a column of structs, as a dict; anything else as it is."""
     if getattr(getattr(values, "dtype", None), "fields", None):
         names = getattr(values.dtype, "names", None)
         if not names:
             values = values.struct.unnest()
             names = values.columns
-        return {name: values[name] for name in names}
-    if not hasattr(type(values), "columns"):
+    elif hasattr(type(values), "columns"):
+        names = list(getattr(values, "column_names", None) or values.columns)
+        if len(set(names)) < len(names):
+            raise Refused(f"{field} names a column twice", f"bad_{field}")
+        if len(names) == 1 and field == "y_score":
+            return values[names[0]]  # one score a row, whatever its column is called
+    else:
         return values
-    names = list(getattr(values, "column_names", None) or values.columns)
-    if len(set(names)) < len(names):
-        raise Refused("y_score names a class twice in its columns", "bad_y_score")
-    if len(names) == 1:
-        return values[names[0]]
     return {name: values[name] for name in names}

@@ -23,4 +23,7 @@ cdef class Encoder:
     cdef Rows rows(self, Column y_true, Column y_pred, Column weight, Column y_score)
 
 
+cdef double LARGEST
+
+cdef double weight_from(str field, Value value) except? -1
 cdef double number(str field, Value value) except? -1

@@ -57,6 +57,13 @@ cdef double number(str field, Value value) except? -1:
     return _number(field, value)
 
 
+cdef double weight_from(str field, Value value) except? -1:
+    cdef double weight = _number(field, value)
+    if weight < 0:
+        raise bad(field, object_of(value), "a weight cannot be negative")
+    return weight
+
+
 cdef inline bint _is_vector(Column values) noexcept:
     return values.numbers != NULL and values.width < 0
 
@@ -109,9 +116,7 @@ cdef class Encoder:
             raise bad("y_pred", None, "a row needs a prediction")
         else:
             row.pred = self.decision(row)
-        row.weight = _number("weight", weight)
-        if row.weight < 0:
-            raise bad("weight", object_of(weight), "a weight cannot be negative")
+        row.weight = weight_from("weight", weight)
         return 0
 
     cdef int row(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1:

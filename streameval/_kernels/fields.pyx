@@ -4,7 +4,7 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DATA, PyUnicode_
 from libc.math cimport fabs, isnan
 from libc.stdint cimport int64_t
 
-from .columns cimport object_of
+from .columns cimport is_null, object_of
 from .ids cimport digest_of_integer, digest_of_text
 
 from uuid import UUID
@@ -73,9 +73,7 @@ cdef str tag_text(Value value):
     if type(given) is not str:
         if isinstance(given, np.generic):
             given = given.item()
-        if given is None or (isinstance(given, float) and isnan(given)):
-            return None
-        if type(given).__name__ in ("NAType", "NaTType"):  # pandas' ways to write None
+        if isnan(given) if isinstance(given, float) else is_null(given):
             return None
         if isinstance(given, bool):
             return "true" if given else "false"

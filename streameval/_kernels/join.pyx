@@ -16,6 +16,7 @@ from .pairing cimport CORRECTED, GIVEN_UP, LATE, PASSED_OVER, SETTLED
 from .records cimport GONE, SCORED, WAITING, Id, Prediction, set_state, state_of
 from .rows cimport Entry
 from .sums cimport require
+from .times cimport latest
 
 from .errors import Refused, shown
 
@@ -315,7 +316,7 @@ cdef class Join:
             row.truth = row.pred
             waits = self.scores_at_timeout or isnan(records.id_at(id).truth)
             require(
-                encoder.could_make(&row) and fabs(row.ts) <= 1e11 and self.boards.has_place(&place)
+                encoder.could_make(&row) and fabs(row.ts) <= latest and self.boards.has_place(&place)
                 and state_of(prediction) == (WAITING if waits else SCORED)
                 and (fabs(prediction.since) < 1e12 if waits else 0 <= prediction.since < self.boards.serial),
                 "a prediction is not valid",

@@ -2,6 +2,8 @@ from collections.abc import Iterable
 
 from .join import Join
 
+FARTHEST_AHEAD: int
+
 class Reader:
     def __init__(self, join: Join, default_model: str) -> None: ...
     def read_events(self, events: Iterable[object]) -> list[tuple[int, str, str]]: ...

@@ -24,7 +24,8 @@ from collections.abc import Mapping
 from .errors import Refused, bad, shown
 
 # Clocks differ; past this many seconds ahead, a time is a mistake.
-cdef double FARTHEST_AHEAD = 300
+FARTHEST_AHEAD = 300
+cdef double farthest_ahead = FARTHEST_AHEAD
 
 cdef object ONE = 1.0
 
@@ -269,7 +270,7 @@ cdef class Reader:
         row.ts = self.join.now
         if not is_absent(fields.ts):
             sent = seconds("ts", fields.ts)
-            if sent > self.join.now + FARTHEST_AHEAD:
+            if sent > self.join.now + farthest_ahead:
                 raise too_early(fields.ts, sent, self.join.now)
             row.ts = min(sent, self.join.now)
         if has_label:
@@ -316,7 +317,7 @@ cdef class Reader:
 
 
 cdef object too_early(Value given, double ts, double now):
-    why = f"{ts - now:,.0f} s ahead of now, and the most is {FARTHEST_AHEAD:.0f}"
+    why = f"{ts - now:,.0f} s ahead of now, and the most is {FARTHEST_AHEAD}"
     if abs(ts / 1000 - now) < abs(ts - now) / 2:
         why += "; is it in milliseconds?"
     return bad("ts", object_of(given), why)

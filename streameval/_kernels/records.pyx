@@ -6,7 +6,7 @@ prediction, and each prediction to the one before.
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
-from libc.math cimport NAN, isnan
+from libc.math cimport NAN
 
 from .codebook cimport MAX_CLASSES
 from .ids cimport *

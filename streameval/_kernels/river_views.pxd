@@ -16,7 +16,6 @@ cdef class NumberView(View):
     cdef int encode(self, y_true, y_pred, Row* row) except -1
 
 
-cdef double weight_from(w) except? -1
 cdef double real(str field, item) except? -1
 cdef bint is_positive(label, pos_val) except -1
 cdef bint is_no_prediction(y_pred) noexcept

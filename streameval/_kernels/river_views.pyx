@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, NAN, fabs, isnan, log1p
 from libc.string cimport memset
 
 from .columns cimport value_of
-from .encoders cimport number
+from .encoders cimport LARGEST, number, weight_from
 from .losses cimport binary_log_loss, surprise
 
 import warnings
@@ -20,7 +20,6 @@ import numpy as np
 
 from .errors import bad, shown
 
-cdef double LARGEST = 1e100
 # Worse than any real loss, yet finite when an ensemble adds up losses or multiplies by them.
 cdef double WORST_LOSS = 1e250
 WORST = WORST_LOSS
@@ -36,11 +35,8 @@ cdef object ZERO = 0, ONE = 1, UNIT = 1.0, TRUE = np.True_, FALSE = np.False_
 cdef tuple MUTABLE = (dict, list, np.ndarray)
 
 
-cdef double weight_from(w) except? -1:
-    cdef double weight = number("w", value_of(w))
-    if weight < 0:
-        raise bad("w", w, "a weight cannot be negative")
-    return weight
+cdef inline double read_weight(w) except? -1:
+    return 1 if w is UNIT else weight_from("w", value_of(w))
 
 
 cdef double real(str field, item) except? -1:
@@ -99,11 +95,11 @@ cdef class View:
 
     def update(self, y_true, y_pred, w=UNIT):
         """Counts one row. Bad input raises ValueError and changes nothing."""
-        self.count(y_true, y_pred, 1 if w is UNIT else weight_from(w), 1)
+        self.count(y_true, y_pred, read_weight(w), 1)
 
     def revert(self, y_true, y_pred, w=UNIT):
         """Takes back one earlier row, given as it was to `update`."""
-        cdef double weight = 1 if w is UNIT else weight_from(w)
+        cdef double weight = read_weight(w)
         self.require_held(y_true, y_pred, weight)
         self.count(y_true, y_pred, weight, -1)
 
@@ -277,7 +273,7 @@ cdef class Window:
     cdef inline int count(self, y_true, y_pred, w, int step) except -1:
         cdef double weight
         if self.view is not None:
-            weight = 1 if w is UNIT else weight_from(w)
+            weight = read_weight(w)
             # Someone may have changed the metric directly. Only a regression kernel, whose check
             # is slow, is safe to take back a row that it lacks.
             if step < 0 and not isinstance(self.view, (Errors, Surprises)):

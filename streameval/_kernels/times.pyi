@@ -1,1 +1,3 @@
+LATEST: float
+
 def to_seconds(field: str, value: object) -> float: ...

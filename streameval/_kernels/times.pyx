@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs, isfinite
 
-from .columns cimport object_of, value_of
+from .columns cimport object_of, unix_seconds, value_of
 from .encoders cimport number
 
 from datetime import UTC, datetime
@@ -12,7 +12,8 @@ import numpy as np
 from .errors import bad
 
 # The year 5138 in seconds, and 1973 in milliseconds.
-cdef double LATEST = 1e11
+LATEST = 1e11
+cdef double latest = LATEST
 
 
 cdef double seconds(str field, Value value) except? -1:
@@ -27,7 +28,7 @@ cdef double seconds(str field, Value value) except? -1:
             raise bad(field, given, "expected Unix seconds, a datetime or ISO 8601 text")
         else:
             ts = number(field, value)
-    if not fabs(ts) <= LATEST:
+    if not fabs(ts) <= latest:
         why = "too large for Unix seconds; is it in milliseconds?" if isfinite(ts) else "not a time"
         raise bad(field, object_of(value), why)
     return ts
@@ -35,7 +36,7 @@ cdef double seconds(str field, Value value) except? -1:
 
 cdef double _moment(str field, given) except? -1:
     if isinstance(given, np.datetime64):
-        return (given.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+        return unix_seconds(given)
     try:
         moment = given
         if isinstance(given, str):

@@ -1,19 +1,17 @@
 """The byte format of an accumulator.
 
-``SEVA``, one byte of version, a MessagePack body, and the CRC-32 of all that, little-endian. The
-body is one of the records below. Equal state has equal bytes. The types here check a record's
-shape, and the kernel that loads it checks its numbers.
+One of the records below, as MessagePack, in an envelope. Equal state has equal bytes. The types
+here check a record's shape, and the kernel that loads it checks its numbers.
 """
 
-import zlib
 from typing import Annotated, Any
 
 import msgspec
 
 from streameval._kernels.labels import Label
+from streameval.accumulators.envelope import Envelope
 
-_MAGIC = b"SEVA"
-_VERSION = 1
+_ENVELOPE = Envelope(b"SEVA", 1, "a streameval accumulator")
 
 _Sum = tuple[bytes, int]  # a little-endian signed integer, and its power of two
 _Tally = tuple[int, _Sum, _Sum]  # rows; total weight less rows; total squared weight less rows
@@ -52,30 +50,15 @@ _DECODER = msgspec.msgpack.Decoder(Binary | Multiclass | Regression)
 
 def encode(task: str, settings: dict[str, Any], max_bins: int, state: Any) -> bytes:
     record = _RECORDS[task](max_bins, state, **settings)
-    data = _MAGIC + bytes([_VERSION]) + msgspec.msgpack.encode(record)
-    return data + _checksum(data)
+    return _ENVELOPE.seal(msgspec.msgpack.encode(record))
 
 
 def decode(data: bytes | bytearray | memoryview) -> tuple[str, dict[str, Any], int, Any]:
     """The arguments that `encode` was given."""
-    view = memoryview(data).cast("B")
-    if view[:4] != _MAGIC or len(view) < 9:
-        raise ValueError("these bytes are not a streameval accumulator")
-    if view[4] != _VERSION:
-        raise ValueError(
-            f"this accumulator is in format version {view[4]}, and this streameval reads "
-            f"version {_VERSION}: upgrade streameval"
-        )
-    if view[-4:] != _checksum(view[:-4]):
-        raise ValueError("damaged state: its checksum is wrong")
     try:
-        record = _DECODER.decode(view[5:-4])
+        record = _DECODER.decode(_ENVELOPE.open(data))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(f"damaged state: {error}") from None
     settings = msgspec.structs.asdict(record)
     max_bins, state = settings.pop("max_bins"), settings.pop("state")
     return record.__struct_config__.tag, settings, max_bins, state
-
-
-def _checksum(data: bytes | memoryview) -> bytes:
-    return zlib.crc32(data).to_bytes(4, "little")

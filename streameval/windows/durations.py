@@ -7,14 +7,15 @@ from numbers import Real
 import numpy as np
 
 from streameval._kernels.errors import shown
+from streameval._kernels.times import LATEST
 
 Duration = str | float | timedelta
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _TEXT = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+) ?(ms|[smhdw])?")
 
-# Steps of a shorter period could not be told apart in a double, and no time is later than 1e11.
-_SHORTEST, _LONGEST = 0.001, 1e11
+# Steps of a shorter period could not be told apart in a double.
+_SHORTEST = 0.001
 
 
 def parse_duration(value: Duration, setting: str = "the duration") -> float:
@@ -29,7 +30,7 @@ def parse_duration(value: Duration, setting: str = "the duration") -> float:
             seconds = float(match[1]) * _UNITS[match[2] or "s"]
     elif isinstance(value, Real) and not isinstance(value, bool):
         seconds = value
-    if seconds is None or not _SHORTEST <= seconds <= _LONGEST:
+    if seconds is None or not _SHORTEST <= seconds <= LATEST:
         raise ValueError(
             f"{setting} is {shown(value)}: expected a duration of 1ms or more, "
             "such as 0.5s, 5m, 1h or 7d"

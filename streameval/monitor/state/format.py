@@ -20,6 +20,7 @@ import msgspec
 from streameval._kernels.fifo import Fifo
 from streameval._kernels.join import Join
 from streameval._kernels.labels import Label, canonical
+from streameval._kernels.times import LATEST
 from streameval.accumulators import Accumulator
 from streameval.monitor.settings import MAX_TAGS, Settings
 
@@ -148,7 +149,7 @@ def read_head(parts: Parts) -> Head:
             f"{VERSION}: upgrade streameval"
         )
     head = decode(data, Head)
-    times_fit = all(t == -float("inf") or abs(t) <= 1e11 for t in (head.now, head.resumed))
+    times_fit = all(t == -float("inf") or abs(t) <= LATEST for t in (head.now, head.resumed))
     if not (times_fit and 0 <= head.downtime <= 2e11 and len(head.tags) <= MAX_TAGS):
         raise damaged("its times or tags are out of range")
     tags = [tag for tag, _ in head.tags if tag is not None]

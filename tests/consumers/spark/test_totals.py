@@ -49,5 +49,5 @@ def test_stored_totals_come_back_whole_or_not_at_all():
     for damaged in (b"", data[:-1], data[:40] + b"\xff" + data[41:]):
         with pytest.raises(ValueError, match="damaged"):
             Totals.from_bytes(damaged)
-    with pytest.raises(ValueError, match="version 2: upgrade"):
+    with pytest.raises(ValueError, match=r"version 2, .* upgrade"):
         Totals.from_bytes(data[:4] + b"\x02" + data[5:])

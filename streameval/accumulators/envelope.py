@@ -1,0 +1,34 @@
+"""What goes around stored bytes: four bytes of kind, one of version, the body, and the CRC-32 of
+all that, little-endian."""
+
+import zlib
+from typing import NamedTuple
+
+
+class Envelope(NamedTuple):
+    magic: bytes
+    version: int
+    holds: str
+    """What is inside, for a message."""
+
+    def seal(self, body: bytes) -> bytes:
+        data = self.magic + bytes([self.version]) + body
+        return data + _checksum(data)
+
+    def open(self, data: bytes | bytearray | memoryview) -> memoryview:
+        """The body, or ValueError."""
+        view = memoryview(data).cast("B")
+        if view[:4] != self.magic or len(view) < 9:
+            raise ValueError(f"these bytes are damaged, or are not {self.holds}")
+        if view[4] != self.version:
+            raise ValueError(
+                f"these bytes are in format version {view[4]}, and this streameval reads "
+                f"version {self.version}: upgrade streameval"
+            )
+        if view[-4:] != _checksum(view[:-4]):
+            raise ValueError("damaged state: its checksum is wrong")
+        return view[5:-4]
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(4, "little")
