@@ -7,7 +7,7 @@ from contextlib import suppress
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
-from .security import ClientKeys, use_keys
+from .keys import ClientKeys, use_keys
 from .sockets import NO_WAIT, Socket, new_socket
 
 _RETRY_SECONDS = 0.5

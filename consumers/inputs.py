@@ -11,7 +11,7 @@ import zmq
 from msgspec.json import encode
 
 from .connection import Connection
-from .security import ClientKeys
+from .keys import ClientKeys
 from .sockets import HAS_MORE, NO_WAIT, Context, Socket, new_socket, receive_frames, send_pair
 from .store import Store
 from .store.entries import Batch, Lost, Messages

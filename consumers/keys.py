@@ -11,6 +11,8 @@ import zmq
 from zmq.auth.certs import load_certificate
 from zmq.utils import z85
 
+from .sockets import Socket
+
 logger = logging.getLogger(__name__)
 
 PUBLIC_SUFFIX = ".key"
@@ -29,6 +31,7 @@ class Key:
 
 
 KeySource = str | os.PathLike[str] | Key
+ClientKeys = tuple[Key, Key] | tuple[None, None]
 
 
 def create_pair(name: str) -> tuple[Path, Path]:
@@ -78,6 +81,25 @@ def read_public(setting: str, source: KeySource) -> Key:
             f" give the {PUBLIC_SUFFIX} file"
         )
     return key
+
+
+def client_keys(key: KeySource | None, server_key: KeySource | None) -> ClientKeys:
+    """Read a client's own key and its server's, or neither. Raises ``ValueError``."""
+    if key is None and server_key is None:
+        return None, None
+    if key is None or server_key is None:
+        raise ValueError(
+            "key and server_key go together: the client's secret key and the service's public one"
+        )
+    return read_secret("key", key), read_public("server_key", server_key)
+
+
+def use_keys(socket: Socket, key: KeySource | None, server_key: KeySource | None) -> None:
+    """Before a socket connects, have it speak only to the holder of ``server_key``, if given."""
+    own, server = client_keys(key, server_key)
+    if own is not None and server is not None:
+        socket.curve_publickey, socket.curve_secretkey = own.public, own.secret
+        socket.curve_serverkey = server.public
 
 
 def _read(setting: str, source: str | os.PathLike[str]) -> Key:

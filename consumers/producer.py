@@ -19,9 +19,8 @@ from .encoding import (
     encode_columns,
     wide_id_as_text,
 )
-from .keys import KeySource
+from .keys import KeySource, client_keys
 from .outbox import DeliveryError, Outbox
-from .security import client_keys
 from .sender import Sender
 from .sockets import check_endpoint
 from .wire import INGEST_ENDPOINT

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import zmq
 
-from .keys import PUBLIC_SUFFIX, Key, KeySource, read_public, read_secret
+from .keys import PUBLIC_SUFFIX, ClientKeys, KeySource, read_public, read_secret
 from .reporting import printable
 from .sockets import Context, Socket, bind
 
@@ -26,27 +26,6 @@ REVIEW_SECONDS = 1.0
 
 _QUIET_SECONDS = 10.0
 _REBIND_SECONDS = 10.0
-
-ClientKeys = tuple[Key, Key] | tuple[None, None]
-
-
-def client_keys(key: KeySource | None, server_key: KeySource | None) -> ClientKeys:
-    """Read a client's own key and its server's, or neither. Raises ``ValueError``."""
-    if key is None and server_key is None:
-        return None, None
-    if key is None or server_key is None:
-        raise ValueError(
-            "key and server_key go together: the client's secret key and the service's public one"
-        )
-    return read_secret("key", key), read_public("server_key", server_key)
-
-
-def use_keys(socket: Socket, key: KeySource | None, server_key: KeySource | None) -> None:
-    """Before a socket connects, have it speak only to the holder of ``server_key``, if given."""
-    own, server = client_keys(key, server_key)
-    if own is not None and server is not None:
-        socket.curve_publickey, socket.curve_secretkey = own.public, own.secret
-        socket.curve_serverkey = server.public
 
 
 class Guard:

@@ -17,9 +17,9 @@ import zmq
 
 from .connection import Connection
 from .decoding import UNREADABLE
+from .keys import ClientKeys
 from .outbox import Outbox, logger
 from .reporting import ThrottledLog, printable
-from .security import ClientKeys
 from .sockets import NO_WAIT, TICK, Context, Socket, new_socket, send_pair
 from .wire import MAX_MESSAGE_BYTES, MAX_UNACKNOWLEDGED, Header, Reply
 

@@ -15,8 +15,7 @@ from streameval.monitor import check_name
 
 from .connection import Connection
 from .decoding import UNREADABLE
-from .keys import KeySource
-from .security import client_keys
+from .keys import KeySource, client_keys
 from .sockets import TICK, Context, check_endpoint, new_socket, receive_frames
 from .wire import ALERT_TOPIC, PUBLISH_ENDPOINT, SNAPSHOT_TOPIC, STATUS_TOPIC, topic_part
 

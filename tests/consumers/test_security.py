@@ -12,8 +12,8 @@ import zmq
 import zmq.auth
 
 from streameval.consumers import Producer, Service, Subscriber
-from streameval.consumers.keys import create_pair, read_public
-from streameval.consumers.security import Guard, use_keys
+from streameval.consumers.keys import create_pair, read_public, use_keys
+from streameval.consumers.security import Guard
 from streameval.consumers.sockets import bind
 
 from .support import FREE, HIT, PATIENCE, wait_until
