@@ -91,7 +91,7 @@ VECTORISED int multiply_exactly(const double *restrict a, const double *restrict
         high[i] = a[i] * b[i];
         low[i] = __builtin_fma(a[i], b[i], -high[i]);
         double size = fabs(high[i]);
-        wild |= (size > 0x1p1000) | ((size < 0x1p-900) & (a[i] != 0) & (b[i] != 0)) ? -1LL : 0;
+        wild |= ((size > 0x1p1000) | ((size < 0x1p-900) & (a[i] != 0) & (b[i] != 0))) ? -1LL : 0;
     }
     return !wild;
 }

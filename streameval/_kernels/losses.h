@@ -78,7 +78,7 @@ VECTORISED int regression_terms(const double *restrict truth, const double *rest
         relative[i] = truth[i] != 0 ? share : 0.0;
         fourth[i] = fourth_power(size);
         zeros += truth[i] == 0 ? 1LL : 0;
-        wild |= (size > 0x1p200) | ((size < 0x1p-200) & (size != 0)) | (relative[i] > 0x1p900) ? -1LL : 0;
+        wild |= ((size > 0x1p200) | ((size < 0x1p-200) & (size != 0)) | (relative[i] > 0x1p900)) ? -1LL : 0;
     }
     return wild ? -1 : zeros;
 }
