@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from streameval._kernels.errors import Refused, bad
 from streameval._kernels.labels import MAX_NAME_BYTES
+from streameval._kernels.times import LATEST
 
 from . import spelling
 from .fields import Found
@@ -125,7 +126,7 @@ class Query:
     def _time(self, column: Column, time_format: str | None) -> None:
         self._values["ts"] = spelling.seconds(self._source, column, time_format, self._mark)
         given = f"{spelling.text(column)} IS NOT NULL"
-        fails = f"CASE WHEN ts IS NULL THEN {given} ELSE NOT abs(ts) <= 1e11 END"
+        fails = f"CASE WHEN ts IS NULL THEN {given} ELSE NOT abs(ts) <= {LATEST} END"
         self._check("ts", column, fails, "" if time_format else "its format is not known")
 
     def _name(self, field: str, name: str, column: Column) -> None:

@@ -7,7 +7,10 @@ file that has only one decides for the file, and the values that disagree with i
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from streameval._kernels.errors import shown
+
 from .sources import Column, Source
+from .workspace import InputError
 
 TIME_UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 TIME_FORMATS = (*TIME_UNITS, "excel", "dmy", "mdy")
@@ -145,11 +148,29 @@ def _date_order(source: Source, cell: str) -> str | None:
     over_12 = r"(1[3-9]|[23]\d)"
     day_first, month_first = rf"{over_12}[-/.]\d\d?", rf"\d\d?[-/.]{over_12}"
     # A file of other spellings is read to its end, so one test turns its rows away.
-    return _first_vote(
+    order = _first_vote(
         source,
         rf"""CASE WHEN regexp_matches({cell}, '^({day_first}|{month_first})[-/.]\d\d')
             THEN if(regexp_matches({cell}, '^{day_first}'), 'dmy', 'mdy') END""",
     )
+    if order == "dmy":
+        _check_year_is_last(source, cell)
+    return order
+
+
+def _check_year_is_last(source: Source, cell: str) -> None:
+    """26-03-01 and 26-03-02 are more likely two days running than one day in 2001 and 2002."""
+    date = r"^(\d\d)[-/.]\d\d[-/.](\d\d)(\D|$)"
+    first, last = (f"regexp_extract({cell}, '{date}', {group})" for group in (1, 2))
+    found = source.space.first(
+        f"SELECT min({cell}) FROM {source.table} WHERE regexp_matches({cell}, '{date}') "
+        f"HAVING count(DISTINCT {first}) < count(DISTINCT {last}) AND max({last}) <= '31'"
+    )
+    if found:
+        raise InputError(
+            f"{source.name} has dates such as {shown(found[0])}, where the day or the year may be "
+            "first: give --time-format dmy, or a pattern such as %y-%m-%d"
+        )
 
 
 def _first_vote(source: Source, vote: str) -> str | None:
