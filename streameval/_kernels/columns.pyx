@@ -1,6 +1,7 @@
 """A column of a batch, whatever container it came in, read one row at a time."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 
 from .sums cimport all_within
 
@@ -12,6 +13,17 @@ from .errors import Refused, bad
 
 # Larger integers, such as ids, may change on becoming doubles.
 cdef double WHOLE = 2.0**53 - 1
+
+cdef object ndarray = np.ndarray, ascontiguousarray = np.ascontiguousarray, FLOAT64 = np.dtype(float)
+
+
+cdef const void* address_of(array) except NULL:
+    """Of a contiguous array's data, for as long as the array is held."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef const void* address = view.buf
+    PyBuffer_Release(&view)
+    return address
 
 
 cdef object object_of(Value value):
@@ -35,7 +47,7 @@ cdef class Column:
             raise Refused(f"{field} has shape {array.shape}: expected one column", f"bad_{field}")
         self.count = len(array)
         kind = array.dtype.kind
-        if np.ma.is_masked(array) or (kind == "b" and field in ("tags", "id", "ts")):
+        if (type(array) is not ndarray and np.ma.is_masked(array)) or (kind == "b" and field in ("tags", "id", "ts")):
             self.items = tuple(array.tolist())
             return 0
         if kind == "M" and field == "ts":
@@ -46,12 +58,14 @@ cdef class Column:
             self.items = tuple(array.tolist())
             return 0
         self.floats = kind == "f"
-        doubles = np.require(array, float, "CA")
-        cdef const double[::1] flat = doubles.reshape(-1)
-        if kind in "iu" and array.itemsize == 8 and not all_within(&flat[0], flat.shape[0], -WHOLE, WHOLE):
+        doubles = ascontiguousarray(array, FLOAT64)
+        if not doubles.flags.aligned:
+            doubles = doubles.copy()
+        cdef const double* numbers = <const double*>address_of(doubles)
+        if kind in "iu" and array.itemsize == 8 and not all_within(numbers, array.size, -WHOLE, WHOLE):
             self.items = tuple(array.tolist())
             return 0
-        self.array, self.numbers = doubles, &flat[0]
+        self.array, self.numbers = doubles, numbers
         if array.ndim == 2:
             self.width = array.shape[1]
         return 0
@@ -89,9 +103,10 @@ cpdef Column column(str field, values, Py_ssize_t count=-1):
     """Reads a list, array, series or iterable, which has `count` rows unless that is -1."""
     if values is None:
         return ABSENT
-    if field == "y_score":
-        values = by_name(field, values)
-    if field != "y_score" or not isinstance(values, Mapping):
+    if field != "y_score" or type(values) is list:
+        return _plain_column(field, values, count)
+    values = by_name(field, values)
+    if type(values) is ndarray or not isinstance(values, Mapping):
         return _plain_column(field, values, count)
     cdef Column out = Column.__new__(Column)
     out.width = -1
@@ -102,12 +117,12 @@ cpdef Column column(str field, values, Py_ssize_t count=-1):
 cdef Column _plain_column(str field, values, Py_ssize_t count):
     cdef Column out = Column.__new__(Column)
     out.width = -1
-    if type(values) is not list and type(values) is not np.ndarray:
+    if type(values) is not list and type(values) is not ndarray:
         if _is_one_value(values) or isinstance(values, (Mapping, set, frozenset)):
             raise bad(field, values, "expected a column of values")
         if hasattr(values, "__array__"):
             values = _array_or_items(values)
-    if isinstance(values, np.ndarray):
+    if isinstance(values, ndarray):
         out._read_array(field, values)
     else:
         # Copied, as the caller's list might change while its items are borrowed.
@@ -139,7 +154,7 @@ cpdef Column column_or_constant(str field, values, Py_ssize_t count):
 
 cdef bint _is_one_value(value) except -1:
     return (
-        isinstance(value, (str, bytes, bytearray))
+        isinstance(value, (float, str, bytes, bytearray))
         or not (hasattr(value, "__iter__") or hasattr(value, "__array__"))
         or getattr(value, "ndim", 1) == 0
     )
