@@ -96,8 +96,8 @@ HOT void skim(Lanes *total, Lanes *term) {
 }
 
 /* Adds the fourth powers and the relative errors, 44 bits at a time, and counts targets of 0. */
-HOT int add_derived(const double *truth, const double *errors, int n, Sizes target, Sizes error,
-                    Sum *sums, int *zeros) {
+HOT int add_derived(const double *truth, const double *pred, const double *errors, int n,
+                    Sizes target, Sizes error, Sum *sums, int *zeros) {
     const int power = 4 * error.top - 44, share = error.top - target.low - 44;
     const Lanes zero = {0};
     Lanes powers = zero + rounder(power), more_powers = zero + rounder(power - 44), last_powers = zero;
@@ -105,6 +105,8 @@ HOT int add_derived(const double *truth, const double *errors, int n, Sizes targ
     Bits minus_zeros = {0};
     for (int i = 0; i < n; i += LANES) {
         Lanes e = LANES_AT(errors, i), t = LANES_AT(truth, i);
+        /* The longest loop has time to fetch the next block. */
+        __builtin_prefetch(truth + n + i), __builtin_prefetch(pred + n + i);
         Bits is_zero = t == zero;
         Lanes relative = (Lanes)((Bits)SIZE_OF(e / t) & ~is_zero);
         Lanes fourth = (Lanes)((Bits)((e * e) * (e * e)) & FOURTH_POWER_BITS);
@@ -136,6 +138,6 @@ FUSED VECTORISED int add_alike_rows(const double *truth, const double *pred, int
     if (!are_alike(target) || !are_alike(error)) return 0;
     TRY(add_moments(truth, n, target.top, sums + TARGET, sums + TARGET_SQUARED, NULL));
     TRY(add_moments(errors, n, error.top, sums + ERROR, sums + ERROR_SQUARED, sums + ABSOLUTE));
-    TRY(add_derived(truth, errors, n, target, error, sums, zeros));
+    TRY(add_derived(truth, pred, errors, n, target, error, sums, zeros));
     return 1;
 }

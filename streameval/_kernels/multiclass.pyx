@@ -129,18 +129,10 @@ cdef class MulticlassKernel(Kernel):
                 self.rank(row.entries[i], row.truth, row.weight)
         return 0
 
-    def update_many(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
-        """Counts columns of rows: lists, arrays or series. One bad row refuses them all."""
-        if not (y_score is None and type(weight) is float and weight == 1 and self.add_pairs(y_true, y_pred)):
-            Kernel.update_many(self, y_true, y_pred, weight, y_score=y_score)
-
-    cdef bint add_pairs(self, y_true, y_pred) except -1:
-        """Counts two arrays of small integers into a dense matrix, and looks up each class once
-        rather than in every row. False, with nothing added, for any other columns."""
-        for values in (y_true, y_pred):
-            if type(values) is not np.ndarray or values.ndim != 1 or values.dtype.kind not in "iu":
-                return False
-        if not len(y_true) == len(y_pred) > FEW * FEW:
+    cdef bint add_arrays(self, y_true, y_pred) except -1:
+        """Counts small integers into a dense matrix, and looks up each class once rather than in
+        every row."""
+        if y_true.dtype.kind not in "iu" or y_pred.dtype.kind not in "iu":
             return False
         cdef const int64_t[::1] truths = np.require(y_true, np.int64, "CA")
         cdef const int64_t[::1] preds = np.require(y_pred, np.int64, "CA")
@@ -163,7 +155,7 @@ cdef class MulticlassKernel(Kernel):
                         codes[truth] = self._encoder.codebook.code_of_number("y_true", truth)
                         codes[pred] = self._encoder.codebook.code_of_number("y_pred", pred)
         except Refused:
-            return False  # to be found again, with its row
+            return False
         self._encoder.guard.wait()
         self.make_room()
         for truth in range(bits + 1):

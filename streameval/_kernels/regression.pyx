@@ -8,6 +8,8 @@ difference is still exactly 1.
 from libc.math cimport INFINITY, fabs, isinf
 from libc.stdint cimport int64_t
 
+from .columns cimport Column, column
+from .encoders cimport LARGEST
 from .losses cimport fourth_power_term, regression_terms
 from .rows cimport Row, Rows
 from .sinks cimport Kernel
@@ -74,19 +76,50 @@ cdef class RegressionKernel(Kernel):
             return self.count(row, 1)
         return self.count(row, row.weight) if row.weight else 0
 
+    cdef bint add_arrays(self, y_true, y_pred) except -1:
+        cdef Column truths = column("y_true", y_true), preds = column("y_pred", y_pred)
+        if truths.numbers == NULL or preds.numbers == NULL:
+            return False
+        cdef Rows rows = Rows(truths.count)
+        cdef RegressionKernel apart = self._spawn()
+        cdef Py_ssize_t start = 0
+        cdef int n
+        rows.truth, rows.pred = truths.numbers, preds.numbers
+        with nogil:
+            while start < rows.count:
+                n = min(rows.count - start, BLOCK)
+                # Rows that are alike are in range, too.
+                if not apart.add_alike(rows, start, n):
+                    if not (
+                        all_within(rows.truth + start, n, -LARGEST, LARGEST)
+                        and all_within(rows.pred + start, n, -LARGEST, LARGEST)
+                    ):
+                        return False
+                    apart.add_rows(rows, start, start + n)
+                start += n
+        self._encoder.guard.wait()
+        self._absorb(apart)
+        return True
+
+    cdef bint add_alike(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
+        cdef int zeros = 0
+        if rows.weight != NULL or n % LANES:
+            return False
+        if not allocated(add_alike_rows(rows.truth + start, rows.pred + start, n, self.sums, &zeros)):
+            return False
+        self.n += n
+        self.weighed.rows += n
+        self.nonzero.rows += n - zeros
+        return True
+
     cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
+        if self.add_alike(rows, start, n):
+            return True
         cdef const double* truth = rows.truth + start
         cdef const double* weights = rows.weight + start if rows.weight != NULL else NULL
         cdef double[BLOCK] error, absolute, relative, fourth, kept
-        cdef int i, zeros = 0, kept_count = 0
-        if weights == NULL and n % LANES == 0 and allocated(
-            add_alike_rows(truth, rows.pred + start, n, self.sums, &zeros)
-        ):
-            self.n += n
-            self.weighed.rows += n
-            self.nonzero.rows += n - zeros
-            return True
-        zeros = regression_terms(truth, rows.pred + start, error, absolute, relative, fourth, n)
+        cdef int i, kept_count = 0
+        cdef int zeros = regression_terms(truth, rows.pred + start, error, absolute, relative, fourth, n)
         if zeros < 0:
             return False
         self.n += n

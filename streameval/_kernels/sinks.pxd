@@ -12,6 +12,7 @@ cdef class Sink:
 
     cdef int add(self, const Row* row) except -1
     cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1
+    cdef bint add_arrays(self, y_true, y_pred) except -1
     cdef int relabel(self, const Row* row, double truth) except -1
     cpdef set _codes(self)
 

@@ -8,6 +8,8 @@ from .guard cimport Guard
 from .rows cimport get_row
 from .sums cimport BLOCK, all_within, require
 
+from numpy import ndarray
+
 from .codebook import TooManyClasses
 from .errors import bad
 
@@ -23,6 +25,11 @@ cdef class Sink:
             get_row(rows, at, &row)
             self.add(&row)
         return 0
+
+    cdef bint add_arrays(self, y_true, y_pred) except -1:
+        """Checks and counts two long arrays in one pass over them. False, with nothing added, to
+        leave them to the encoder, which also says what is wrong with them."""
+        return False
 
     cdef int relabel(self, const Row* row, double truth) except -1:
         """Changes the truth of a row that was added, if it is still held."""
@@ -77,6 +84,12 @@ cdef class Sink:
 
     def update_many(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
         """Counts columns of rows: lists, arrays or series. One bad row refuses them all."""
+        if (
+            y_score is None and type(weight) is float and weight == 1
+            and type(y_true) is type(y_pred) is ndarray and y_true.ndim == y_pred.ndim == 1
+            and len(y_true) == len(y_pred) > SHORT_RUN and self.add_arrays(y_true, y_pred)
+        ):
+            return
         cdef Rows rows = self.encode_many(y_true, y_pred, weight, y_score)
         with self._encoder.guard:
             self.add_run(rows, 0, rows.count)

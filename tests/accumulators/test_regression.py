@@ -164,3 +164,25 @@ def test_a_block_has_the_bits_of_its_rows_at_every_edge_of_the_vector_sums(kind)
             for pair in zip(y_true.tolist(), y_pred.tolist(), strict=True):
                 singly.update(*pair)
             assert together == singly
+
+
+@pytest.mark.parametrize("field", ["y_true", "y_pred"])
+@pytest.mark.parametrize("value", [math.nan, -math.nan, math.inf, -1.1e100])
+@pytest.mark.parametrize("row", [0, 4095, 4100])
+def test_one_bad_value_in_a_long_array_refuses_it_all(field, value, row):
+    metrics, columns = RegressionMetrics(), {"y_true": np.ones(4101), "y_pred": np.ones(4101)}
+    columns[field][row] = value
+    with pytest.raises(ValueError, match=f"row {row}: {field}"):
+        metrics.update_many(**columns)
+    assert metrics == RegressionMetrics()
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64])
+def test_long_arrays_with_blocks_of_every_kind_have_the_bits_of_their_rows(dtype):
+    rng = np.random.default_rng(0)
+    y_true, y_pred = rng.normal(0, 1000, (2, 5003))
+    y_true[600], y_pred[2000], y_true[3000:3600] = 1e15, 1e-30, 0
+    y_true, y_pred = y_true.astype(dtype), y_pred.astype(dtype)
+    metrics = RegressionMetrics()
+    metrics.update_many(y_true, y_pred)
+    assert metrics == accumulate("regression", rows_of(y_true=y_true, y_pred=y_pred))
