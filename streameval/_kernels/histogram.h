@@ -214,16 +214,19 @@ HOT int histogram_bin(Histogram *h, uint64_t key) {
     return RARELY(!slot) ? histogram_open_bin(h, key) : slot - 1;
 }
 
+HOT void bin_count(Bin *bin, double score, int positive) {
+    score += 0.0;  /* -0.0 becomes 0.0 */
+    bin->low = score < bin->low ? score : bin->low;
+    bin->high = score > bin->high ? score : bin->high;
+    bin->rows[positive]++;
+}
+
 /* `key` is score_key(score), and `weight` is over 0. */
 HOT int histogram_add(Histogram *h, uint64_t key, double score, int positive, double weight) {
     if (RARELY(weight != 1.0 && !h->weights)) TRY(histogram_start_weights(h));
     int index = histogram_bin(h, key >> h->shift);
     TRY(index);
-    Bin *bin = h->bins + index;
-    score += 0.0;  /* -0.0 becomes 0.0 */
-    bin->low = score < bin->low ? score : bin->low;
-    bin->high = score > bin->high ? score : bin->high;
-    bin->rows[positive]++;
+    bin_count(h->bins + index, score, positive);
     if (h->weights) weight_add(&h->weights[index][positive], weight);
     return RARELY(h->count > h->limit) ? histogram_tidy(h, 0) : 0;
 }
@@ -237,8 +240,16 @@ COLD int histogram_add_block(Histogram *h, const double *scores, const double *t
                              const double *weights, int n) {
     uint64_t keys[BLOCK];
     score_keys(scores, keys, n);
-    for (int i = 0; i < n; i++)
-        TRY(histogram_add(h, keys[i], scores[i], truth[i] != 0, weights ? weights[i] : 1.0));
+    for (int i = 0; i < n; i++) {
+        /* A row that finds its bin changes nothing else, so a copy can stay in registers. */
+        const Histogram fixed = *h;
+        for (; i < n && !weights && !fixed.weights && fixed.slots; i++) {
+            int slot = *histogram_slot(&fixed, keys[i] >> fixed.shift);
+            if (RARELY(!slot)) break;
+            bin_count(fixed.bins + slot - 1, scores[i], bits_of(truth[i]) >> 52 & 1);
+        }
+        if (i < n) TRY(histogram_add(h, keys[i], scores[i], truth[i] != 0, weights ? weights[i] : 1.0));
+    }
     return 0;
 }
 
