@@ -89,7 +89,6 @@ COLD int index_resize(Index *index, size_t size) {
     Index old = *index;
     uint64_t *slots = PyMem_RawCalloc(size, sizeof *slots);
     if (!slots) return -1;
-    ask_for_huge_pages(slots, size * sizeof *slots);
     index->slots = slots;
     index->size = size;
     for (size_t at = 0; at < old.size; at++)

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/mman.h>
 
 /* A VECTORISED function is built twice, and the loader picks the AVX2 build where the processor
  * has it. Both give the same bits. Elsewhere the one plain build is vectorised for the baseline. */
@@ -46,12 +45,4 @@ HOT double double_of(uint64_t bits) {
     double x;
     memcpy(&x, &bits, sizeof x);
     return x;
-}
-
-/* For a large table that is read at random, where finding a small page costs as much as the read. */
-static inline void ask_for_huge_pages(void *block, size_t size) {
-#ifdef MADV_HUGEPAGE
-    const uintptr_t huge = 2 << 20, start = ((uintptr_t)block + huge - 1) & -huge;
-    if (size >= 2 * huge) madvise((void *)start, ((uintptr_t)block + size - start) & -huge, MADV_HUGEPAGE);
-#endif
 }

@@ -8,6 +8,13 @@ cdef enum:
     STEPS_IN_PERIOD = 60
 
 
+cdef class Span:
+    cdef int64_t first, last
+    cdef Kernel total
+    cdef int64_t read     # the number of the latest read that was of it
+    cdef double next_due  # when to merge the span that follows it; 0 until that is asked for
+
+
 cdef class Steps(Sink):
     cdef readonly double period
     cdef public int64_t too_old  # rows that were older than the period when `update` got them
@@ -17,10 +24,12 @@ cdef class Steps(Sink):
     cdef readonly int64_t _first_kept
     cdef public int64_t _first_serial  # rows scored before this one were never offered to it
     cdef list spans
+    cdef int64_t reads
     cdef Kernel recent
     cdef int64_t recent_index
 
     cdef Kernel step(self, int64_t index)
+    cdef Span span_to(self, int64_t last)
     cpdef _drop_before(self, int64_t first)
     cdef int move_to(self, double now) except -1
     cdef double count_too_old(self, const double* times, Py_ssize_t count) noexcept

@@ -18,11 +18,16 @@ from .errors import Refused
 
 STEPS = STEPS_IN_PERIOD
 
+cdef enum:
+    # A period is read at two places, now and where its labels have settled, and each has a next.
+    MOST_SPANS = 4
+    # A span takes rows for as long as it is kept, so one that so many reads have passed over goes.
+    STALE_READS = 8
+
 
 @cython.final
 cdef class Span:
-    cdef int64_t first, last
-    cdef Kernel total
+    pass
 
 
 cdef int drop_keys(dict by_step, int64_t start, int64_t stop) except -1:
@@ -168,21 +173,35 @@ cdef class Steps(Sink):
 
     def _span(self, int64_t last):
         """The accumulator of the period that ends with step `last`, to read and not to keep."""
+        return self.span_to(last).total
+
+    def _prepare_next(self, int64_t last, double now, double delay):
+        """Merges the span after the one that ends with `last`, once `delay` seconds have passed
+        since the first such call."""
+        cdef Span span = self.span_to(last)
+        span.next_due = span.next_due or now + delay
+        if now >= span.next_due:
+            self.span_to(last + 1)
+
+    cdef Span span_to(self, int64_t last):
         cdef Span span
+        self.reads += 1
+        if self.reads % STALE_READS == 0:
+            self.spans = [span for span in self.spans if self.reads - span.read <= STALE_READS]
         for span in self.spans:
             if span.last == last:
                 self.spans.remove(span)
                 self.spans.append(span)
-                return span.total
+                span.read = self.reads
+                return span
         span = Span.__new__(Span)
-        span.first, span.last = last - STEPS_IN_PERIOD + 1, last
+        span.first, span.last, span.read = last - STEPS_IN_PERIOD + 1, last, self.reads
         span.total = self._pattern._spawn()
         for index in range(span.first, last + 1):
             if index in self._steps:
                 span.total._absorb(self._steps[index])
-        # A period is read at two places at most: now, and where its labels have settled.
-        self.spans = self.spans[len(self.spans) - 1:] + [span]
-        return span.total
+        self.spans = self.spans[max(len(self.spans) + 1 - MOST_SPANS, 0):] + [span]
+        return span
 
     cpdef set _codes(self):
         return set().union(*[step._codes() for step in self._steps.values()])

@@ -12,6 +12,9 @@ from streameval.monitor.settings import Settings, WindowSpec
 
 VERSION = 1
 
+_LONG_STEP = 10.0
+"""Seconds. A step this long sees many snapshots."""
+
 
 class Reading(NamedTuple):
     """One window of one board."""
@@ -22,7 +25,8 @@ class Reading(NamedTuple):
     """Those of ``pending``, ``expired``, ``start`` and ``end`` that the window has."""
 
 
-def read_window(boards: Boards, board: Board, window: WindowSpec, now: float) -> Reading:
+def read_window(boards: Boards, board: Board, window: WindowSpec, now: float, code: int) -> Reading:
+    """``code`` is that of the board's segment, or 0."""
     if window.kind == "all":
         rows = board.total
         extent: dict[str, float] = {"pending": board.pending, "expired": board.expired}
@@ -33,7 +37,10 @@ def read_window(boards: Boards, board: Board, window: WindowSpec, now: float) ->
         timeline, period = boards.timelines[at], board.periods[at]
         settled = window.kind == "settled"
         last = timeline.settled_end - 1 if settled else timeline.current
-        rows = period.steps._span(last)
+        rows, step = period.steps._span(last), window.size / STEPS
+        if code and step >= _LONG_STEP:
+            # Or every segment would merge its steps in the one round in which the window slides.
+            period.steps._prepare_next(last, now, delay=step * (code % 50 + 1) / 60)
         extent = {
             "pending": period.pending.in_period(last),
             "expired": period.expired.in_period(last),
@@ -56,7 +63,7 @@ def snapshot_of(settings: Settings, join: Join, model: str) -> dict[str, Any]:
         else:
             continue
         for window in settings.windows:
-            rows, extent = read_window(boards, board, window, join.now)
+            rows, extent = read_window(boards, board, window, join.now, code)
             entry = {"n": rows.n, **extent, **report(rows, detailed=not code)}
             # With a default label rows are scored in order, so those that wait bias nothing.
             if settings.default_label is None:

@@ -1,5 +1,6 @@
 """What a monitor reports: one snapshot a model, each window as a fresh accumulator would read."""
 
+import copy
 import json
 import math
 import random
@@ -190,3 +191,21 @@ def test_a_bad_window_name_is_refused(name):
 def test_bad_settings_are_refused_at_once(settings, named):
     with pytest.raises(ValueError, match=named):
         Monitor(**settings)
+
+
+def test_a_segment_that_is_read_every_second_reads_as_one_that_never_was():
+    """Its next span is merged ahead of time, and must take late rows and corrections meanwhile."""
+    rng = random.Random(0)
+    settings = {"windows": ["10m", "10m:settled"], "segments": ["tag"], "settle_after": 25}
+    watched, unwatched = Monitor("binary", **settings), Monitor("binary", **settings)
+    for second in range(590, 700):
+        now = NOW + second
+        events = [
+            {"id": second, "y_score": rng.random(), "ts": now - rng.choice([0, 0, 15, 590])},
+            {"id": second - rng.randrange(20), "y_true": rng.randrange(2)},
+        ]
+        for monitor in watched, unwatched:
+            send(monitor, [event | {"tags": {"tag": "a"}} for event in events], now, "observe_many")
+            monitor.advance(now)
+        fresh = copy.deepcopy(unwatched)
+        assert watched.snapshots(now)[0]["segments"] == fresh.snapshots(now)[0]["segments"]
