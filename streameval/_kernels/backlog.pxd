@@ -21,13 +21,14 @@ cdef class Backlog:
     cdef Link* links
     cdef Entry* entries
     cdef Py_ssize_t row_count, link_count, entry_count
-    cdef Py_ssize_t row_room, link_room, entry_room
     cdef list addressees
 
-    cdef void release(self) noexcept
-    cdef int push(self, const Row* row) except -1
+    cdef int push(self, const Row* row, int addressees) except -1
     cdef int address(self, Addressee addressee) except -1
     cdef int deliver(self) except -1
-    cdef int flush(self) except -1
     cdef Row* row_of(self, int link) noexcept
     cdef Rows columns_for(self, Addressee addressee)
+
+
+cdef Backlog borrow()
+cdef int give_back(Backlog backlog) except -1

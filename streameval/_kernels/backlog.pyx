@@ -15,7 +15,7 @@ from .rows cimport reallocate
 from .sinks cimport FEWEST_IN_BLOCK
 
 cdef enum:
-    # With these it holds a few megabytes at most.
+    # 9 MB in all, of which a call touches only what it fills.
     MOST_LINKS = 65536
     MOST_ENTRIES = 262144
 
@@ -24,40 +24,26 @@ cdef class Addressee(Sink):
     pass
 
 
-cdef inline void* with_room(void* block, Py_ssize_t* room, Py_ssize_t wanted, size_t size) except NULL:
-    if wanted <= room[0]:
-        return block
-    block = reallocate(block, (2 * wanted + 8) * size)
-    room[0] = 2 * wanted + 8
-    return block
-
-
 @cython.final
 cdef class Backlog:
     def __cinit__(self):
         self.addressees = []
+        self.held = <Held*>reallocate(NULL, MOST_LINKS * sizeof(Held))
+        self.links = <Link*>reallocate(NULL, MOST_LINKS * sizeof(Link))
+        self.entries = <Entry*>reallocate(NULL, MOST_ENTRIES * sizeof(Entry))
 
     def __dealloc__(self):
-        self.release()
-
-    cdef void release(self) noexcept:
         PyMem_RawFree(self.held)
         PyMem_RawFree(self.links)
         PyMem_RawFree(self.entries)
-        self.held, self.links, self.entries = NULL, NULL, NULL
-        self.row_room = self.link_room = self.entry_room = 0
 
-    cdef int push(self, const Row* row) except -1:
-        """Holds a copy of the row, which is to be addressed next."""
-        if self.link_count >= MOST_LINKS or self.entry_count >= MOST_ENTRIES:
+    cdef int push(self, const Row* row, int addressees) except -1:
+        """Holds a copy of the row, which is next to be addressed once or more, up to that many times."""
+        if self.link_count + addressees > MOST_LINKS or self.entry_count + row.entry_count > MOST_ENTRIES:
             self.deliver()
-        self.held = <Held*>with_room(self.held, &self.row_room, self.row_count + 1, sizeof(Held))
         self.held[self.row_count].row = row[0]
         self.held[self.row_count].first_entry = self.entry_count
         if row.entry_count:
-            self.entries = <Entry*>with_room(
-                self.entries, &self.entry_room, self.entry_count + row.entry_count, sizeof(Entry)
-            )
             memcpy(self.entries + self.entry_count, row.entries, row.entry_count * sizeof(Entry))
             self.entry_count += row.entry_count
         self.row_count += 1
@@ -65,7 +51,6 @@ cdef class Backlog:
 
     cdef int address(self, Addressee addressee) except -1:
         """Marks the latest row for one more addressee."""
-        self.links = <Link*>with_room(self.links, &self.link_room, self.link_count + 1, sizeof(Link))
         self.links[self.link_count].row = self.row_count - 1
         if addressee.due:
             self.links[addressee.last].next = self.link_count
@@ -93,14 +78,6 @@ cdef class Backlog:
             while self.addressees:
                 (<Addressee>self.addressees.pop()).due = 0
             self.row_count = self.link_count = self.entry_count = 0
-        return 0
-
-    cdef int flush(self) except -1:
-        """Delivers every row, and gives back the memory of a large call."""
-        if self.row_count:
-            self.deliver()
-        if self.link_room + self.entry_room > 4096:
-            self.release()
         return 0
 
     cdef Row* row_of(self, int link) noexcept:
@@ -131,3 +108,20 @@ cdef class Backlog:
         rows.score = score if scored else NULL
         rows.weight = weight if weighted else NULL
         return rows
+
+
+# One is kept between calls, for any monitor to use. Buffers that came and went with each call
+# would leave holes among the records that are allocated meanwhile.
+cdef list spare = [Backlog()]
+
+
+cdef Backlog borrow():
+    return <Backlog>spare.pop() if spare else Backlog()
+
+
+cdef int give_back(Backlog backlog) except -1:
+    """Delivers its rows first."""
+    backlog.deliver()
+    if not spare:
+        spare.append(backlog)
+    return 0

@@ -38,7 +38,7 @@ cdef class Boards:
     cdef readonly list values
     cdef list by_model
     cdef int max_models, max_segments
-    cdef Backlog backlog
+    cdef Backlog backlog  # None while no row waits
     cdef public int64_t serial
 
     cpdef int add_model(self, str model) except -1

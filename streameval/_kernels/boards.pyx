@@ -6,6 +6,7 @@ Rows wait in a backlog until `flush`, which every call into a join ends with.
 
 cimport cython
 
+from .backlog cimport borrow, give_back
 from .ring cimport Ring
 from .sinks cimport SHORT_RUN
 from .steps cimport step_index
@@ -116,7 +117,6 @@ cdef class Boards:
         self.models = {}
         self.values = [{} for _ in tags]
         self.by_model = []
-        self.backlog = Backlog()
 
     cpdef int add_model(self, str model) except -1:
         """Gives a new model the lowest free number, and its board."""
@@ -178,7 +178,9 @@ cdef class Boards:
         cdef int tag
         row.serial = self.serial
         self.serial += 1
-        self.backlog.push(row)
+        if self.backlog is None:
+            self.backlog = borrow()
+        self.backlog.push(row, 1 + len(self.tags))
         self.backlog.address(self.at(place.model, -1, 0))
         for tag in range(len(self.tags)):
             if place.segments[tag]:
@@ -195,7 +197,7 @@ cdef class Boards:
             times[at], serials[at] = ts, self.serial + at - start
         rows.ts, rows.serial = times, serials
         self.serial += rows.count - start
-        self.backlog.deliver()
+        self.flush()
         self.at(place.model, -1, 0).add_run(rows, start, rows.count)
         for tag in range(len(self.tags)):
             if place.segments[tag]:
@@ -203,11 +205,13 @@ cdef class Boards:
         return 0
 
     cdef int flush(self) except -1:
-        return self.backlog.flush()
+        cdef Backlog backlog = self.backlog
+        self.backlog = None
+        return 0 if backlog is None else give_back(backlog)
 
     cdef int relabel(self, const Row* row, const Place* place, double truth) except -1:
         cdef int tag
-        self.backlog.deliver()
+        self.flush()
         self.at(place.model, -1, 0).relabel(row, truth)
         for tag in range(len(self.tags)):
             if place.segments[tag]:

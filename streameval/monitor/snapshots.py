@@ -40,7 +40,7 @@ def read_window(boards: Boards, board: Board, window: WindowSpec, now: float, co
         rows, step = period.steps._span(last), window.size / STEPS
         if code and step >= _LONG_STEP:
             # Or every segment would merge its steps in the one round in which the window slides.
-            period.steps._prepare_next(last, now, delay=step * (code % 50 + 1) / 60)
+            period.steps._prepare_next(last, now, delay=step * (code % 30 + 1) / 60)
         extent = {
             "pending": period.pending.in_period(last),
             "expired": period.expired.in_period(last),
