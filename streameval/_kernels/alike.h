@@ -4,7 +4,7 @@
  * A value within a factor of 2^18 of the block's largest splits into three parts of 23 bits, each
  * a whole number of a unit that the block shares: in decimal, 3.14159 is 3.1 + 0.042 - 0.00041.
  * A product of two parts has 46 bits, so 128 of them add exactly in one lane of a vector, and the
- * six products make up the square. That takes under half the steps of blocks.h, for the same totals.
+ * six products make up the square. That takes about half the steps of blocks.h, for the same totals.
  */
 #pragma once
 
