@@ -59,7 +59,7 @@ class Tally:
     def add(self, batch: Rows) -> None:
         """Takes predictions, each with its final label or none."""
         if "ts" in batch.numbers:
-            self.latest = np.fmax.reduce(batch.numbers["ts"], initial=self.latest)
+            self.latest = float(np.fmax.reduce(batch.numbers["ts"], initial=self.latest))
         tags = range(len(self._log.inputs.segments))
         batch.texts.pop("id", None)
         for stream, rows in batch.grouped(batch.codes["stream"]):

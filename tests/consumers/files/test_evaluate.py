@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -180,3 +181,12 @@ def test_an_auc_of_only_some_rows_does_not_pass_the_gate(evaluate, write):
     result = evaluate(log, "--require", "auc>=0.9")
     assert result.status == 3
     assert "some rows have no score" in result.err
+
+
+@pytest.mark.parametrize("every", [[], ["--every", "1d"], ["--every", "1"]])
+def test_a_log_with_times_makes_a_page(command, write, task, every):
+    log = write("y_true,y_pred,ts\n1,1,2026-12-01\n0,1,2026-12-02\n")
+    status, _, err = command("evaluate", log, "--task", task, "--html", "out.html", *every)
+    assert (status, err) == (0, "")
+    latest = datetime(2026, 12, 2, tzinfo=UTC).timestamp()
+    assert f'"time":{latest}' in Path("out.html").read_text()
