@@ -38,4 +38,4 @@ def forget(
         raise typer.TyperException(str(error)) from error
     kinds = zip(("model", "window", "segment tag"), what, strict=True)
     parts = ", ".join(f"{kind} {name!r}" for kind, names in kinds for name in names)
-    print(printable(f"forgot {parts or 'all'} of stream {stream!r}"))
+    print(printable(f"forgot {parts or 'all'} of stream {stream!r} in {state}"))

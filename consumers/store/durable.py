@@ -238,7 +238,8 @@ class DurableStore(Store):
         for stream, monitor in state.intake.monitors.items():
             hidden = {"--window": monitor.hidden.windows, "--segment": monitor.hidden.segments}
             if flags := [word for flag in hidden for name in hidden[flag] for word in (flag, name)]:
+                command = ["streameval", "forget", stream, *flags, "--state", str(path)]
                 logger.warning(
                     "what is stored but no longer shown is still counted; to delete it: `%s`",
-                    printable(shlex.join(["streameval", "forget", stream, *flags])),
+                    " ".join(printable(shlex.quote(word)) for word in command),
                 )

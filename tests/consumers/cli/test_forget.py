@@ -20,13 +20,15 @@ def folder(tmp_path):
 
 def test_a_forgotten_stream_may_come_back_with_another_meaning(command, folder):
     for stream in "ab":
-        assert command("forget", stream) == (0, f"forgot all of stream '{stream}'\n", "")
+        done = f"forgot all of stream '{stream}' in ./streameval-state\n"
+    assert command("forget", stream) == (0, done, "")
     with Run(folder, settings("regression")) as after:
         assert after.store.intake.status()["streams"] == []
 
 
 def test_a_model_goes_with_its_waiting_predictions(command, folder):
-    assert command("forget", "a", "v1") == (0, "forgot model 'v1' of stream 'a'\n", "")
+    done = "forgot model 'v1' of stream 'a' in ./streameval-state\n"
+    assert command("forget", "a", "v1") == (0, done, "")
     with Run(folder, CONFIG) as after:
         after.send({"stream": "a", "id": 1, "y_true": 1})
         assert after.store.intake.monitors["a"].models == ["v2"]

@@ -142,7 +142,7 @@ def test_a_window_or_segment_that_is_left_out_goes_on_counting(tmp_path, caplog)
         run.send(HIT)
         assert run.rows() == {"all": 2}
     [line] = caplog.messages
-    assert "`streameval forget default --window 5 --segment country`" in line
+    assert "`streameval forget default --window 5 --segment country --state /" in line
     with Run(tmp_path, full) as run:
         assert run.rows() == {"5": 2, "all": 2}
 
