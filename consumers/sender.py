@@ -136,6 +136,7 @@ class Sender:
             self._last_error = reply.error
             logger.error("cannot deliver to %s: %s", self._endpoint, printable(reply.error))
         if self._oldest <= (upto := reply.acknowledged or 0) <= self._highest_sent:
+            self._outbox.refusal = None
             self._outbox.acknowledge(reply, upto)
             for _ in range(min(upto + 1, self._next) - self._oldest):
                 self._in_flight.popleft()

@@ -61,7 +61,7 @@ class ScoreColumns:
         and the classes are in doubt only if a column and a label both lack their match."""
         classes, matched = self._classes, self._found.matched
         real = set(range(classes.fixed)) or classes.seen["y_true"] | classes.seen["y_pred"]
-        extra = [matched[x] for at, x in self._labels.items() if at not in real and x in matched]
+        extra = {x: matched[x] for at, x in self._labels.items() if at not in real and x in matched}
         # A binary score is that of the positive class.
         needed = real - self._labels.keys() - ({0} if classes.binary else set())
         left_out = set(map(canonical, self._found.left_out))
@@ -71,11 +71,12 @@ class ScoreColumns:
             raise InputError(f"{self._file} has {'; it has '.join(_doubts(extra, missing))}")
 
 
-def _doubts(extra: list[str], missing: list[Any]) -> Iterable[str]:
+def _doubts(extra: dict[str, str], missing: list[Any]) -> Iterable[str]:
     if extra:
         yield (
-            f"scores in {listed(extra)} for a class that no row has: if it is one, list all with "
-            f"--classes, and if not, leave it out with {_LEAVE_OUT}"
+            f"scores in {listed([*extra.values()])} for a class that no row has: if it is one, "
+            "list all with --classes, and if not, leave it out with "
+            f"--column {shown(f'{CLASS_PREFIX}{min(extra)}=')}"
         )
     if missing:
         yield (

@@ -123,6 +123,8 @@ cdef class Reader:
         cdef Py_ssize_t at, classes
         cdef Fields fields
         for at, event in enumerate(events):
+            if type(event) is dict:
+                raise TypeError(f"event {at} is a dict: a batch holds `streameval.monitor.Event`s")
             # These locals keep alive what `fields` borrows.
             stream, model, id, ts = event.stream, event.model, event.id, event.ts
             y_true, y_pred, y_score, weight = event.y_true, event.y_pred, event.y_score, event.weight
@@ -325,6 +327,6 @@ cdef object too_early(Value given, double ts, double now):
 
 cdef object incomplete(bint has_label, bint has_prediction):
     if has_label or has_prediction:
-        half, other = ("label", "prediction") if has_label else ("prediction", "label")
-        return Refused(f"a {half} needs an `id` by which to find its {other}", "incomplete")
+        half, other = ("label", "`y_pred` or `y_score`") if has_label else ("prediction", "`y_true`")
+        return Refused(f"a {half} without {other} needs an `id` by which to be joined", "incomplete")
     return Refused("an event needs `y_true`, `y_pred` or `y_score`", "incomplete")

@@ -137,8 +137,10 @@ class Monitor:
 
         Taking it also moves the model's alerts on, so take one at a steady interval.
         """
-        self.advance(now)
         join = self._join
+        if model not in join.boards.models:
+            raise KeyError(f"the model {shown(model)} has sent no prediction")
+        self.advance(now)
         snapshot = snapshot_of(self._settings, join, model)
         clock, counters = join.now - join.downtime, snapshot["counters"]
         named = {f"The alert {rule.name!r}": rule.model for rule in self._settings.alerts}

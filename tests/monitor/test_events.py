@@ -199,3 +199,11 @@ def test_an_empty_batch_only_moves_the_clock():
     assert target.monitor.observe_columns(Event(y_true=[], y_pred=[]), 0, NOW + 1) == []
     assert target.monitor.observe_many([], NOW + 3600) == []
     assert hour_size(target, NOW) == 0
+
+
+def test_two_slips_in_calling_a_monitor_are_named():
+    monitor = Monitor("binary")
+    with pytest.raises(TypeError, match="event 0 is a dict"):
+        monitor.observe_many([{"y_true": 1, "y_pred": 1}], NOW)
+    with pytest.raises(KeyError, match="'v9' has sent no prediction"):
+        monitor.snapshot("v9", NOW)
