@@ -21,7 +21,7 @@ def folder(tmp_path):
 def test_a_forgotten_stream_may_come_back_with_another_meaning(command, folder):
     for stream in "ab":
         done = f"forgot all of stream '{stream}' in ./streameval-state\n"
-    assert command("forget", stream) == (0, done, "")
+        assert command("forget", stream) == (0, done, "")
     with Run(folder, settings("regression")) as after:
         assert after.store.intake.status()["streams"] == []
 
