@@ -15,6 +15,7 @@ enum { TARGET, TARGET_SQUARED, ERROR, ERROR_SQUARED, ERROR_FOURTH, ABSOLUTE, REL
 
 #define LANES 4
 #define WIDEST 18
+#define NARROW 15
 _Static_assert(BLOCK <= 128 * LANES, "a lane has room for 128 terms");
 
 typedef double Lanes __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
@@ -71,7 +72,7 @@ HOT int add_moments(const double *values, int n, int top, Sum *sum, Sum *squares
     const double to_first = rounder(first), to_second = rounder(second);
     Lanes heads = {0}, tails = {0}, head_sizes = {0}, tail_sizes = {0};
     Lanes aa = {0}, ab = {0}, bb = {0}, ac = {0}, bc = {0}, cc = {0};
-    for (int i = 0; i < n; i += LANES) {
+    for (Py_ssize_t i = 0; i < n; i += LANES) {
         Lanes x = LANES_AT(values, i), head = (x + to_second) - to_second;
         Lanes a = (x + to_first) - to_first, b = head - a, c = x - head;
         heads += head, tails += c;
@@ -95,15 +96,16 @@ HOT void skim(Lanes *total, Lanes *term) {
     *term -= *total - before;
 }
 
-/* Adds the fourth powers and the relative errors, 44 bits at a time, and counts targets of 0. */
+/* Adds the fourth powers and the relative errors, 44 bits at a time, and counts targets of 0.
+ * The powers take a third layer only if the errors are `spread` over more than 2^NARROW. */
 HOT int add_derived(const double *truth, const double *pred, const double *errors, int n,
-                    Sizes target, Sizes error, Sum *sums, int *zeros) {
+                    Sizes target, Sizes error, int spread, Sum *sums, int *zeros) {
     const int power = 4 * error.top - 44, share = error.top - target.low - 44;
     const Lanes zero = {0};
     Lanes powers = zero + rounder(power), more_powers = zero + rounder(power - 44), last_powers = zero;
     Lanes shares = zero + rounder(share), last_shares = zero;
     Bits minus_zeros = {0};
-    for (int i = 0; i < n; i += LANES) {
+    for (Py_ssize_t i = 0; i < n; i += LANES) {
         Lanes e = LANES_AT(errors, i), t = LANES_AT(truth, i);
         /* The longest loop has time to fetch the next block. */
         __builtin_prefetch(truth + n + i), __builtin_prefetch(pred + n + i);
@@ -111,13 +113,15 @@ HOT int add_derived(const double *truth, const double *pred, const double *error
         Lanes relative = (Lanes)((Bits)SIZE_OF(e / t) & ~is_zero);
         Lanes fourth = (Lanes)((Bits)((e * e) * (e * e)) & FOURTH_POWER_BITS);
         minus_zeros += is_zero;
-        skim(&powers, &fourth), skim(&more_powers, &fourth), last_powers += fourth;
+        skim(&powers, &fourth);
+        if (spread) skim(&more_powers, &fourth);
+        last_powers += fourth;
         skim(&shares, &relative), last_shares += relative;
     }
     for (int lane = 0; lane < LANES; lane++) *zeros -= minus_zeros[lane];
     return sum_add_lanes(sums + ERROR_FOURTH, &powers, rounder(power), power, 0)
          | sum_add_lanes(sums + ERROR_FOURTH, &more_powers, rounder(power - 44), power - 44, 0)
-         | sum_add_lanes(sums + ERROR_FOURTH, &last_powers, 0, power - 88, 0)
+         | sum_add_lanes(sums + ERROR_FOURTH, &last_powers, 0, power - (spread ? 88 : 47), 0)
          | sum_add_lanes(sums + RELATIVE, &shares, rounder(share), share, 0)
          | sum_add_lanes(sums + RELATIVE, &last_shares, 0, share - 44, 0);
 }
@@ -128,7 +132,7 @@ FUSED VECTORISED int add_alike_rows(const double *truth, const double *pred, int
     double errors[BLOCK] __attribute__((aligned(32)));
     int32_t most_target[] = NO_EXTREMES, most_error[] = NO_EXTREMES;
     uint32_t least_target[] = NO_EXTREMES, least_error[] = NO_EXTREMES;
-    for (int i = 0; i < n; i += LANES) {
+    for (Py_ssize_t i = 0; i < n; i += LANES) {
         Lanes t = LANES_AT(truth, i), e = LANES_AT(pred, i) - t;
         *(Lanes *)(errors + i) = e;
         widen(most_target, least_target, &t);
@@ -138,6 +142,7 @@ FUSED VECTORISED int add_alike_rows(const double *truth, const double *pred, int
     if (!are_alike(target) || !are_alike(error)) return 0;
     TRY(add_moments(truth, n, target.top, sums + TARGET, sums + TARGET_SQUARED, NULL));
     TRY(add_moments(errors, n, error.top, sums + ERROR, sums + ERROR_SQUARED, sums + ABSOLUTE));
-    TRY(add_derived(truth, pred, errors, n, target, error, sums, zeros));
+    if (error.top - error.low > NARROW) TRY(add_derived(truth, pred, errors, n, target, error, 1, sums, zeros));
+    else TRY(add_derived(truth, pred, errors, n, target, error, 0, sums, zeros));
     return 1;
 }

@@ -135,7 +135,7 @@ def test_a_ratio_too_large_for_a_float_shows_and_can_be_reverted():
 
 def at_the_edge_of_a_block(rng, kind):
     """512 values whose sizes, signs and last bits leave the vector sums the least room."""
-    span, top = rng.integers(15, 21), 2.0 ** rng.choice([0, 7, -199, -201, 198, 201])
+    span, top = rng.integers(14, 21), 2.0 ** rng.choice([0, 7, -199, -201, 198, 201])
     near_half_a_unit = 1 - 2.0**-24 + rng.uniform(-1, 1, 512) * 2.0**-46
     values = {
         "full": 1 - rng.integers(0, 4, 512) * 2.0**-53,
