@@ -83,11 +83,12 @@ def test_alerts_and_a_champion_are_kept(write):
 
 
 def test_the_manual_has_every_key_and_its_example_is_read(write):
-    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    docs = Path(__file__).parents[2] / "docs"
+    manual, settings = ((docs / page).read_text() for page in ("operations.md", "windows.md"))
     config = make_config(write(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]))
     assert list(config.streams) == ["fraud", "clicks"]
     keys = inspect.signature(Monitor).parameters.keys() - {"stream"}
-    assert [key for key in keys if f"`{key}`" not in manual] == []
+    assert [key for key in keys if f"`{key}`" not in settings] == []
 
 
 @pytest.mark.parametrize(
