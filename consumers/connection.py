@@ -39,6 +39,7 @@ class Connection:
         self._endpoint = endpoint
         self._key = keys[0]
         self._hang_ups = 0
+        self._handshake_ended = False
         self._retry_at = math.inf
         use_keys(socket, *keys)
         address = f"inproc://connection-{id(self)}"
@@ -75,22 +76,34 @@ class Connection:
         self.socket.close()
 
     def _note(self, event: int, value: int) -> None:
-        if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
-            self.refusal, self._hang_ups, self._retry_at = None, 0, math.inf
-        elif event == zmq.EVENT_CONNECT_RETRIED:
+        if event == zmq.EVENT_CONNECT_RETRIED:
             self._retry_at = math.inf
         elif event == zmq.EVENT_DISCONNECTED:
             self._retry_at = time.monotonic() + _RETRY_SECONDS
+            # With a socket of the wrong type at the other end, this is the only event.
+            if not self._handshake_ended:
+                self._hang_up()
+            self._handshake_ended = False
+        else:
+            self._handshake_ended = True
+            self._note_handshake(event, value)
+
+    def _note_handshake(self, event: int, value: int) -> None:
+        if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+            self.refusal, self._hang_ups, self._retry_at = None, 0, math.inf
         elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH and self._key is not None:
             self._refuse(f"does not allow the key {self._key.public.decode()}")
         elif value == zmq.PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH:
             self._refuse("does not use keys" if self._key else "requires keys, and none was given")
         else:
-            self._hang_ups += 1
-            if self._hang_ups >= _TELLING_HANG_UPS and self.refusal is None:
-                guess = "is the server key its own" if self._key else "does it require keys"
-                port = "ingest" if self.socket.type == zmq.DEALER else "publish"
-                self._refuse(f"hangs up during the handshake; is it the {port} port, and {guess}?")
+            self._hang_up()
+
+    def _hang_up(self) -> None:
+        self._hang_ups += 1
+        if self._hang_ups >= _TELLING_HANG_UPS and self.refusal is None:
+            guess = "is the server key its own" if self._key else "does it require keys"
+            port = "ingest" if self.socket.type == zmq.DEALER else "publish"
+            self._refuse(f"hangs up during the handshake; is it the {port} port, and {guess}?")
 
     def _refuse(self, cause: str) -> None:
         self.refusal = f"{self._endpoint} {cause}"
