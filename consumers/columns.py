@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from streameval._kernels.arrays import rows_by_name
 from streameval.monitor.events import Event
 from streameval.monitor.settings import MAX_TAGS
 
@@ -65,9 +66,7 @@ def scores_by_row(columns: Event) -> Event:
     scores = columns.y_score
     if not (isinstance(scores, dict) and scores):
         return columns
-    lists = [each.tolist() if isinstance(each, np.ndarray) else each for each in scores.values()]
-    rows = [dict(zip(scores, row, strict=True)) for row in zip(*lists, strict=True)]
-    return replace(columns, y_score=rows)
+    return replace(columns, y_score=rows_by_name("y_score", scores))
 
 
 def pack(columns: Event) -> Event:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from streameval._kernels.arrays import read_array
 from streameval._kernels.outline import TooLarge, is_msgpack, prune
 from streameval.monitor.events import Event
 
@@ -98,6 +99,7 @@ def _open(message: _Message) -> Part:
         if column is None:
             setattr(fields, name, beside)
         elif isinstance(beside, str | int | float) and isinstance(column, list):
+            column = read_array(name, column).tolist()
             setattr(fields, name, [beside if each is None else each for each in column])
     try:
         fields = unpack(fields)

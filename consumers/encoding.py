@@ -1,13 +1,22 @@
 """Turns a caller's values, numpy's and data frames' included, into MessagePack."""
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from streameval._kernels.columns import by_name, is_null, unix_seconds
+from streameval._kernels.arrays import (
+    by_name,
+    check_aligned,
+    is_null,
+    is_one_value,
+    read_array,
+    unix_seconds,
+)
+from streameval._kernels.errors import bad
+from streameval._kernels.labels import rounding_of
 from streameval.monitor.events import Event
 
 from .columns import KEYED_FIELDS, pack, select
@@ -42,6 +51,13 @@ class UnsendableError(Exception):
     """One event cannot be put in a message."""
 
 
+class _Unsendable:
+    """Stands for a value, and fails the encoding of its event."""
+
+    def __init__(self, cause: Exception) -> None:
+        self.cause = cause
+
+
 def _plain(value: Any) -> Any:
     """Stand in for a value that msgspec does not know, as it knows no subclass of a scalar."""
     if (convert := _NUMPY_SCALARS.get(type(value))) is not None:
@@ -50,7 +66,11 @@ def _plain(value: Any) -> Any:
         return float(value)
     if isinstance(value, np.datetime64):
         return unix_seconds(value)
+    if isinstance(value, _Unsendable):
+        raise value.cause
     if isinstance(value, np.generic | np.ndarray):
+        if value.dtype.kind in "mM":  # As a list these are bare counts of their unit.
+            raise TypeError(f"cannot send a value of type {value.dtype}")
         return value.tolist()
     if is_null(value):
         return None
@@ -62,8 +82,10 @@ def _plain(value: Any) -> Any:
         return int(value)
     if hasattr(value, "items"):  # A mapping, or a pandas Series labelled by class.
         return dict(value.items())
+    if hasattr(value, "detach"):  # A tensor, which numpy may not be able to read.
+        return value.tolist()
     if hasattr(value, "__array__"):
-        return np.asarray(value).tolist()
+        return _plain(np.asarray(value))
     raise TypeError(f"cannot send a value of type {type(value).__name__}")
 
 
@@ -86,20 +108,25 @@ def encode_carefully(message: Event | dict[str, Event]) -> bytes:
     return payload
 
 
-def wide_id_as_text(value: Any) -> Any:
-    """MessagePack's integers end at 64 bits, and an id means the same as text."""
+def sendable_id(value: Any) -> Any:
+    """MessagePack's integers end at 64 bits, and an id means the same as text. Its floats have no
+    type by which the service could tell that they were rounded, so such an id cannot be sent."""
+    if why := rounding_of(value):
+        return _Unsendable(bad("id", value, why))
     return str(value) if isinstance(value, int) and 63 < value.bit_length() < 1024 else value
 
 
 def as_columns(fields: Event, defaults: Event) -> Event:
     """Return lists and raw-ready arrays for the caller's columns, with gaps filled by defaults."""
+    given = msgspec.structs.asdict(fields)
+    check_aligned(given)
     columns = Event()
-    for name in Event.__struct_fields__:
-        value, default = getattr(fields, name), getattr(defaults, name)
+    for name, value in given.items():
+        default = getattr(defaults, name)
         if name in KEYED_FIELDS and isinstance(value := by_name(name, value), Mapping):
             value = {key: _as_column(name, column) for key, column in value.items()}
         else:
-            value = default if value is None else _as_column(name, value)
+            value = default if is_null(value) else _as_column(name, value)
         if default is not None and isinstance(value, list):
             value = [default if each is None else each for each in value]
         setattr(columns, name, value)
@@ -107,28 +134,19 @@ def as_columns(fields: Event, defaults: Event) -> Event:
 
 
 def _as_column(field: str, value: Any) -> Any:
-    if isinstance(value, list | str | bytes | Mapping | Set | np.generic):
+    if is_one_value(value):
         return value
-    if not hasattr(value, "__array__"):
-        return list(value) if isinstance(value, Iterable) else value
-    # numpy would read a null as NaN, and so turn a column of 64-bit ids into floats.
-    if hasattr(value, "to_pylist") and getattr(value, "null_count", False):
-        return value.to_pylist()
-    array = np.asanyarray(value) if np.ma.is_masked(value) else np.asarray(value)
-    if array.shape[1:] == (1,):
-        array = array[:, 0]
-    if array.ndim > (2 if field == "y_score" else 1) or 0 in array.shape[1:]:
-        raise ValueError(f"{field} must be a column, got an array of shape {array.shape}")
-    if np.ma.is_masked(array):
-        return array.tolist()
-    if array.dtype.kind == "f":
-        if hasattr(value, "to_list") and np.isnan(array).any():
-            return value.to_list()
-        if array.itemsize not in (4, 8):
-            array = array.astype(np.float64)
-    elif array.dtype.kind == "M":
-        array = unix_seconds(array)
-    return array if array.ndim and array.dtype.kind in "biuf" else array.tolist()
+    array = read_array(field, value)
+    if isinstance(array.values, np.ndarray) and array.nulls is array.labels is None:
+        dtype = array.values.dtype
+        if dtype.kind != "f" or dtype.itemsize in (4, 8):
+            return array.values
+        if field != "id":
+            return array.values.astype(np.float64)
+    items = array.tolist(typed=field == "id")
+    if field == "id" and not set(map(type, items)) <= {str, type(None)}:
+        return list(map(sendable_id, items))
+    return items
 
 
 def encode_columns(columns: Event, rows: int) -> Iterator[Encoded | UnsendableError]:
@@ -140,8 +158,6 @@ def encode_columns(columns: Event, rows: int) -> Iterator[Encoded | UnsendableEr
 def _encode_rows(columns: Event, start: int, stop: int) -> Iterator[Encoded | UnsendableError]:
     rows = stop - start
     some = select(columns, slice(start, stop))
-    if rows == 1 and isinstance(some.id, list):
-        some.id = [wide_id_as_text(some.id[0])]
     try:
         payload = encode_carefully({"columns": pack(some)})
     except UnsendableError as error:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from streameval import Monitor
-from streameval.monitor import check_name
+from streameval.monitor import Refused, check_name
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
 
 from .columns import scores_by_row, select
@@ -171,7 +171,7 @@ class Intake:
         fields.stream = None
         try:
             refusals = monitor.observe_columns(fields, count, now)
-        except ValueError as error:
+        except Refused as error:
             self._rejected.add("bad_columns", count, f"stream {stream!r}: {error}")
         else:
             self._count(stream, monitor, count, refusals)
@@ -193,7 +193,7 @@ class Intake:
     def _name(self, stream: Any, count: int) -> str | None:
         try:
             return DEFAULT_NAME if stream is None else check_name("stream", stream)
-        except ValueError as error:
+        except Refused as error:
             self._rejected.add("bad_stream", count, str(error))
             return None
 

@@ -6,6 +6,7 @@ import weakref
 from time import time
 from typing import Any, NoReturn, Self
 
+from streameval._kernels.arrays import is_null
 from streameval.monitor import check_name
 from streameval.monitor.events import Event
 
@@ -17,7 +18,7 @@ from .encoding import (
     encode,
     encode_carefully,
     encode_columns,
-    wide_id_as_text,
+    sendable_id,
 )
 from .keys import KeySource, client_keys
 from .outbox import DeliveryError, Outbox
@@ -126,9 +127,9 @@ class Producer:
         """
         outbox = self._outbox or self._start()
         event = Event(
-            self._stream if stream is None else stream,
-            self._model if model is None else model,
-            id,
+            self._stream if stream is None or is_null(stream) else stream,
+            self._model if model is None or is_null(model) else model,
+            id if id is None or type(id) is str else sendable_id(id),
             time() if ts is None else ts,
             y_true,
             y_pred,
@@ -163,7 +164,7 @@ class Producer:
         ``model``, ``ts``, ``weight`` and each tag may instead be one value for all rows.
 
         Raises:
-            ValueError: The arguments are not columns of one length. Nothing is queued.
+            ValueError: The arguments are not columns whose rows pair up. Nothing is queued.
         """
         given = Event(stream, model, id, ts, y_true, y_pred, y_score, weight, tags)
         columns = as_columns(given, defaults=Event(self._stream, self._model, ts=time()))
@@ -202,7 +203,6 @@ class Producer:
             self._outbox.close()
 
     def _log_awkward(self, outbox: Outbox, event: Event) -> bool:
-        event.id = wide_id_as_text(event.id)
         try:
             return outbox.add_event(encode_carefully(event))
         except UnsendableError as error:

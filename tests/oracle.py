@@ -63,6 +63,7 @@ ORACLE = {
         "prevalence": lambda d: np.average(d.y_true, weights=d.weight),
         "auc": _of_scores(sk.roc_auc_score),
         "average_precision": _of_scores(sk.average_precision_score),
+        "average_precision_error": lambda d: 0.0,
         "ks": _ks,
         "brier": _of_scores(sk.brier_score_loss),
     },
@@ -87,7 +88,10 @@ ORACLE = {
     },
 }
 
-RANKING = {"auc", "auc_error", "auc_macro", "auc_weighted", "average_precision", "ks"}
+RANKING = {
+    *("auc", "auc_error", "auc_macro", "auc_weighted"),
+    *("average_precision", "average_precision_error", "ks"),
+}
 """The metrics that are read off a score histogram."""
 
 
@@ -131,4 +135,5 @@ def assert_within_bound(metrics, exact, name="auc"):
     if math.isnan(exact):
         assert math.isnan(getattr(metrics, name))
     else:
-        assert abs(getattr(metrics, name) - exact) <= metrics.auc_error + 1e-12
+        bound = metrics.auc_error if name.startswith("auc") else getattr(metrics, f"{name}_error")
+        assert abs(getattr(metrics, name) - exact) <= bound + 1e-12

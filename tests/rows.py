@@ -63,7 +63,9 @@ def awkward_rows(task, *, min_size=0, max_size=25):
             score = probability | real
         else:
             label = st.sampled_from([0, 1, 7, "cat", "dog"])
-            score = st.dictionaries(label, probability, min_size=1)
+            score = st.dictionaries(label, probability, min_size=1).map(
+                lambda row: {name: p / max(sum(row.values()), 1) for name, p in row.items()}
+            )
         row = st.fixed_dictionaries(
             {"y_true": label, "y_score": score}, optional={"y_pred": label, "weight": weight}
         ) | st.fixed_dictionaries({"y_true": label, "y_pred": label}, optional={"weight": weight})

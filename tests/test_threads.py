@@ -1,13 +1,15 @@
 """Threads may share an accumulator or a window."""
 
+import itertools
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 
-from streameval import BinaryMetrics, Fading, Rolling, TimeRolling, from_bytes
+from streameval import BinaryMetrics, Fading, MulticlassMetrics, Rolling, TimeRolling, from_bytes
 from tests.rows import ACCUMULATORS, assert_reads_as, columns_of, random_rows
 
 BATCH = 3000
@@ -57,6 +59,27 @@ def test_batches_rows_and_reads_from_many_threads_lose_nothing(task, holder):
     together(*map(send, batches), send_singly, read)
     expected.update_many(**columns_of(rows[: 2 * BATCH] * 3 + rows[2 * BATCH :]))
     assert_reads_as(shared, expected)
+
+
+@pytest.mark.parametrize("holder", ["count", "time"])
+def test_threads_that_keep_bringing_new_classes_are_counted_exactly(holder):
+    """Classes that have left the window give their codes to new ones, while others hold theirs."""
+    empty = MulticlassMetrics()
+    window = Rolling(empty, 100) if holder == "count" else TimeRolling(empty, 60)
+    clock = itertools.count(step=15)
+
+    def send(name, size):
+        for turn in range(40_000 // (size + 9)):
+            labels = [f"{name} {turn} {at}" for at in range(size)]
+            extra = {"ts": next(clock)} if holder == "time" else {}
+            if size == 1:
+                window.update(labels[0], y_score={labels[0]: 1.0}, **extra)
+            else:
+                window.update_many(labels, labels, **extra)
+            rows = window.current()
+            assert rows.confusion_matrix.trace() == rows.n == len(rows.classes)
+
+    together(*(partial(send, name, size) for name, size in (("a", 100), ("b", 100), ("c", 1))))
 
 
 def test_a_summary_never_shows_half_a_batch():

@@ -12,6 +12,12 @@ from .options import UsageError
 from .text import error_of
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_OF_SCORES = {*RANKED, "log_loss", "brier"}
+_DOUBTS = {
+    "rows_without_scores": "some rows have no score",
+    "score_of_predicted_class": "the scores look like those of the predicted class",
+}
+"""The findings under which no metric of scores can be trusted."""
 
 
 class Requirement(NamedTuple):
@@ -35,13 +41,13 @@ class Requirement(NamedTuple):
         return f"{self.metric}{self.sign}{self.limit:.15g}"
 
     def judge(self, window: Mapping[str, Any]) -> tuple[bool, str]:
-        """Whether the window meets it, and the value in words. An AUC must with all its bound."""
+        """Whether the window meets it, and the value in words. One with a bound must with all of it."""
         value = window["n"] if self.metric == "n" else window["metrics"][self.metric]
         if value is None:
             return False, "undefined"
-        partial = any(each["code"] == "rows_without_scores" for each in window["findings"])
-        if partial and self.metric in {*RANKED, "log_loss", "brier"}:
-            return False, f"{value:.9g}, but some rows have no score"
+        for finding in window["findings"] if self.metric in _OF_SCORES else ():
+            if doubt := _DOUBTS.get(finding["code"]):
+                return False, f"{value:.9g}, but {doubt}"
         error = error_of(window["metrics"], self.metric)
         ends = [_OPERATORS[self.sign](value + side * error, self.limit) for side in (-1, 1)]
         return all(ends), f"{value:.9g}" + (f" ± {error:.2g}" if ends[0] != ends[1] else "")

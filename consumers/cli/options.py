@@ -40,6 +40,10 @@ def task_option(purpose: str) -> Any:
     return typer.Option("--task", metavar="TASK", help=f"{purpose}: {', '.join(TASKS)}.")
 
 
+def logits_option() -> Any:
+    return typer.Option("--logits", help="Scores are logits, for a sigmoid or softmax to read.")
+
+
 def duration(text: str, flag: str) -> float:
     """Read an option such as ``5m`` as seconds."""
     with bad_flags(ValueError):

@@ -19,7 +19,7 @@ from ..store import DEFAULT_FOLDER
 from ..store.history import DEFAULT_RETENTION
 from ..web.access import DEFAULT_ADDRESS
 from ..wire import INGEST_ENDPOINT, PUBLISH_ENDPOINT
-from .options import Task, UsageError, bad_flags, class_names, duration, task_option
+from .options import Task, UsageError, bad_flags, class_names, duration, logits_option, task_option
 
 
 def serve(
@@ -78,6 +78,7 @@ def serve(
         str | None,
         Option(metavar="A,B", help="The classes in order; for binary, negative then positive."),
     ] = None,
+    logits: Annotated[bool, logits_option()] = False,
     label_timeout: Annotated[
         str | None,
         Option(
@@ -142,6 +143,7 @@ def serve(
         "segments": segment,
         "threshold": threshold,
         "classes": class_names(classes),
+        "logits": logits or None,
         "label_timeout": _optional_duration(label_timeout, "--label-timeout"),
         "settle_after": _optional_duration(settle_after, "--settle-after"),
         "default_label": _label(default_label, task),

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
+from streameval.accumulators.catalogue import BOUNDS
+
 # No full block, which would run into the line above.
 BARS = "▁▂▃▄▅▆▇"
 UNDEFINED = "–"
@@ -12,8 +14,8 @@ UNDEFINED = "–"
 # A sparkline spans at least this share of its values' size, so that noise does not look like news.
 LEAST_SPAN = 0.1
 
-# From here up, the bound on an AUC reaches its second decimal.
-NOTABLE_AUC_ERROR = 0.005
+# From here up, a bound reaches its metric's second decimal.
+NOTABLE_ERROR = 0.005
 
 
 def number(value: float | None) -> str:
@@ -29,14 +31,14 @@ def number(value: float | None) -> str:
 
 
 def error_of(metrics: Mapping[str, float | None], name: str) -> float:
-    """How far the exact value may lie from an AUC, and 0 for any other metric."""
-    return (name.startswith("auc") and name != "auc_error" and metrics.get("auc_error")) or 0.0
+    """How far the exact value may lie from a metric that has a bound, and otherwise 0."""
+    return (name in BOUNDS and metrics.get(BOUNDS[name])) or 0.0
 
 
 def reading(metrics: Mapping[str, float | None], name: str) -> str:
-    """One metric of a window. An AUC never appears without its bound where that matters."""
+    """One metric of a window. It never appears without its bound where that matters."""
     value, error = metrics.get(name), error_of(metrics, name)
-    if value is not None and error >= NOTABLE_AUC_ERROR:
+    if value is not None and error >= NOTABLE_ERROR:
         return f"{value:.2f}±{math.ceil(error * 100) / 100:.2f}"
     return number(value)
 

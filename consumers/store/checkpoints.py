@@ -89,9 +89,8 @@ class Checkpoints:
         data = msgspec.msgpack.encode(head)
         # A commit that reports failure may yet be found after a crash.
         self._needed |= head.rows
-        self._connection.execute(
-            "UPDATE head SET checksum = ?, data = ?", (database.checksum(data), data)
-        )
+        update = "UPDATE head SET checksum = ?, data = ?"
+        database.write_as_current(self._connection, update, database.checksum(data), data)
         self._needed = head.rows
         self._sweep()
         return size + len(data)

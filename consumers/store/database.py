@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-FORMAT = 1
-"""The version of the tables and of all that is in them."""
+FORMAT = 2
+"""The version of the tables and of all that is in them. Version 1 has the same tables, and each
+monitor and accumulator in them upgrades itself as it is loaded."""
 STATEMENT_ROWS = 400
 """Many rows go in one statement, as each has to wait for the GIL while the service is busy."""
 
@@ -77,7 +78,7 @@ def open_to_read(path: Path) -> sqlite3.Connection:
     try:
         if scalar(connection, "PRAGMA application_id") != _APPLICATION_ID:
             raise Damage(f"{path.name} is not a file of streameval")
-        if (version := scalar(connection, "PRAGMA user_version")) != FORMAT:
+        if (version := scalar(connection, "PRAGMA user_version")) not in (1, FORMAT):
             raise StateError(
                 f"{path} is in format {version}, and this streameval reads format {FORMAT}:"
                 " upgrade streameval"
@@ -117,6 +118,18 @@ def open_to_write(path: Path) -> sqlite3.Connection:
         PRAGMA journal_size_limit = {8 * _WAL_BYTES}"""
     )
     return connection
+
+
+def is_current(connection: sqlite3.Connection) -> bool:
+    return bool(scalar(connection, "PRAGMA user_version") == FORMAT)
+
+
+def write_as_current(connection: sqlite3.Connection, statement: str, *values: object) -> None:
+    """Make a change and mark the file as of this format: after a crash, both or neither."""
+    with connection:
+        connection.execute("BEGIN")
+        connection.execute(statement, values)
+        connection.execute(f"PRAGMA user_version = {FORMAT}")
 
 
 def scalar(connection: sqlite3.Connection, query: str, /, **values: object) -> Any:

@@ -83,6 +83,7 @@ class DurableStore(Store):
         with folder.using():
             folder.prepare()
             self._checkpoints = keep(closing(Checkpoints(folder.path, self._head)))
+            folder.upgrade(self._checkpoints, self._state)
             self._journal = keep(closing(Journal(folder.path, self._state.serial - 1, self._ring)))
         self._journal.append(self._start)
         self._opened = True

@@ -1,6 +1,7 @@
 """The state folder: who holds it, how it is first made, and the state that its files add up to."""
 
 import fcntl
+import logging
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from . import checkpoints, database, history, journal
 from .checkpoints import Checkpoints, Head
 from .database import StateError, is_damage
 from .state import State
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_FOLDER = "./streameval-state"
 
@@ -89,6 +92,18 @@ class Folder:
             database.create(self.path / journal.FILE, journal.SCHEMA)
             (self.path / _UNFINISHED).rename(self.path / checkpoints.FILE)
             os.fsync(self._descriptor)
+
+    def upgrade(self, stored: Checkpoints, state: State) -> None:
+        """Bring the files of an older format to this one, once ``state`` has been recovered.
+
+        A whole new checkpoint comes first, and replaces the old one in a single commit. Only
+        then is the old journal emptied, so a crash leaves one or the other to carry on from.
+        """
+        with closing(database.open_to_write(self.path / journal.FILE)) as entries:
+            if not database.is_current(entries):
+                logger.info("upgrading the state in %s to format %d", self.path, database.FORMAT)
+                stored.write(state.changes())
+                database.write_as_current(entries, "DELETE FROM journal")
 
     def _is_new(self) -> bool:
         names = os.listdir(self.path)

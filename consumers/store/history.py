@@ -130,6 +130,8 @@ class History:
                     leftover.unlink()
                 unfinished.rename(folder / FILE)
             self._connection = database.open_to_write(folder / FILE)
+            if not database.is_current(self._connection):  # Each run lists its own metrics.
+                self._connection.execute(f"PRAGMA user_version = {database.FORMAT}")
             # A power cut may then cost the last points, and the journal has the disk to itself.
             self._connection.execute("PRAGMA synchronous = NORMAL")
         self._retention = retention

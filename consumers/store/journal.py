@@ -39,12 +39,11 @@ def read(folder: Path, after: int) -> Generator[Entry]:
         query = "SELECT rowid, checksum, entries FROM journal ORDER BY rowid"
         for last, checksum, data in connection.execute(query):
             what = f"record {last} of {FILE}"
-            entries = database.decode(
-                what, database.verified(what, data, checksum, last), list[Entry]
-            )
-            if last - len(entries) > after:
-                raise Damage(f"{FILE} does not go on from entry {after}")
+            data = database.verified(what, data, checksum, last)
             if last > after:
+                entries = database.decode(what, data, list[Entry])
+                if last - len(entries) > after:
+                    raise Damage(f"{FILE} does not go on from entry {after}")
                 yield from entries[after - last :]
                 after = last
     if (committed := _read_mark(folder)) > after:

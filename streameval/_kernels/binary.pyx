@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int64_t
 
 from .histogram cimport *
-from .losses cimport binary_brier, binary_log_loss, binary_losses, count_positives
+from .losses cimport SLIP, binary_brier, binary_log_loss, binary_losses, count_positives, is_probability
 from .probabilities cimport *
 from .rows cimport Row, Rows
 from .sinks cimport Kernel
@@ -27,15 +27,19 @@ cdef class BinaryKernel(Kernel):
         losses_clear(&self.losses)
         histogram_clear(&self.histogram)
 
+    cdef inline bint is_proper(self, const Row* row) noexcept nogil:
+        return self._encoder.logits or is_probability(row.score)
+
     cdef inline int count(self, const Row* row, double weight) except -1 nogil:
         """Adds a row to the counts and sums, or takes it back if `weight` is negative."""
         allocated(tally_add(&self.cells[cell_of(row.truth, row.pred)], weight))
         if isnan(row.score):
             return 0
         allocated(tally_add(&self.losses.scored, weight))
-        if 0 <= row.score <= 1:
-            allocated(sum_add(&self.losses.log_loss, binary_log_loss(row.truth, row.score), weight))
-            allocated(sum_add(&self.losses.brier, binary_brier(row.truth, row.score), weight))
+        cdef bint logits = self._encoder.logits
+        if self.is_proper(row):
+            allocated(sum_add(&self.losses.log_loss, binary_log_loss(row.truth, row.score, logits), weight))
+            allocated(sum_add(&self.losses.brier, binary_brier(row.truth, row.score, logits), weight))
         else:
             self.losses.improper += 1 if weight > 0 else -1
         return 0
@@ -50,9 +54,7 @@ cdef class BinaryKernel(Kernel):
             self.count(row, row.weight)
         if not isnan(row.score):
             self.histogram.limit = self._max_bins
-            allocated(histogram_add(
-                &self.histogram, score_key(row.score), row.score, row.truth != 0, row.weight
-            ))
+            allocated(histogram_add(&self.histogram, row.score, row.truth != 0, row.weight))
         return 0
 
     cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
@@ -64,11 +66,12 @@ cdef class BinaryKernel(Kernel):
         cdef double[BLOCK] log_loss, brier
         cdef double[4][BLOCK] by_cell
         cdef int64_t[4] counts
-        cdef int i, cell
+        cdef int i, cell, positives
         counts[0] = counts[1] = counts[2] = counts[3] = 0
         self.n += n
         if weights == NULL:
             count_positives(truth, pred, counts, n)
+            positives = counts[0]
             self.cells[0].rows += n - counts[0] - counts[1] + counts[2]
             self.cells[1].rows += counts[1] - counts[2]
             self.cells[2].rows += counts[0] - counts[2]
@@ -80,22 +83,23 @@ cdef class BinaryKernel(Kernel):
                 counts[cell] += 1
             for cell in range(4):
                 allocated(tally_add_block(&self.cells[cell], by_cell[cell], counts[cell]))
+            positives = counts[2] + counts[3]
         if rows.score == NULL:
             return True
 
         cdef const double* scores = rows.score + start
         allocated(tally_add_block(&self.losses.scored, weights, n))
-        binary_losses(truth, scores, log_loss, brier, n)
-        if not all_within(scores, n, 0, 1):
+        binary_losses(truth, scores, self._encoder.logits, log_loss, brier, n)
+        if not (self._encoder.logits or all_within(scores, n, -SLIP, 1 + SLIP)):
             for i in range(n):
-                cell = (scores[i] >= 0) & (scores[i] <= 1)
+                cell = is_probability(scores[i])
                 log_loss[i] *= cell
                 brier[i] *= cell
                 self.losses.improper += 1 - cell
         allocated(sum_add_block(&self.losses.log_loss, log_loss, weights, n))
         allocated(sum_add_block(&self.losses.brier, brier, weights, n))
         self.histogram.limit = self._max_bins
-        allocated(histogram_add_block(&self.histogram, scores, truth, weights, n))
+        allocated(histogram_add_block(&self.histogram, scores, truth, weights, n, positives))
         return True
 
     cdef int64_t weighed_rows(self) noexcept:
@@ -109,7 +113,7 @@ cdef class BinaryKernel(Kernel):
         if isnan(row.score):
             return self.weighed_rows() > self.losses.scored.rows
         return (
-            (self.losses.scored.rows > self.losses.improper if 0 <= row.score <= 1 else self.losses.improper > 0)
+            (self.losses.scored.rows > self.losses.improper if self.is_proper(row) else self.losses.improper > 0)
             and tally_holds(&self.losses.scored, row.weight)
             and histogram_holds(&self.histogram, row.score, row.truth != 0)
         )
@@ -186,7 +190,7 @@ cdef class BinaryKernel(Kernel):
         load_losses(&self.losses, losses)
         self.histogram.limit = self._max_bins
         load_histogram(&self.histogram, histogram)
-        scored = sum(count_rows(&self.histogram))
+        scored = self.histogram.rows[0] + self.histogram.rows[1]
         require(
             scored == self.losses.scored.rows and scored <= sum([cell[0] for cell in cells]) <= n < 2**62,
             "its counts disagree",

@@ -7,7 +7,7 @@ has is for its rows to say.
 cimport cython
 
 from .errors import Refused, bad, shown
-from .labels import canonical, sort_key
+from .labels import canonical, rounding_of, sort_key
 
 import numpy as np
 
@@ -87,7 +87,7 @@ cdef class Codebook:
                 code = self._look_up(field, label)
                 self.codes[label] = code
             return code
-        if isinstance(label, np.integer):
+        if isinstance(label, np.integer) and kind is not np.timedelta64:
             return self.code(field, int(label))
         return self._look_up(field, label)
 
@@ -106,6 +106,8 @@ cdef class Codebook:
         return 0
 
     cdef int _look_up(self, str field, object label) except -1:
+        if why := rounding_of(label):
+            raise bad(field, label, why)
         name = canonical(label)
         code = self.codes.get(name)
         if code is not None:

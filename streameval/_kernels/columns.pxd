@@ -1,6 +1,9 @@
+from cpython.object cimport Py_TYPE
 from cpython.ref cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.math cimport NAN
+from libc.stdint cimport int64_t
+from libc.string cimport strcmp
 
 
 cdef struct Value:
@@ -12,7 +15,15 @@ cdef struct Value:
     PyObject* names        # the tuple of classes that head the matrix, or None
 
 
+cdef inline bint is_null(object item) noexcept:
+    """As in arrays.py. Most types are told from pandas' two by one letter."""
+    cdef const char* name = Py_TYPE(item).tp_name
+    return item is None or name[0] == b"N" and (not strcmp(name, b"NAType") or not strcmp(name, b"NaTType"))
+
+
 cdef inline Value value_of(object item) noexcept:
+    if is_null(item):
+        return Value(<PyObject*>None, NAN, NULL, 0, NULL)
     return Value(<PyObject*>item, NAN, NULL, 0, NULL)
 
 
@@ -26,9 +37,11 @@ cdef object object_of(Value value)
 cdef class Column:
     cdef readonly Py_ssize_t count   # -1 for one value that stands for every row
     cdef const double* numbers       # or NULL
+    cdef const unsigned char* nulls  # beside the numbers; NULL if none is missing
+    cdef const int64_t* codes        # each row's place among the items, or NULL if that is its own
     cdef Py_ssize_t width            # -1 unless the numbers are a matrix
     cdef bint floats                 # the array was of floats, not of integers or booleans
-    cdef object array
+    cdef object array, mask
     cdef tuple items
     cdef tuple names
     cdef object constant
@@ -36,18 +49,22 @@ cdef class Column:
     cdef inline Value at(self, Py_ssize_t row) noexcept:
         if self.numbers == NULL:
             if self.count < 0:
-                return value_of(self.constant)
+                return Value(<PyObject*>self.constant, NAN, NULL, 0, NULL)
+            if self.codes != NULL:
+                row = self.codes[row]
             return Value(PyTuple_GET_ITEM(self.items, row), NAN, NULL, 0, NULL)
+        if self.nulls != NULL and self.nulls[row]:
+            return value_of(None)
         if self.width < 0:
             return Value(NULL, self.numbers[row], NULL, 0, NULL)
         return Value(NULL, NAN, self.numbers + row * self.width, self.width, <PyObject*>self.names)
 
-    cdef int _read_array(self, str field, array) except -1
+    cdef int _read(self, str field, values, bint identifies) except -1
+    cdef int _take(self, str field, array, bint identifies) except -1
     cdef int _read_by_class(self, str field, dict columns) except -1
 
 
 cpdef Column constant(value)
-cpdef Column column(str field, values, Py_ssize_t count=*)
+cpdef Column column(str field, values, Py_ssize_t count=*, bint identifies=*)
 cpdef Column column_or_constant(str field, values, Py_ssize_t count)
-cpdef bint is_null(value) except -1
-cpdef unix_seconds(times)
+cdef int check_aligned(dict columns) except -1

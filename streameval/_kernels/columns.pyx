@@ -1,4 +1,4 @@
-"""A column of a batch, whatever container it came in, read one row at a time."""
+"""A column of a batch, as arrays.py has read it, for the kernels to take one row at a time."""
 
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
@@ -9,7 +9,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from . import arrays
+from .arrays import Array, by_name, is_one_value, read_array, rows_by_name
 from .errors import Refused, bad
+from .labels import largest_whole
 
 # Larger integers, such as ids, may change on becoming doubles.
 cdef double WHOLE = 2.0**53 - 1
@@ -38,151 +41,107 @@ cdef object object_of(Value value):
 
 @cython.final
 cdef class Column:
-    cdef int _read_array(self, str field, array) except -1:
-        if array.ndim == 2 and array.shape[1] == 1 and self.names is None:
-            array = array[:, 0]
-        if array.ndim != 1 and not (array.ndim == 2 and field == "y_score"):
-            if array.ndim == 2 and field == "y_pred":
-                raise bad(field, array, "it has several columns; did you mean `y_score=`?")
-            raise Refused(f"{field} has shape {array.shape}: expected one column", f"bad_{field}")
-        self.count = len(array)
-        kind = array.dtype.kind
-        if (type(array) is not ndarray and np.ma.is_masked(array)) or (kind == "b" and field in ("tags", "id", "ts")):
-            self.items = tuple(array.tolist())
+    cdef int _read(self, str field, values, bint identifies) except -1:
+        # A plain array of numbers needs no reading, and small batches would notice the call.
+        if type(values) is ndarray and values.ndim == 1 and values.dtype.kind in "biuf":
+            return self._take(field, Array(values), identifies)
+        return self._take(field, read_array(field, values), identifies)
+
+    cdef int _take(self, str field, array, bint identifies) except -1:
+        values = array.values
+        self.count = len(values)
+        if type(values) is list or not self.count:
+            # Copied, as the caller's list might change while its items are borrowed.
+            self.items = tuple(values)
             return 0
-        if kind == "M" and field == "ts":
-            array = unix_seconds(array)
-        elif kind in "mM":
-            raise Refused(f"{field} is a column of {array.dtype}", f"bad_{field}")
-        elif kind not in "biuf" or not array.size:
-            self.items = tuple(array.tolist())
+        if array.labels is not None:
+            # A missing value takes the last code. A copy again, as no other index is checked.
+            self.items = (*array.labels, None)
+            self.array = np.array(array.filled(len(array.labels)), np.int64)
+            self.codes = <const int64_t*>address_of(self.array)
+            if not 0 <= self.array.min() <= self.array.max() < len(self.items):
+                raise Refused(f"{field} has a code that stands for no value", f"bad_{field}")
             return 0
-        self.floats = kind == "f"
-        doubles = ascontiguousarray(array, FLOAT64)
+        kind = values.dtype.kind
+        doubles = ascontiguousarray(values, FLOAT64)
         if not doubles.flags.aligned:
             doubles = doubles.copy()
         cdef const double* numbers = <const double*>address_of(doubles)
-        if kind in "iu" and array.itemsize == 8 and not all_within(numbers, array.size, -WHOLE, WHOLE):
-            self.items = tuple(array.tolist())
+        cdef double most = 0
+        if kind in "iu" and values.itemsize == 8:
+            most = WHOLE
+        elif kind == "f" and values.itemsize < 8 and identifies:
+            most = largest_whole(values.dtype)
+        # As doubles these would lose their value, or the type by which they are to be judged.
+        if (most and not all_within(numbers, values.size, -most, most)) or (
+            kind == "b" and field in ("tags", "id", "ts")
+        ):
+            self.items = tuple(array.tolist(typed=kind == "f"))
             return 0
-        self.array, self.numbers = doubles, numbers
-        if array.ndim == 2:
-            self.width = array.shape[1]
+        self.array, self.numbers, self.floats = doubles, numbers, kind == "f"
+        if values.ndim == 2:
+            self.width = values.shape[1]
+        if array.nulls is not None:
+            self.mask = ascontiguousarray(array.nulls)
+            self.nulls = <const unsigned char*>address_of(self.mask)
         return 0
 
     cdef int _read_by_class(self, str field, dict columns) except -1:
         """Reads ``{class: column}``."""
-        cdef list parts = []
-        for values in columns.values():
-            parts.append(_plain_column(field, values, parts[0].count if parts else -1))
-        if not parts:
+        if not columns:
             raise bad(field, columns, "it names no class")
+        read = {name: read_array(field, values) for name, values in columns.items()}
+        parts = list(read.values())
+        for part in parts:
+            _check_length(field, len(part), len(parts[0]))
+        if not all([part.is_plain for part in parts]):
+            return self._take(field, Array(rows_by_name(field, read)), False)
         self.names = tuple(columns)
-        if all([(<Column>part).numbers != NULL and (<Column>part).width < 0 for part in parts]):
-            return self._read_array(field, np.column_stack([(<Column>part).array for part in parts]))
-        self.count = parts[0].count
-        self.items = tuple([
-            dict(zip(self.names, [object_of((<Column>part).at(row)) for part in parts]))
-            for row in range(self.count)
-        ])
-        return 0
+        return self._take(field, Array(np.column_stack([part.values for part in parts])), False)
 
 
 cpdef Column constant(value):
     """A column that has one value in every row; None makes an absent column."""
     cdef Column out = Column.__new__(Column)
     out.count = out.width = -1
-    out.constant = value
+    out.constant = None if is_null(value) else value
     return out
 
 
 cdef Column ABSENT = constant(None)
 
 
-cpdef Column column(str field, values, Py_ssize_t count=-1):
-    """Reads a list, array, series or iterable, which has `count` rows unless that is -1."""
+cpdef Column column(str field, values, Py_ssize_t count=-1, bint identifies=False):
+    """Reads a column, which has `count` rows unless that is -1. It `identifies` if its numbers are
+    ids or classes, which rounding would confuse."""
     if values is None:
         return ABSENT
-    if field != "y_score" or type(values) is list:
-        return _plain_column(field, values, count)
-    values = by_name(field, values)
-    if type(values) is ndarray or not isinstance(values, Mapping):
-        return _plain_column(field, values, count)
     cdef Column out = Column.__new__(Column)
     out.width = -1
-    out._read_by_class(field, dict(values))
-    return _of_length(field, out, count)
-
-
-cdef Column _plain_column(str field, values, Py_ssize_t count):
-    cdef Column out = Column.__new__(Column)
-    out.width = -1
-    if type(values) is not list and type(values) is not ndarray:
-        if _is_one_value(values) or isinstance(values, (Mapping, set, frozenset)):
-            raise bad(field, values, "expected a column of values")
-        if hasattr(values, "__array__"):
-            values = _array_or_items(values)
-    if isinstance(values, ndarray):
-        out._read_array(field, values)
+    if field == "y_score":
+        values = by_name(field, values)
+    if field == "y_score" and type(values) is not ndarray and isinstance(values, Mapping):
+        out._read_by_class(field, dict(values))
     else:
-        # Copied, as the caller's list might change while its items are borrowed.
-        out.items = tuple(values)
-        out.count = len(out.items)
-    return _of_length(field, out, count)
+        out._read(field, values, identifies)
+    _check_length(field, out.count, count)
+    return out
 
 
-cdef Column _of_length(str field, Column values, Py_ssize_t count):
-    if count >= 0 and values.count != count:
-        raise Refused(
-            f"{field} has length {values.count:,}, and the other columns {count:,}", "unequal_lengths"
-        )
-    return values
-
-
-cdef object _array_or_items(series):
-    """A series as an array, or as a list where an array would show its nulls as NaN."""
-    array = np.asanyarray(series)
-    items = getattr(series, "to_pylist", None) or getattr(series, "to_list", None)
-    if items is None or not (array.dtype.kind == "O" or array.dtype.kind == "f" and np.isnan(array).any()):
-        return array
-    return [None if is_null(item) else item for item in items()]
+cdef int _check_length(str field, Py_ssize_t length, Py_ssize_t count) except -1:
+    if count >= 0 and length != count:
+        raise Refused(f"{field} has length {length:,}, and the other columns {count:,}", "unequal_lengths")
+    return 0
 
 
 cpdef Column column_or_constant(str field, values, Py_ssize_t count):
-    return constant(values) if _is_one_value(values) else column(field, values, count)
+    return constant(values) if type(values) is float or is_one_value(values) else column(field, values, count)
 
 
-cdef bint _is_one_value(value) except -1:
-    return (
-        isinstance(value, (float, str, bytes, bytearray))
-        or not (hasattr(value, "__iter__") or hasattr(value, "__array__"))
-        or getattr(value, "ndim", 1) == 0
-    )
-
-
-cpdef bint is_null(value) except -1:
-    """None, or one of pandas' two ways to write it."""
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
-cpdef unix_seconds(times):
-    """Of a numpy datetime, or an array of them."""
-    return (times.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-
-
-def by_name(str field, values):
-    """The columns of a data frame or of a column of structs, as a dict; anything else as it is."""
-    if getattr(getattr(values, "dtype", None), "fields", None):
-        names = getattr(values.dtype, "names", None)
-        if not names:
-            values = values.struct.unnest()
-            names = values.columns
-    elif hasattr(type(values), "columns"):
-        names = list(getattr(values, "column_names", None) or values.columns)
-        if len(set(names)) < len(names):
-            raise Refused(f"{field} names a column twice", f"bad_{field}")
-        if len(names) == 1 and field == "y_score":
-            return values[names[0]]  # one score a row, whatever its column is called
-    else:
-        return values
-    return {name: values[name] for name in names}
+cdef int check_aligned(dict columns) except -1:
+    """Quick for columns that can have no index."""
+    for values in columns.values():
+        if not (values is None or type(values) is ndarray or type(values) is float or type(values) is list):
+            arrays.check_aligned(columns)
+            break
+    return 0

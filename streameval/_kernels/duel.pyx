@@ -8,9 +8,9 @@ difference is the challenger's loss less the champion's, and lies in [-1, 1].
 from libc.math cimport NAN, fabs, isnan
 
 from .codebook cimport MAX_CLASSES
-from .columns cimport Column, Value, column, column_or_constant, value_of
+from .columns cimport Column, Value, check_aligned, column, column_or_constant, value_of
 from .encoders cimport Encoder
-from .losses cimport binary_brier
+from .losses cimport MOST_IN_ALL, binary_brier, is_probability, probability_of
 from .rows cimport Entry
 
 from collections.abc import Mapping
@@ -50,23 +50,24 @@ cdef class Duel:
         """In [0, 1], or NaN unless the row's scores are probabilities. Over several classes it is
         half the usual sum, which makes it the binary score when they are two."""
         cdef double total = 0, squares = 0, own = 0, score
+        cdef bint logits = self._champion._encoder.logits
         cdef int i
         if self.is_binary:
-            return binary_brier(truth, row.score) if 0 <= row.score <= 1 else NAN
-        for i in range(row.entry_count):
-            score = row.entries[i].score
-            if not 0 <= score <= 1:
+            if isnan(row.score) or not (logits or is_probability(row.score)):
                 return NAN
+            return binary_brier(truth, row.score, logits)
+        for i in range(row.entry_count):
+            if not (logits or is_probability(row.entries[i].score)):
+                return NAN
+            score = probability_of(row.entries[i].score, logits)
             total += score
             squares += score * score
             own = score if row.entries[i].code == truth else own
-        # Probabilities that were rounded for a log may add up to a little over 1.
-        return min((squares - 2 * own + 1) / 2, 1.0) if row.entry_count and total <= 1.05 else NAN
+        return min((squares - 2 * own + 1) / 2, 1.0) if row.entry_count and total <= MOST_IN_ALL else NAN
 
     cdef int add(self, const Row* champion, const Row* challenger) except -1:
         """The two have one truth. The champion's weight is that of the difference."""
         cdef double weight = champion.weight, truth = champion.truth
-        self._champion._encoder.guard.wait()
         self._champion.add(champion)
         self._challenger.add(challenger)
         if not weight:
@@ -99,10 +100,11 @@ cdef class Duel:
         `y_score`, and anything else its `y_pred`. Bad input raises ValueError and changes nothing."""
         cdef Entry[2][MAX_CLASSES] entries
         cdef Row[2] rows
-        rows[0].truth = rows[1].truth = self._champion._encoder.label("y_true", value_of(y_true))
-        encode(self, "champion", value_of(champion), False, value_of(weight), &rows[0], entries[0])
-        encode(self, "challenger", value_of(challenger), False, value_of(weight), &rows[1], entries[1])
-        self.add(&rows[0], &rows[1])
+        with self._champion._encoder.guard:
+            rows[0].truth = rows[1].truth = self._champion._encoder.label("y_true", value_of(y_true))
+            encode(self, "champion", value_of(champion), False, value_of(weight), &rows[0], entries[0])
+            encode(self, "challenger", value_of(challenger), False, value_of(weight), &rows[1], entries[1])
+            self.add(&rows[0], &rows[1])
 
     def update_many(self, y_true, champion, challenger, weight=1.0):
         """Counts columns of rows, in order. One bad row refuses them all."""
@@ -110,21 +112,23 @@ cdef class Duel:
         cdef Row[2] rows
         if y_true is None:
             raise bad("y_true", None, "expected a column of values")
-        cdef Column truths = column("y_true", y_true)
+        check_aligned({"y_true": y_true, "champion": champion, "challenger": challenger, "weight": weight})
+        cdef Column truths = column("y_true", y_true, -1, not self.is_regression)
         cdef Column first = column("y_score", champion, truths.count)
         cdef Column second = column("y_score", challenger, truths.count)
         cdef Column weights = column_or_constant("weight", weight, truths.count)
         cdef Py_ssize_t at = 0
-        for counting in (False, True):
-            for at in range(truths.count):
-                try:
-                    rows[0].truth = rows[1].truth = self._champion._encoder.label("y_true", truths.at(at))
-                    encode(self, "champion", first.at(at), first.floats, weights.at(at), &rows[0], entries[0])
-                    encode(self, "challenger", second.at(at), second.floats, weights.at(at), &rows[1], entries[1])
-                except Refused as refused:
-                    raise refused.in_row(at) from None
-                if counting:
-                    self.add(&rows[0], &rows[1])
+        with self._champion._encoder.guard:
+            for counting in (False, True):
+                for at in range(truths.count):
+                    try:
+                        rows[0].truth = rows[1].truth = self._champion._encoder.label("y_true", truths.at(at))
+                        encode(self, "champion", first.at(at), first.floats, weights.at(at), &rows[0], entries[0])
+                        encode(self, "challenger", second.at(at), second.floats, weights.at(at), &rows[1], entries[1])
+                    except Refused as refused:
+                        raise refused.in_row(at) from None
+                    if counting:
+                        self.add(&rows[0], &rows[1])
 
 
 cdef int encode(

@@ -6,66 +6,23 @@ Nothing is counted until its encoder has passed it, which is why a refused call 
 cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE
 from libc.math cimport NAN, fabs, isnan
-from libc.string cimport memset
 
+from .class_scores cimport entries_to_log_odds, read_class_scores
 from .codebook cimport MAX_CLASSES
 from .columns cimport is_absent, object_of, value_of
-from .losses cimport decide
+from .losses cimport all_probabilities, decide, sigmoid, sigmoids
+from .numbers cimport LARGEST, number, weight_from
 from .sums cimport all_within, all_zero_or_one
 
 from collections.abc import Mapping
-from decimal import Decimal
-from numbers import Real
 
 import numpy as np
 
-from .errors import Refused, bad
-
-# Squares of such values, times such weights, still fit a double.
-cdef double LARGEST = 1e100
-
-cdef tuple NUMBER_TYPES = (np.floating, np.integer, np.bool_, Real, Decimal)
-
-
-cdef double _other_number(str field, item) except? -1:
-    if isinstance(item, NUMBER_TYPES) or (
-        getattr(item, "shape", None) == () and not np.ma.is_masked(item)
-        and np.asarray(item).dtype.kind in "biuf"
-    ):
-        try:
-            return float(item)
-        except (OverflowError, TypeError, ValueError):
-            return NAN
-    raise bad(field, item, "expected a number")
-
-
-cdef inline double _number(str field, Value value) except? -1:
-    cdef double x = value.number
-    if value.item != NULL:
-        if isinstance(<object>value.item, float):
-            x = PyFloat_AS_DOUBLE(<object>value.item)
-        elif type(<object>value.item) is int and -1e300 < <object>value.item < 1e300:
-            x = <object>value.item
-        else:
-            x = _other_number(field, <object>value.item)
-    if not fabs(x) <= LARGEST:
-        raise bad(field, object_of(value), "expected a finite number of size at most 1e100")
-    return x
-
-
-cdef double number(str field, Value value) except? -1:
-    return _number(field, value)
-
-
-cdef double weight_from(str field, Value value) except? -1:
-    cdef double weight = _number(field, value)
-    if weight < 0:
-        raise bad(field, object_of(value), "a weight cannot be negative")
-    return weight
+from .errors import Refused, bad, shown
 
 
 cdef inline bint _is_vector(Column values) noexcept:
-    return values.numbers != NULL and values.width < 0
+    return values.numbers != NULL and values.width < 0 and values.nulls == NULL
 
 
 cdef inline bint _is_absent(Column values) noexcept:
@@ -96,6 +53,27 @@ cdef class Encoder:
     cdef double decision(self, const Row* row) except? -1:
         """The `y_pred` that a row's scores imply."""
         raise NotImplementedError
+
+    cdef const double* codes(self, str field, Column labels, Rows rows) except? NULL:
+        """Those of a column of numbers or of a dictionary column, with each class looked up once.
+        NULL for any other column, or if a label is bad, so that it is found again with its row."""
+        if not (_is_vector(labels) or labels.codes != NULL):
+            return NULL
+        cdef double* codes = rows.new_column()
+        cdef double[::1] known
+        cdef Py_ssize_t at
+        try:
+            if labels.codes == NULL:
+                self.codebook.codes_of_numbers(field, labels.numbers, codes, rows.count)
+                return codes
+            known = np.full(len(labels.items), -1.0)
+            for at in range(rows.count):
+                if known[labels.codes[at]] < 0:
+                    known[labels.codes[at]] = self.label(field, labels.at(at))
+                codes[at] = known[labels.codes[at]]
+            return codes
+        except Refused:
+            return NULL
 
     cdef bint share(self, Column y_true, Column y_pred, Column y_score, Rows rows) except -1:
         """Points `rows` at the caller's arrays, or at their codes, if they are plain and valid."""
@@ -200,7 +178,7 @@ cdef class RegressionEncoder(Encoder):
         return {}
 
     cdef double label(self, str field, Value value) except? -1:
-        return _number(field, value)
+        return number(field, value)
 
     cdef int row(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1:
         if (
@@ -221,63 +199,35 @@ cdef class RegressionEncoder(Encoder):
         return True
 
 
-cdef int _class_scores(Codebook codebook, Value y_score, Entry* entries) except -1:
-    """Reads ``{class: score}`` or a row of scores, and returns how many there are."""
-    cdef Py_ssize_t i, count = y_score.length
-    cdef tuple names = None, items = None
-    cdef unsigned char[MAX_CLASSES] seen
-    if y_score.vector != NULL:
-        names = <tuple>y_score.names
-    else:
-        given = object_of(y_score)
-        if type(given) is dict or isinstance(given, Mapping) or hasattr(given, "to_dict"):
-            names = tuple(given.keys())
-            items = tuple(given.values() if isinstance(given, Mapping) else given)
-        elif isinstance(given, (list, tuple)):
-            items = tuple(given)
-        elif getattr(given, "ndim", None) == 1:
-            items = tuple(given.tolist())
-        else:
-            raise bad("y_score", given, "expected {class: probability} or a row of probabilities")
-        count = len(items)
+cdef bint _checked_flag(logits) except -1:
+    if not isinstance(logits, (bool, np.bool_)):
+        raise ValueError(f"logits is {shown(logits)}: expected True or False")
+    return logits
 
-    if names is None and codebook.declared is None:
-        raise bad("y_score", object_of(y_score), "give `classes` to say which score is whose")
-    if names is None and count != len(codebook.declared):
-        raise Refused(
-            f"y_score has {count:,} scores for {len(codebook.declared):,} classes", "bad_y_score"
-        )
-    if not 0 < count <= MAX_CLASSES:
-        raise Refused(f"y_score names {count:,} classes: give 1 to {MAX_CLASSES:,}", "bad_y_score")
-    if names is not None:
-        memset(seen, 0, sizeof(seen))
-    cdef Entry* entry = entries
-    for i in range(count):
-        if items is None:
-            entry.score = _number("y_score", Value(NULL, y_score.vector[i], NULL, 0, NULL))
-        elif items[i] is None and names is not None:
-            continue  # how a column of structs says that a row leaves a class out
-        else:
-            entry.score = _number("y_score", value_of(items[i]))
-        entry.code = i
-        if names is not None:
-            entry.code = codebook.code("y_score", names[i])
-            if seen[entry.code]:
-                raise bad("y_score", names[i], "the row names this class twice")
-            seen[entry.code] = True
-        entry += 1
-    if entry == entries:
-        raise bad("y_score", None, "no class in the row has a score")
-    return entry - entries
+
+cpdef double float32_twin(double threshold):
+    """The score that reaches the threshold only as a float32 does, or NaN if there is none.
+
+    float32(0.7) is 0.699999988079071, and numpy holds that it is at least 0.7. A score loses its
+    type in a list or a message, so it is known by that very value. One short enough to have been
+    written as it is, such as 0.5 under a threshold of 0.5000000001, is taken at its word.
+    """
+    cdef double twin = <float>threshold if fabs(threshold) < 1e38 else threshold
+    return twin if twin < threshold and float(f"{twin:.9g}") != twin else NAN
 
 
 @cython.final
 cdef class BinaryEncoder(Encoder):
     cdef readonly double threshold
+    cdef double twin
     cdef bint zero_one  # the classes are their own codes
 
-    def __init__(self, threshold, classes):
-        self.threshold = _number("threshold", value_of(threshold))
+    def __init__(self, threshold, classes, logits):
+        self.threshold = number("threshold", value_of(threshold))
+        self.logits = _checked_flag(logits)
+        if self.logits and not 0 < self.threshold <= 1:
+            raise ValueError(f"threshold is {shown(threshold)}: with logits it is still a probability, over 0")
+        self.twin = NAN if self.logits else float32_twin(self.threshold)
         if classes is None:
             self.codebook = Codebook(
                 (0, 1), "labels are booleans or 0/1, unless you give classes=(negative, positive)"
@@ -291,7 +241,7 @@ cdef class BinaryEncoder(Encoder):
     @property
     def settings(self):
         declared = None if self.codebook.advice else self.codebook.declared
-        return {"threshold": self.threshold + 0.0, "classes": declared}
+        return {"threshold": self.threshold + 0.0, "classes": declared, "logits": self.logits}
 
     cdef double label(self, str field, Value value) except? -1:
         cdef double x = value.number
@@ -323,32 +273,47 @@ cdef class BinaryEncoder(Encoder):
             y_score.item == NULL or isinstance(<object>y_score.item, float)
             or not _has_several(<object>y_score.item)
         ):
-            row.score = _number("y_score", y_score)
+            row.score = number("y_score", y_score)
             return 0
+        given = object_of(y_score)
+        if (len(given) == 1 if isinstance(given, (list, tuple)) else getattr(given, "shape", None) == (1,)):
+            if not hasattr(given, "to_dict"):  # A Series names its class.
+                row.score = number("y_score", value_of(given[0]))
+                return 0
+        # The log-odds of two logits are their difference.
         row.score = 0
-        for i in range(_class_scores(self.codebook, y_score, entries)):
+        for i in range(read_class_scores(self.codebook, y_score, entries, self.logits)):
             if entries[i].code == 1:
-                row.score = entries[i].score
+                row.score += entries[i].score
+            elif self.logits:
+                row.score -= entries[i].score
+        row.score = max(min(row.score, LARGEST), -LARGEST)
         return 0
 
     cdef double decision(self, const Row* row) except? -1:
-        return row.score >= self.threshold
+        cdef double score = sigmoid(row.score) if self.logits else row.score
+        return (score >= self.threshold) | (score == self.twin)
 
     cdef bint share(self, Column y_true, Column y_pred, Column y_score, Rows rows) except -1:
+        cdef const double* chances = y_score.numbers
         cdef double* decisions
-        if not (self.zero_one and _is_vector(y_true) and all_zero_or_one(y_true.numbers, rows.count)):
-            return False
         if not (_is_absent(y_score) or _is_finite(y_score)):
             return False
-        if _is_vector(y_pred) and all_zero_or_one(y_pred.numbers, rows.count):
-            rows.pred = y_pred.numbers
-        elif _is_absent(y_pred) and not _is_absent(y_score):
+        rows.truth, rows.score = self.codes("y_true", y_true, rows), y_score.numbers
+        if not _is_absent(y_pred):
+            rows.pred = self.codes("y_pred", y_pred, rows)
+        elif not _is_absent(y_score):
             rows.pred = decisions = rows.new_column()
-            decide(y_score.numbers, self.threshold, decisions, rows.count)
-        else:
-            return False
-        rows.truth, rows.score = y_true.numbers, y_score.numbers
-        return True
+            if self.logits:
+                sigmoids(chances, decisions, rows.count)
+                chances = decisions
+            decide(chances, self.threshold, self.twin, decisions, rows.count)
+        return rows.truth != NULL and rows.pred != NULL
+
+    cdef const double* codes(self, str field, Column labels, Rows rows) except? NULL:
+        if self.zero_one and _is_vector(labels) and all_zero_or_one(labels.numbers, rows.count):
+            return labels.numbers
+        return Encoder.codes(self, field, labels, rows)
 
 
 cdef object ZERO = 0, ONE = 1
@@ -362,15 +327,20 @@ cdef bint _has_several(item) except -1:
 
 @cython.final
 cdef class MulticlassEncoder(Encoder):
-    def __init__(self, classes):
+    def __init__(self, classes, logits):
         self.codebook = Codebook(classes)
+        self.finds_classes = classes is None
+        self.logits = _checked_flag(logits)
+        self.no_chance = -LARGEST if self.logits else 0
 
     @property
     def settings(self):
-        return {"classes": self.codebook.declared}
+        return {"classes": self.codebook.declared, "logits": self.logits}
 
     cdef int scores(self, Value y_score, Row* row, Entry* entries) except -1:
-        row.entry_count = _class_scores(self.codebook, y_score, entries)
+        row.entry_count = read_class_scores(self.codebook, y_score, entries, self.logits)
+        if self.logits:
+            entries_to_log_odds(entries, row.entry_count)
         row.entries = entries
         row.score = 0
         return 0
@@ -380,24 +350,24 @@ cdef class MulticlassEncoder(Encoder):
         cdef bint is_matrix = (
             y_score.numbers != NULL and y_score.names is None and self.codebook.declared is not None
             and width == len(self.codebook.declared)
-            and all_within(y_score.numbers, rows.count * width, -LARGEST, LARGEST)
+            and (
+                all_within(y_score.numbers, rows.count * width, -LARGEST, LARGEST) if self.logits
+                else all_probabilities(y_score.numbers, rows.count, width)
+            )
         )
         if not (is_matrix or _is_absent(y_score)):
             return False
-        if not (_is_vector(y_true) and (_is_vector(y_pred) or is_matrix and _is_absent(y_pred))):
-            return False
-        cdef double* truths = rows.new_column()
-        cdef double* preds = rows.new_column()
-        if is_matrix:
-            rows.put_matrix(y_score.numbers, width, preds)
-        try:
-            self.codebook.codes_of_numbers("y_true", y_true.numbers, truths, rows.count)
-            if _is_vector(y_pred):
-                self.codebook.codes_of_numbers("y_pred", y_pred.numbers, preds, rows.count)
-        except Refused:
-            return False  # to be found again, with its row
-        rows.truth, rows.pred = truths, preds
-        return True
+        rows.truth = self.codes("y_true", y_true, rows)
+        cdef double* likeliest
+        cdef Py_ssize_t at
+        if is_matrix and rows.truth != NULL:
+            rows.pred = likeliest = rows.new_column()
+            rows.put_matrix(y_score.numbers, width, likeliest)
+            for at in range(rows.count if self.logits else 0):
+                entries_to_log_odds(rows.entries + at * width, width)
+        if not _is_absent(y_pred):
+            rows.pred = self.codes("y_pred", y_pred, rows)
+        return rows.truth != NULL and rows.pred != NULL
 
     cdef double decision(self, const Row* row) except? -1:
         cdef Entry best = row.entries[0], entry

@@ -12,7 +12,7 @@ from uuid import UUID
 import numpy as np
 
 from .errors import bad
-from .labels import MAX_NAME_BYTES, is_name
+from .labels import MAX_NAME_BYTES, is_name, rounding_of
 
 cdef extern from "Python.h":
     bint PyUnicode_IS_ASCII(object)
@@ -55,9 +55,11 @@ cdef int read_id(Value value, Digest* digest) except -1:
         return 0
     given = object_of(value)
     if type(given) is not int and isinstance(given, (float, np.floating)):
+        if why := rounding_of(given):
+            raise bad("id", given, why)
         if read_plain_id(Value(NULL, given, NULL, 0, NULL), digest):
             return 0
-    elif value.item != NULL:
+    elif value.item != NULL and type(given) is not np.timedelta64:
         if (type(given) is int and given.bit_length() <= 256) or isinstance(given, (UUID, np.integer)):
             given = str(given)
         if is_short_text(given):
@@ -71,7 +73,7 @@ cdef str tag_text(Value value):
     """A tag's value as the name of its segment, or None if the row lacks the tag."""
     given = object_of(value)
     if type(given) is not str:
-        if isinstance(given, np.generic):
+        if isinstance(given, np.generic) and given.dtype.kind not in "mM":
             given = given.item()
         if isnan(given) if isinstance(given, float) else is_null(given):
             return None

@@ -2,6 +2,7 @@
 
 import re
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -10,15 +11,15 @@ Label = int | float | str
 MAX_NAME_BYTES = 256
 
 # Only the spellings that a program writes for a whole number: "01" and "1.50" may be codes.
-_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")
+_WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(\.0)?")
 _BOOLEANS = {"false": 0, "true": 1}
 
 
 def canonical(value: object) -> Label | None:
     """The one spelling of a class, or None if the value cannot name one.
 
-    JSON keys and command-line flags are text, so ``1``, ``1.0``, ``True``, ``"1"`` and ``"true"``
-    all become ``1``. A fraction stays a float, and is a class only where it has been declared.
+    JSON keys and command-line flags are text, so ``1``, ``1.0``, ``True``, ``"1"``, ``"+1"`` and
+    ``"true"`` all become ``1``. A fraction stays a float, and is a class only if it is declared.
     """
     if isinstance(value, str):
         if not is_name(value):
@@ -27,6 +28,8 @@ def canonical(value: object) -> Label | None:
             return int(whole[1])
         # str.__str__ gives the text of a subclass, such as an enum, rather than its name.
         return _BOOLEANS.get(value.lower(), str.__str__(value))
+    if isinstance(value, np.timedelta64):  # numpy takes it for an integer, whatever its unit
+        return None
     if isinstance(value, Integral | np.bool_):
         number = int(value)
     elif isinstance(value, Real) and np.isfinite(float(value)):
@@ -41,6 +44,21 @@ def canonical(value: object) -> Label | None:
 def canonical_long(number: int) -> str | None:
     """Integers too long for every format to hold are named by their digits."""
     return str(number) if number.bit_length() <= 128 else None
+
+
+def largest_whole(dtype: Any) -> float:
+    """Up to this, a type of float holds every whole number."""
+    return 2.0 ** (int(np.finfo(dtype).nmant) + 1)
+
+
+def rounding_of(value: object) -> str | None:
+    """Why a float32 or float16 cannot be an id or a class, if it is too large to be one."""
+    if isinstance(value, np.float32 | np.float16) and abs(value) > largest_whole(value.dtype):
+        return (
+            f"a {value.dtype} rounds whole numbers over {largest_whole(value.dtype):,.0f}, so "
+            "that different ones become one: keep them as integers"
+        )
+    return None
 
 
 def is_name(text: str) -> bool:

@@ -4,12 +4,22 @@ from .sums cimport Term
 
 
 cdef extern from "losses.h" nogil:
+    const double SLIP, MOST_IN_ALL
+
     double surprise(double p)
-    double binary_log_loss(double truth, double p)
-    double binary_brier(double truth, double p)
-    void binary_losses(const double* truth, const double* scores, double* log_loss, double* brier, int n)
+    double sigmoid(double logit)
+    void sigmoids(const double* logits, double* out, Py_ssize_t n)
+    bint is_probability(double p)
+    bint all_probabilities(const double* scores, Py_ssize_t rows, int width)
+    void to_log_odds(double* scores, double* spare, int n, double largest)
+    double probability_of(double score, bint logits)
+    double binary_log_loss(double truth, double score, bint logits)
+    double binary_brier(double truth, double score, bint logits)
+    void binary_losses(
+        const double* truth, const double* scores, bint logits, double* log_loss, double* brier, int n
+    )
     void count_positives(const double* truth, const double* pred, int64_t* counts, int n)
-    void decide(const double* scores, double threshold, double* pred, Py_ssize_t n)
+    void decide(const double* scores, double threshold, double twin, double* pred, Py_ssize_t n)
     Term fourth_power_term(double x)
     int regression_terms(
         const double* truth, const double* pred,

@@ -1,8 +1,8 @@
 """The state of a multiclass accumulator: sparse confusion rows, and a histogram for each class.
 
-A class that a row does not name has score 0, also in rows from before it was first seen. Those
-scores are never stored: a class's histogram holds its other scores, and the rows that it lacks
-are its bin at 0. So a row of five scores costs five updates, even among a thousand classes.
+A class that a row does not name has probability 0, also in rows from before it was first seen.
+Those scores are never stored: a class's histogram holds its other scores, and the rows that it
+lacks are its bin at 0. So a row of five scores costs five updates, even among a thousand classes.
 """
 
 from cpython.mem cimport PyMem_RawFree
@@ -13,7 +13,7 @@ from libc.string cimport memset
 from .classes cimport *
 from .codebook cimport MAX_CLASSES, Codebook
 from .histogram cimport *
-from .losses cimport surprise
+from .losses cimport is_probability, probability_of, surprise
 from .probabilities cimport *
 from .rows cimport Entry, Row, Rows, get_row, reallocate
 from .sinks cimport Kernel
@@ -27,14 +27,6 @@ from .errors import Refused
 
 cdef enum:
     FEW = 32  # labels under this are counted in a dense matrix
-
-
-cdef inline bint is_proper(const Row* row) noexcept nogil:
-    cdef int i
-    for i in range(row.entry_count):
-        if not 0 <= row.entries[i].score <= 1:
-            return False
-    return True
 
 
 cdef class MulticlassKernel(Kernel):
@@ -61,10 +53,18 @@ cdef class MulticlassKernel(Kernel):
             self.room = room
         return 0
 
+    cdef inline bint is_proper(self, const Row* row) noexcept nogil:
+        """The encoder passes no other row, but stored ones may be of any scores."""
+        cdef int i
+        for i in range(0 if self._encoder.logits else row.entry_count):
+            if not is_probability(row.entries[i].score):
+                return False
+        return True
+
     cdef inline int count(self, const Row* row, double weight) except -1 nogil:
         """Adds a row to all but the histograms, or takes it back if `weight` is negative."""
         cdef int i, truth = <int>row.truth, step = 1 if weight > 0 else -1
-        cdef double own = 0
+        cdef double own = self._encoder.no_chance
         cdef Entry entry
         self.weighed += step
         self.by_code[truth].mentions += step
@@ -75,20 +75,19 @@ cdef class MulticlassKernel(Kernel):
         for i in range(row.entry_count):
             entry = row.entries[i]
             self.by_code[entry.code].mentions += step
-            own += entry.score * (entry.code == truth)
+            own = entry.score if entry.code == truth else own
         allocated(tally_add(&self.by_code[truth].scored, weight))
         allocated(tally_add(&self.losses.scored, weight))
-        if is_proper(row):
+        if self.is_proper(row):
+            own = probability_of(own, self._encoder.logits)
             return allocated(sum_add(&self.losses.log_loss, surprise(own), weight))
         self.losses.improper += step
         return 0
 
     cdef inline int rank(self, Entry entry, double truth, double weight) except -1 nogil:
-        if entry.score == 0:
+        if entry.score == self._encoder.no_chance:
             return 0
-        return allocated(histogram_add(
-            &self.by_code[entry.code].histogram, score_key(entry.score), entry.score, entry.code == truth, weight
-        ))
+        return allocated(histogram_add(&self.by_code[entry.code].histogram, entry.score, entry.code == truth, weight))
 
     cdef int add(self, const Row* row) except -1:
         cdef int i
@@ -148,24 +147,24 @@ cdef class MulticlassKernel(Kernel):
                 counts[truth & (FEW - 1)][pred & (FEW - 1)] += 1
         if not 0 <= bits < FEW:
             return False
-        try:
+        with self._encoder.guard:
+            try:
+                for truth in range(bits + 1):
+                    for pred in range(bits + 1):
+                        if counts[truth][pred]:
+                            codes[truth] = self._encoder.codebook.code_of_number("y_true", truth)
+                            codes[pred] = self._encoder.codebook.code_of_number("y_pred", pred)
+            except Refused:
+                return False
+            self.make_room()
             for truth in range(bits + 1):
                 for pred in range(bits + 1):
                     if counts[truth][pred]:
-                        codes[truth] = self._encoder.codebook.code_of_number("y_true", truth)
-                        codes[pred] = self._encoder.codebook.code_of_number("y_pred", pred)
-        except Refused:
-            return False
-        self._encoder.guard.wait()
-        self.make_room()
-        for truth in range(bits + 1):
-            for pred in range(bits + 1):
-                if counts[truth][pred]:
-                    cell_of(self.by_code + codes[truth], codes[pred]).rows += counts[truth][pred]
-                    self.by_code[codes[truth]].mentions += counts[truth][pred]
-                    self.by_code[codes[pred]].mentions += counts[truth][pred]
-        self.n += truths.shape[0]
-        self.weighed += truths.shape[0]
+                        cell_of(self.by_code + codes[truth], codes[pred]).rows += counts[truth][pred]
+                        self.by_code[codes[truth]].mentions += counts[truth][pred]
+                        self.by_code[codes[pred]].mentions += counts[truth][pred]
+            self.n += truths.shape[0]
+            self.weighed += truths.shape[0]
         return True
 
     cdef bint holds(self, const Row* row) except -1:
@@ -185,12 +184,12 @@ cdef class MulticlassKernel(Kernel):
             entry = row.entries[i]
             if self.by_code[entry.code].mentions <= (entry.code == row.truth) + (entry.code == row.pred):
                 return False
-            if entry.score and not histogram_holds(
+            if entry.score != self._encoder.no_chance and not histogram_holds(
                 &self.by_code[entry.code].histogram, entry.score, entry.code == row.truth
             ):
                 return False
         return tally_holds(&truth.scored, row.weight) and (
-            self.losses.scored.rows > self.losses.improper if is_proper(row) else self.losses.improper > 0
+            self.losses.scored.rows > self.losses.improper if self.is_proper(row) else self.losses.improper > 0
         )
 
     cdef int remove(self, const Row* row) except -1:
@@ -205,7 +204,7 @@ cdef class MulticlassKernel(Kernel):
             entry = row.entries[i]
             if not self.by_code[entry.code].mentions:
                 class_clear(self.by_code + entry.code)
-            elif entry.score:
+            elif entry.score != self._encoder.no_chance:
                 allocated(histogram_remove(
                     &self.by_code[entry.code].histogram, entry.score, entry.code == row.truth, row.weight
                 ))
@@ -304,7 +303,7 @@ cdef class MulticlassKernel(Kernel):
             raise IndexError(code)
         cdef Class* state = self.by_code + code
         bins = read_bins(&state.histogram)
-        negatives, positives = count_rows(&state.histogram)
+        negatives, positives = state.histogram.rows
         cdef bint positive = state.scored.rows > positives
         cdef bint negative = self.losses.scored.rows - state.scored.rows > negatives
         if not (positive or negative):
@@ -313,12 +312,12 @@ cdef class MulticlassKernel(Kernel):
         own = tally_integer(&state.scored, low)
         others, unit = tally_integer(&self.losses.scored, low) - own, (<object>1) << -32 * low
         zero = [
-            0.0,
-            0.0,
+            self._encoder.no_chance,
+            self._encoder.no_chance,
             max(others / unit - bins[2].sum(), 0.0) if negative else 0.0,
             max(own / unit - bins[3].sum(), 0.0) if positive else 0.0,
         ]
-        at = bins[0].searchsorted(0.0)
+        at = bins[0].searchsorted(self._encoder.no_chance)
         return np.concatenate([bins[:, :at], np.array(zero)[:, None], bins[:, at:]], axis=1)
 
     def _dump(self):
@@ -359,7 +358,7 @@ cdef class MulticlassKernel(Kernel):
                 least_mentions[pred] += tally[0]
             load_tally(&ours.scored, scored)
             load_histogram(&ours.histogram, histogram)
-            negatives, positives = count_rows(&ours.histogram)
+            negatives, positives = ours.histogram.rows
             least_mentions[at] += negatives + positives
             scored_rows += ours.scored.rows
             require(

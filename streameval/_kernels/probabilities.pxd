@@ -11,7 +11,7 @@ from .sums cimport (
 
 cdef struct Losses:
     Tally scored       # rows with a score and a weight over 0
-    int64_t improper   # of those, rows with a score outside [0, 1]; they add to no sum
+    int64_t improper   # of those, rows with a score that is no probability; they add to no sum
     Sum log_loss
     Sum brier
 

@@ -1,20 +1,24 @@
 # cython: cpow=True
-"""How well scores rank the rows, read off a histogram's bins in one pass.
+"""How well scores rank the rows, read off a histogram's bins.
 
-A positive and a negative in one bin count as a tie. That is exact if the bin holds one score.
-Otherwise the pair is really won or lost, and either way the tie is off by a half: if 1% of all
-pairs share such bins, the exact AUC is within 0.005.
+A positive and a negative count as a tie if they are in one bin, or in two that overlap. That is
+exact if the bin holds one score. Otherwise the pair is really won or lost, and either way the tie
+is off by a half: if 1% of all pairs are of that kind, the exact AUC is within 0.005.
 """
 
 cimport cython
-from libc.math cimport NAN, fabs, frexp, ldexp
+from libc.math cimport INFINITY, NAN, fabs, frexp, ldexp
 
-from .losses cimport binary_brier, binary_log_loss
+from .losses cimport SLIP, binary_brier, binary_log_loss, sigmoid
+
+import numpy as np
+
+PROBABILITY_SLIP = SLIP
 
 
 @cython.final
 cdef class Ranking:
-    cdef readonly double auc, auc_error, average_precision, ks
+    cdef readonly double auc, auc_error, average_precision, average_precision_error, ks
     cdef readonly double negatives, positives, lowest, highest
     # The variance, within each class, of the share of the other class that a row outranks.
     cdef readonly double negative_variance, positive_variance
@@ -27,51 +31,111 @@ cdef inline double unit_for(double total) noexcept:
     return ldexp(1, min(-exponent, 1000))
 
 
+cdef double[:, ::1] overlaps(const double[:, ::1] bins):
+    """For each bin, the negative and positive weight of the earlier bins that overlap it, and then
+    of the later ones. None if no two overlap. Only nested cells do, so there are few such pairs."""
+    cdef double[:, ::1] out = None
+    cdef Py_ssize_t i, later, side, count = bins.shape[1]
+    for i in range(count):
+        later = i + 1
+        while later < count and bins[0, later] <= bins[1, i]:
+            if out is None:
+                out = np.zeros((count, 4))
+            for side in range(2):
+                out[later, side] += bins[2 + side, i]
+                out[i, 2 + side] += bins[2 + side, later]
+            later += 1
+    return out
+
+
+cdef inline double precision_of(double true, double false) noexcept:
+    return true / (true + false) if true > 0 else 0
+
+
 def rank(const double[:, ::1] bins not None):
-    """`bins` has a column a bin, in order: lowest and highest score, negative and positive weight."""
+    """`bins` has a column a bin: lowest and highest score, negative and positive weight. They are
+    in order of the first."""
     cdef Ranking out = Ranking.__new__(Ranking)
     cdef Py_ssize_t i, count = bins.shape[1]
     if bins.shape[0] != 4:
         raise ValueError("bins have four rows")
+    out.lowest = bins[0, 0] if count else NAN
+    out.highest = -INFINITY if count else NAN
     for i in range(count - 1, -1, -1):
         out.negatives += bins[2, i]
         out.positives += bins[3, i]
-    out.lowest = bins[0, 0] if count else NAN
-    out.highest = bins[1, count - 1] if count else NAN
-    out.auc = out.auc_error = out.average_precision = out.ks = NAN
+        out.highest = max(out.highest, bins[1, i])
+    out.auc = out.auc_error = out.average_precision = out.average_precision_error = out.ks = NAN
     if not out.positives:
         return out
 
+    cdef double[:, ::1] beside = overlaps(bins)
+    cdef double[4] apart = [0, 0, 0, 0]
+    cdef const double* near = apart
     cdef double per_negative = unit_for(out.negatives), per_positive = unit_for(out.positives)
     cdef double negatives = out.negatives * per_negative, positives = out.positives * per_positive
-    cdef double false = 0, true = 0  # the weight at or above this bin
-    cdef double negative, positive, won = 0, pairs = 0, unsure = 0, precision = 0, gap = 0
+    cdef double later_false = 0, later_true = 0  # the weight of the bins after this one
+    cdef double false, true  # that at or above this bin, with half of those that overlap it
+    cdef double sure_false, sure_true  # that surely at or above each of its rows
+    cdef double negative, positive, won = 0, pairs = 0, unsure = 0, gap = 0
+    cdef double precision = 0, most_precision = 0, least_precision = 0
     cdef double lost, outranking, negative_squares = 0, positive_squares = 0
+    cdef bint wide, exact = beside is None
     for i in range(count - 1, -1, -1):
-        false += bins[2, i]
-        true += bins[3, i]
+        if beside is not None:
+            near = &beside[i, 0]
+        wide = bins[0, i] != bins[1, i]
+        sure_false = max(later_false - near[2], 0.0) + bins[2, i] * (not wide)
+        sure_true = max(later_true - near[3], 0.0) + bins[3, i] * (not wide)
+        later_false += bins[2, i]
+        later_true += bins[3, i]
+        false, true = later_false + (near[0] - near[2]) / 2, later_true + (near[1] - near[3]) / 2
         negative, positive = bins[2, i] * per_negative, bins[3, i] * per_positive
         won += negative * (true * per_positive - positive / 2)
         pairs += negative * positives  # summed as the wins are, so that no loss gives exactly 1
-        unsure += negative * positive * (bins[0, i] != bins[1, i])
+        unsure += negative * (positive * wide + (near[1] + near[3]) * per_positive)
         outranking = true * per_positive - positive / 2
         negative_squares += negative * (positives - outranking) ** 2
         outranking = false * per_negative - negative / 2
         positive_squares += positive * outranking ** 2
-        if positive:
-            precision += positive * (true / (true + false))
         gap = max(gap, fabs(true * per_positive * negatives - false * per_negative * positives))
+        if positive:
+            exact &= not wide
+            precision += positive * precision_of(true, false)
+            most_precision += positive * precision_of(later_true + near[1], sure_false)
+            # At worst its positives come one by one under every negative in doubt. Precision
+            # rises ever less steeply as they do, so it averages at least the mean of its ends.
+            least_precision += positive / 2 * (
+                precision_of(sure_true, later_false + near[0])
+                + precision_of(sure_true + bins[3, i] * wide, later_false + near[0])
+            )
 
+    # Each bound can be reached, so it allows for the rounding of both numbers too.
     out.average_precision = precision / positives
+    out.average_precision_error = (
+        0 if exact else max(most_precision - precision, precision - least_precision) / positives + 1e-12
+    )
     if out.negatives:
         out.auc = won / pairs
-        # The bound can be reached, so it allows for the rounding of both numbers too.
         out.auc_error = unsure / pairs / 2 + 1e-12 if unsure else 0
         out.ks = gap / (positives * negatives)
         lost = (1 - out.auc) ** 2
         out.negative_variance = max(negative_squares / (negatives * positives ** 2) - lost, 0.0)
         out.positive_variance = max(positive_squares / (positives * negatives ** 2) - lost, 0.0)
     return out
+
+
+def as_probabilities(const double[:, ::1] bins not None):
+    """The same bins, for scores that are logits. Each is widened a little, so that it holds its
+    rows' probabilities however those were rounded."""
+    cdef double[:, ::1] out = np.array(bins)
+    cdef Py_ssize_t i
+    if bins.shape[0] != 4:
+        raise ValueError("bins have four rows")
+    for i in range(bins.shape[1]):
+        out[0, i] = sigmoid(bins[0, i]) * (1 - 1e-12 * (bins[0, i] != 0))
+        out[1, i] = min(sigmoid(bins[1, i]) * (1 + 1e-12 * (bins[1, i] != 0)), 1.0)
+    return out.base
 
 
 def loss_variations(const double[:, ::1] bins not None):
@@ -87,7 +151,7 @@ def loss_variations(const double[:, ::1] bins not None):
         for truth in range(2):
             if bins[2 + truth, i]:
                 weight += bins[2 + truth, i]
-                losses[0], losses[1] = binary_log_loss(truth, middle), binary_brier(truth, middle)
+                losses[0], losses[1] = binary_log_loss(truth, middle, False), binary_brier(truth, middle, False)
                 for kind in range(2):
                     totals[kind] += bins[2 + truth, i] * losses[kind]
                     squares[kind] += bins[2 + truth, i] * losses[kind] ** 2

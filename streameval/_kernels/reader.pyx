@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t
 
 from .boards cimport MAX_TAGS, Boards, Place
 from .codebook cimport MAX_CLASSES
-from .columns cimport Column, Value, column, column_or_constant, is_absent, object_of, value_of
+from .columns cimport Column, Value, check_aligned, column, column_or_constant, is_absent, is_null, object_of, value_of
 from .encoders cimport Encoder
 from .fields cimport check_name, read_id, read_plain_id, tag_text
 from .ids cimport Digest, index_prefetch
@@ -141,13 +141,15 @@ cdef class Reader:
         return refused
 
     cdef list each_row(self, columns, Py_ssize_t count):
+        check_aligned({name: getattr(columns, name) for name in columns.__struct_fields__})
+        cdef bint has_classes = self.encoder.codebook is not None
         cdef Column stream = column_or_constant("stream", columns.stream, count)
         cdef Column model = column_or_constant("model", columns.model, count)
         cdef Column ts = column_or_constant("ts", columns.ts, count)
         cdef Column weight = column_or_constant("weight", ONE if columns.weight is None else columns.weight, count)
-        cdef Column id = column("id", columns.id, count)
-        cdef Column y_true = column("y_true", columns.y_true, count)
-        cdef Column y_pred = column("y_pred", columns.y_pred, count)
+        cdef Column id = column("id", columns.id, count, True)
+        cdef Column y_true = column("y_true", columns.y_true, count, has_classes)
+        cdef Column y_pred = column("y_pred", columns.y_pred, count, has_classes)
         cdef Column y_score = column("y_score", columns.y_score, count)
         cdef Column tag_rows = None
         cdef list tag_columns = []
@@ -235,7 +237,7 @@ cdef class Reader:
         cdef Py_ssize_t place
         for place in range(len(self.segments)):
             self.segments[place] = None
-        if tags is not None:
+        if not is_null(tags):
             for tag, value in checked_tags(tags).items():
                 text = named_tag(tag, value_of(value))
                 place = self.tag_places.get(tag, -1)

@@ -9,8 +9,8 @@ from libc.math cimport INFINITY, fabs, isinf
 from libc.stdint cimport int64_t
 
 from .columns cimport Column, column
-from .encoders cimport LARGEST
 from .losses cimport fourth_power_term, regression_terms
+from .numbers cimport LARGEST
 from .rows cimport Row, Rows
 from .sinks cimport Kernel
 from .sums cimport *

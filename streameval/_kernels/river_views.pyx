@@ -10,8 +10,8 @@ from libc.math cimport INFINITY, NAN, fabs, isnan, log1p
 from libc.string cimport memset
 
 from .columns cimport value_of
-from .encoders cimport LARGEST, number, weight_from
 from .losses cimport binary_log_loss, surprise
+from .numbers cimport LARGEST, number, weight_from
 
 import warnings
 from copy import copy
@@ -224,7 +224,7 @@ cdef class BinarySurprises(Surprises):
                 return Surprises.encode(self, y_true, y_pred, row)
             raise bad("y_true", y_true, "with this label, give y_pred as {class: probability}")
         cdef double p = score_from(y_pred, True)
-        row.pred = binary_log_loss(positive, p)
+        row.pred = binary_log_loss(positive, p, False)
         return USABLE if is_probability(p) else DIVERGED
 
 

@@ -16,9 +16,20 @@ cdef class Sink:
     cdef int relabel(self, const Row* row, double truth) except -1
     cpdef set _codes(self)
 
+    cdef inline void begin_row(self) noexcept:
+        """Another thread could free a new class's code before its row is added, so such an encoder
+        is guarded from here to `end_row`. For any other, waiting just ahead of the change will do."""
+        if self._encoder.finds_classes:
+            self._encoder.guard.acquire()
+
+    cdef inline void end_row(self) noexcept:
+        if self._encoder.finds_classes:
+            self._encoder.guard.release()
+
     cdef int free_codes(self) except -1
     cdef int encode(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1
-    cdef Rows encode_many(self, y_true, y_pred, weight, y_score)
+    cdef tuple read_columns(self, y_true, y_pred, weight, y_score, ts)
+    cdef Rows encode_many(self, tuple columns)
 
 
 cdef class Kernel(Sink):

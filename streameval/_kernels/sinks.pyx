@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 
 from .codebook cimport MAX_CLASSES
-from .columns cimport Column, column, column_or_constant
+from .columns cimport Column, check_aligned, column, column_or_constant
 from .guard cimport Guard
 from .rows cimport get_row
 from .sums cimport BLOCK, all_within, require
@@ -45,7 +45,7 @@ cdef class Sink:
         return 0
 
     cdef int encode(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1:
-        if self._encoder.codebook is None or self._encoder.codebook.declared is not None:
+        if not self._encoder.finds_classes:
             return self._encoder.row(y_true, y_pred, weight, y_score, row, entries)
         try:
             return self._encoder.row(y_true, y_pred, weight, y_score, row, entries)
@@ -54,19 +54,24 @@ cdef class Sink:
             self.free_codes()
         return self._encoder.row(y_true, y_pred, weight, y_score, row, entries)
 
-    cdef Rows encode_many(self, y_true, y_pred, weight, y_score):
+    cdef tuple read_columns(self, y_true, y_pred, weight, y_score, ts):
         if y_true is None:
             raise bad("y_true", None, "expected a column of values")
-        if type(getattr(y_score, "columns", None)).__name__ == "RangeIndex" and (
-            self._encoder.codebook is not None and self._encoder.codebook.declared is None
-        ):
+        if self._encoder.finds_classes and type(getattr(y_score, "columns", None)).__name__ == "RangeIndex":
             raise bad("y_score", y_score, "its columns are only numbered: name them, or give `classes`")
-        cdef Column truths = column("y_true", y_true)
-        cdef Column preds = column("y_pred", y_pred, truths.count)
-        cdef Column scores = column("y_score", y_score, truths.count)
-        cdef Column weights = column_or_constant(
-            "weight", 1.0 if weight is None else weight, truths.count
+        check_aligned({"y_true": y_true, "y_pred": y_pred, "weight": weight, "y_score": y_score, "ts": ts})
+        cdef bint classes = self._encoder.codebook is not None
+        cdef Column truths = column("y_true", y_true, -1, classes)
+        return (
+            truths,
+            column("y_pred", y_pred, truths.count, classes),
+            column_or_constant("weight", 1.0 if weight is None else weight, truths.count),
+            column("y_score", y_score, truths.count),
         )
+
+    cdef Rows encode_many(self, tuple columns):
+        """The caller holds the guard until the rows are added, so that their codes stay theirs."""
+        truths, preds, weights, scores = columns
         try:
             return self._encoder.rows(truths, preds, weights, scores)
         except TooManyClasses:
@@ -77,10 +82,14 @@ cdef class Sink:
         """Counts one row. Bad input raises ValueError and changes nothing."""
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
-        self.encode(y_true, y_pred, weight, y_score, &row, entries)
-        row.ts = row.serial = 0
-        self._encoder.guard.wait()
-        self.add(&row)
+        self.begin_row()
+        try:
+            self.encode(y_true, y_pred, weight, y_score, &row, entries)
+            row.ts = row.serial = 0
+            self._encoder.guard.wait()
+            self.add(&row)
+        finally:
+            self.end_row()
 
     def update_many(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
         """Counts columns of rows: lists, arrays or series. One bad row refuses them all."""
@@ -90,8 +99,10 @@ cdef class Sink:
             and len(y_true) == len(y_pred) > SHORT_RUN and self.add_arrays(y_true, y_pred)
         ):
             return
-        cdef Rows rows = self.encode_many(y_true, y_pred, weight, y_score)
+        columns = self.read_columns(y_true, y_pred, weight, y_score, None)
+        cdef Rows rows
         with self._encoder.guard:
+            rows = self.encode_many(columns)
             self.add_run(rows, 0, rows.count)
 
 
@@ -201,8 +212,12 @@ cdef class Kernel(Sink):
         """Takes back one earlier row, given as it was to `update`."""
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
-        self.encode(y_true, y_pred, weight, y_score, &row, entries)
-        self._encoder.guard.wait()
-        if not self.holds(&row):
-            raise ValueError("cannot revert a row that was not counted, or was reverted already")
-        self.remove(&row)
+        self.begin_row()
+        try:
+            self.encode(y_true, y_pred, weight, y_score, &row, entries)
+            self._encoder.guard.wait()
+            if not self.holds(&row):
+                raise ValueError("cannot revert a row that was not counted, or was reverted already")
+            self.remove(&row)
+        finally:
+            self.end_row()

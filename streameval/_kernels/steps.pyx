@@ -41,6 +41,19 @@ cdef int drop_keys(dict by_step, int64_t start, int64_t stop) except -1:
     return 0
 
 
+cdef int put_times(Rows rows, Column given) except -1:
+    cdef double* times = rows.new_column()
+    cdef double shared = seconds("ts", given.at(0)) if given.count < 0 else 0
+    cdef Py_ssize_t at = 0
+    try:
+        for at in range(rows.count):
+            times[at] = shared if given.count < 0 else seconds("ts", given.at(at))
+    except Refused as refused:
+        raise refused.in_row(at) from None
+    rows.ts = times
+    return 0
+
+
 cdef class Steps(Sink):
     def __init__(self, Kernel pattern not None, double period):
         if self._pattern is not None:
@@ -132,29 +145,27 @@ cdef class Steps(Sink):
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
         row.ts = seconds("ts", value_of(ts))
-        self.encode(y_true, y_pred, weight, y_score, &row, entries)
-        self._encoder.guard.wait()
-        self.move_to(row.ts)
-        self.too_old += step_index(row.ts, self.period) < self._first_kept
-        self.add(&row)
+        self.begin_row()
+        try:
+            self.encode(y_true, y_pred, weight, y_score, &row, entries)
+            self._encoder.guard.wait()
+            self.move_to(row.ts)
+            self.too_old += step_index(row.ts, self.period) < self._first_kept
+            self.add(&row)
+        finally:
+            self.end_row()
 
     def update_many(self, y_true, y_pred=None, weight=1.0, *, y_score=None, ts):
         """Counts columns of rows, in any order of time; `ts` may be one time for all. One bad
         row refuses them all."""
-        cdef Rows rows = self.encode_many(y_true, y_pred, weight, y_score)
-        cdef Column given = column_or_constant("ts", ts, rows.count)
-        cdef double* times = rows.new_column()
-        cdef double shared = seconds("ts", given.at(0)) if given.count < 0 else 0
-        cdef Py_ssize_t at = 0
-        try:
-            for at in range(rows.count):
-                times[at] = shared if given.count < 0 else seconds("ts", given.at(at))
-        except Refused as refused:
-            raise refused.in_row(at) from None
-        if rows.count:
-            rows.ts = times
-            with self._encoder.guard:
-                self.move_to(self.count_too_old(times, rows.count))
+        columns = self.read_columns(y_true, y_pred, weight, y_score, ts)
+        cdef Column given = column_or_constant("ts", ts, (<Column>columns[0]).count)
+        cdef Rows rows
+        with self._encoder.guard:
+            rows = self.encode_many(columns)
+            put_times(rows, given)
+            if rows.count:
+                self.move_to(self.count_too_old(rows.ts, rows.count))
                 self.add_run(rows, 0, rows.count)
 
     cdef double count_too_old(self, const double* times, Py_ssize_t count) noexcept:

@@ -2,13 +2,14 @@
 
 from libc.math cimport fabs, isfinite
 
-from .columns cimport object_of, unix_seconds, value_of
-from .encoders cimport number
+from .columns cimport object_of, value_of
+from .numbers cimport number
 
 from datetime import UTC, datetime
 
 import numpy as np
 
+from .arrays import unix_seconds
 from .errors import bad
 
 # The year 5138 in seconds, and 1973 in milliseconds.

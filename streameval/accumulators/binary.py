@@ -20,7 +20,8 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
     """Every binary metric from one update a row.
 
     Labels are booleans or 0/1, unless ``classes=(negative, positive)`` names them. A row without
-    ``y_pred`` is decided positive if ``y_score >= threshold``.
+    ``y_pred`` is decided positive if ``y_score >= threshold``. With ``logits``, a score goes
+    through a sigmoid first, and a pair of them through a softmax.
 
     >>> m = BinaryMetrics()
     >>> m.update_many([0, 0, 1, 1], y_score=[0.1, 0.6, 0.4, 0.9])
@@ -32,8 +33,14 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
     task = "binary"
     _encoder: BinaryEncoder
 
-    def __init__(self, threshold: float = 0.5, classes: Iterable[object] | None = None) -> None:
-        super().__init__(BinaryEncoder(threshold, classes))
+    def __init__(
+        self,
+        threshold: float = 0.5,
+        classes: Iterable[object] | None = None,
+        *,
+        logits: bool = False,
+    ) -> None:
+        super().__init__(BinaryEncoder(threshold, classes, logits))
 
     @property
     def threshold(self) -> float:
@@ -60,6 +67,11 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
         return self._ranking().average_precision
 
     @property
+    def average_precision_error(self) -> float:
+        """The exact value always lies within ``average_precision ± average_precision_error``."""
+        return self._ranking().average_precision_error
+
+    @property
     def ks(self) -> float:
         return self._ranking().ks
 
@@ -76,7 +88,7 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
         """The expected calibration error over ten ranges; see `calibration_curve`."""
         return self.calibration_curve().ece
 
-    def _bins_of(self, label: object) -> NDArray[np.float64]:
+    def _scores_of(self, label: object) -> NDArray[np.float64]:
         if label is not None:
             raise ValueError(
                 f"a binary accumulator's curves are of its positive class, and take no label; "
@@ -97,7 +109,7 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
         scored = intervals.effective_rows(
             tn + fp + fn + tp, tn2 + fp2 + fn2 + tp2, ranking.negatives + ranking.positives
         )
-        log_loss, brier = loss_variations(self._bins())
+        log_loss, brier = loss_variations(self._bins_of(None))
         brier_low, brier_high = intervals.positive_mean(self.brier, brier, scored)
         return {
             "accuracy": intervals.rate(tp + tn, fp + fn, tp2 + tn2, fp2 + fn2),

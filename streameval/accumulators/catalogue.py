@@ -51,6 +51,7 @@ METRICS: dict[str, tuple[Metric, ...]] = {
         Metric("auc", "Chance that a positive outscores a negative", headline=True),
         _AUC_ERROR,
         Metric("average_precision", "Precision averaged over every step in recall"),
+        Metric("average_precision_error", "Farthest that its exact value can lie from that", None),
         Metric("ks", "Widest gap between the score distributions of the two classes"),
         _LOG_LOSS,
         Metric("brier", "Mean squared error of the probability", "lower"),
@@ -82,5 +83,10 @@ METRICS: dict[str, tuple[Metric, ...]] = {
     ),
 }
 
-RANKED = frozenset({"auc", "auc_error", "auc_macro", "auc_weighted", "average_precision", "ks"})
-"""The metrics that are read off the score histogram."""
+BOUNDS = {
+    **dict.fromkeys(("auc", "auc_macro", "auc_weighted"), "auc_error"),
+    "average_precision": "average_precision_error",
+}
+"""The metric that bounds the error of each that has a bound."""
+RANKED = frozenset({*BOUNDS, *BOUNDS.values(), "ks", "ece"})
+"""The properties that are read off the score histogram."""

@@ -10,13 +10,14 @@ import msgspec
 
 from streameval._kernels.labels import Label
 from streameval.accumulators.envelope import Envelope
+from streameval.accumulators.upgrade import from_version_1
 
-_ENVELOPE = Envelope(b"SEVA", 1, "a streameval accumulator")
+ENVELOPE = Envelope(b"SEVA", 2, "a streameval accumulator", from_version_1)
 
 _Sum = tuple[bytes, int]  # a little-endian signed integer, and its power of two
 _Tally = tuple[int, _Sum, _Sum]  # rows; total weight less rows; total squared weight less rows
-_Losses = tuple[_Tally, int, _Sum, _Sum]  # scored rows; those outside [0, 1]; log loss; Brier
-_Histogram = tuple[int, bytes, bytes, bytes]  # shift; edges; counts; weights
+_Losses = tuple[_Tally, int, _Sum, _Sum]  # scored rows; improper ones; log loss; Brier
+_Histogram = tuple[int, bytes, bytes, bytes, bytes]  # shift; edges; counts; weights; pieces
 _Class = tuple[Label, int, list[tuple[int, _Tally]], _Tally, _Histogram]
 _Classes = tuple[bool | Label, ...] | None
 _Bins = Annotated[int, msgspec.Meta(ge=16, le=16384)]
@@ -31,12 +32,14 @@ class Binary(_Record, tag="binary"):
     state: tuple[int, tuple[_Tally, _Tally, _Tally, _Tally], _Losses, _Histogram]
     threshold: float
     classes: _Classes
+    logits: bool
 
 
 class Multiclass(_Record, tag="multiclass"):
     # n; for each class its name, mentions, confusion cells, scored rows and histogram; losses
     state: tuple[int, list[_Class], _Losses]
     classes: _Classes
+    logits: bool
 
 
 class Regression(_Record, tag="regression"):
@@ -50,13 +53,13 @@ _DECODER = msgspec.msgpack.Decoder(Binary | Multiclass | Regression)
 
 def encode(task: str, settings: dict[str, Any], max_bins: int, state: Any) -> bytes:
     record = _RECORDS[task](max_bins, state, **settings)
-    return _ENVELOPE.seal(msgspec.msgpack.encode(record))
+    return ENVELOPE.seal(msgspec.msgpack.encode(record))
 
 
 def decode(data: bytes | bytearray | memoryview) -> tuple[str, dict[str, Any], int, Any]:
     """The arguments that `encode` was given."""
     try:
-        record = _DECODER.decode(_ENVELOPE.open(data))
+        record = _DECODER.decode(ENVELOPE.open(data))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(f"damaged state: {error}") from None
     settings = msgspec.structs.asdict(record)

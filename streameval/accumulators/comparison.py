@@ -54,9 +54,14 @@ class Comparison(Duel):
     """
 
     def __init__(
-        self, task: str, threshold: float | None = None, classes: Iterable[object] | None = None
+        self,
+        task: str,
+        threshold: float | None = None,
+        classes: Iterable[object] | None = None,
+        *,
+        logits: bool = False,
     ) -> None:
-        super().__init__(accumulator_for(task, threshold, classes))
+        super().__init__(accumulator_for(task, threshold, classes, logits))
 
     @classmethod
     def _like(cls, pattern: Accumulator) -> "Comparison":

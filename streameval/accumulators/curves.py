@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streameval._kernels.encoders import Encoder
+from streameval._kernels.ranking import PROBABILITY_SLIP, as_probabilities
 from streameval.accumulators import thresholds
 from streameval.accumulators.thresholds import Floats, OperatingPoint
 
@@ -41,6 +43,10 @@ class CalibrationCurve:
         return iter((self.prob_true, self.prob_pred))
 
 
+def are_probabilities(lowest: float, highest: float) -> bool:
+    return lowest >= -PROBABILITY_SLIP and highest <= 1 + PROBABILITY_SLIP
+
+
 def _share(part: Floats, whole: float) -> Floats:
     return part / whole if whole else np.full_like(part, math.nan)
 
@@ -48,8 +54,19 @@ def _share(part: Floats, whole: float) -> Floats:
 class ScoreCurves:
     """A multiclass accumulator takes the ``label`` of a class, and sets it against the rest."""
 
-    def _bins_of(self, label: object) -> Floats:
+    _encoder: Encoder
+
+    @property
+    def logits(self) -> bool:
+        return self._encoder.logits
+
+    def _scores_of(self, label: object) -> Floats:
         raise NotImplementedError
+
+    def _bins_of(self, label: object) -> Floats:
+        """The histogram's bins, on the scale that thresholds are."""
+        bins = self._scores_of(label)
+        return as_probabilities(bins) if self.logits else bins
 
     def roc_curve(self, label: object = None) -> RocCurve:
         """A point for each bin, by falling threshold, after one at infinity."""
@@ -66,13 +83,14 @@ class ScoreCurves:
     def calibration_curve(self, label: object = None, *, n_bins: int = 10) -> CalibrationCurve:
         """How often rows are positive in each of ``n_bins`` equal ranges of probability.
 
-        It is empty, and ``ece`` undefined, unless every score is in [0, 1].
+        It is empty, and ``ece`` undefined, unless every score is a probability.
         """
         if type(n_bins) is not int or not 1 <= n_bins <= 10_000:
             raise ValueError(f"n_bins is {n_bins!r}: expected a count from 1 to 10,000")
-        low, high, negative, positive = self._bins_of(label)
+        bins = self._bins_of(label)
+        (low, high), (negative, positive) = bins[:2].clip(0, 1), bins[2:]
         weight, middle = negative + positive, (low + high) / 2
-        if not (weight.any() and low[0] >= 0 and high[-1] <= 1):
+        if not (weight.any() and are_probabilities(bins[0].min(), bins[1].max())):
             return CalibrationCurve(np.empty(0), np.empty(0), np.empty(0), math.nan, math.nan)
         range_of = np.linspace(0, 1, n_bins + 1)[1:-1].searchsorted
         ranges = range_of(middle)

@@ -32,7 +32,8 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
     """Every multiclass metric from one update a row.
 
     Classes are found as they come, unless ``classes`` lists them. ``y_score`` is
-    ``{class: probability}``, or a row in the order of ``classes``.
+    ``{class: probability}``, or a row in the order of ``classes``. With ``logits``, each row goes
+    through a softmax first.
 
     >>> m = MulticlassMetrics()
     >>> m.update("cat", y_score={"cat": 0.7, "dog": 0.3})
@@ -43,8 +44,8 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
 
     task = "multiclass"
 
-    def __init__(self, classes: Iterable[object] | None = None) -> None:
-        super().__init__(MulticlassEncoder(classes))
+    def __init__(self, classes: Iterable[object] | None = None, *, logits: bool = False) -> None:
+        super().__init__(MulticlassEncoder(classes, logits))
 
     @property
     def classes(self) -> list[Label]:
@@ -149,7 +150,7 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
     def log_loss(self) -> float:
         return self._log_loss()
 
-    def _bins_of(self, label: object) -> NDArray[np.float64]:
+    def _scores_of(self, label: object) -> NDArray[np.float64]:
         with self._encoder.guard:
             code = self._encoder.codebook.find(label)
             if code is None or code not in self._classes()[0]:

@@ -11,17 +11,21 @@ from streameval.accumulators.regression import RegressionMetrics
 
 
 def accumulator_for(
-    task: str, threshold: float | None = None, classes: Iterable[object] | None = None
+    task: str,
+    threshold: float | None = None,
+    classes: Iterable[object] | None = None,
+    logits: bool = False,
 ) -> Accumulator:
     """An empty one. A setting that the task does not have raises ValueError."""
     if task not in TASKS:
         raise ValueError(f"task is {shown(task)}: expected one of {', '.join(TASKS)}")
     if task == "binary":
-        return BinaryMetrics(0.5 if threshold is None else threshold, classes)
+        return BinaryMetrics(0.5 if threshold is None else threshold, classes, logits=logits)
     if threshold is not None:
         raise ValueError(f"threshold is for the binary task, not {task}")
     if task == "multiclass":
-        return MulticlassMetrics(classes)
-    if classes is not None:
-        raise ValueError("classes are for classification, not regression")
+        return MulticlassMetrics(classes, logits=logits)
+    if classes is not None or logits:
+        setting = "logits" if logits else "classes"
+        raise ValueError(f"{setting} are for classification, not regression")
     return RegressionMetrics()

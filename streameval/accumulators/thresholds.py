@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
+from streameval._kernels.encoders import float32_twin
 from streameval._kernels.errors import shown
 from streameval.accumulators import formulas
 from streameval.accumulators.catalogue import METRICS
@@ -43,16 +44,29 @@ class OperatingPoint(BinaryConfusion):
         )
 
 
+def apart(bins: Floats) -> Floats:
+    """Joins the bins that overlap, as a threshold inside a bin has no exact counts."""
+    reach = np.maximum.accumulate(bins[1])
+    if (clear := bins[0, 1:] > reach[:-1]).all():
+        return bins
+    starts = np.flatnonzero(np.concatenate([[True], clear]))
+    lows, highs = np.minimum.reduceat(bins[0], starts), np.maximum.reduceat(bins[1], starts)
+    return np.vstack([lows, highs, np.add.reduceat(bins[2:], starts, axis=1)])
+
+
 def cuts(bins: Floats) -> tuple[Floats, Floats, Floats]:
     """Every threshold that the bins can answer for, falling, with the negative and the positive
     weight at or above each. The first is just above every score."""
-    above_all = np.nextafter(bins[1, -1:], math.inf)
+    bins = apart(bins)
+    above_all = _just_above(bins[1, -1]) if bins.size else math.inf
     false, true = (np.concatenate([[0.0], side[::-1].cumsum()]) for side in bins[2:])
-    return np.concatenate([above_all if bins.size else [math.inf], bins[0, ::-1]]), false, true
+    return np.concatenate([[above_all], bins[0, ::-1]]), false, true
 
 
 def at_threshold(bins: Floats, threshold: float) -> OperatingPoint:
-    threshold = _number("threshold", threshold, -math.inf, math.inf)
+    threshold, bins = _number("threshold", threshold, -math.inf, math.inf), apart(bins)
+    if (twin := float32_twin(threshold)) in bins[:2]:
+        threshold = twin
     first = int(bins[1].searchsorted(threshold))
     if first < bins.shape[1] and bins[0, first] < threshold:
         # Rows on both sides of it share a bin, so it moves to the nearer edge.
@@ -60,9 +74,17 @@ def at_threshold(bins: Floats, threshold: float) -> OperatingPoint:
         if threshold - low <= high - threshold:
             threshold = low
         else:
-            threshold, first = math.nextafter(high, math.inf), first + 1
+            first += 1
+            threshold = bins[0, first : first + 1].min(initial=_just_above(high))
     (tn, fn), (fp, tp) = bins[2:, :first].sum(axis=1), bins[2:, first:].sum(axis=1)
     return OperatingPoint(threshold, (tn, fp, fn, tp))
+
+
+def _just_above(score: float) -> float:
+    """Above it in float32 too, if it may be one, since that is how numpy would compare them."""
+    if abs(score) < 1e38 and float(single := np.float32(score)) == score:
+        return float(np.nextafter(single, np.float32(math.inf)))
+    return math.nextafter(score, math.inf)
 
 
 def best_threshold(

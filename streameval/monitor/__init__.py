@@ -1,5 +1,6 @@
 """Events in, snapshots out: the label join, segments and windows of one stream."""
 
+from streameval._kernels.errors import Refused
 from streameval._kernels.fields import check_name
 from streameval._kernels.join import IdBudget
 from streameval.monitor.events import Event, Refusal
@@ -13,6 +14,7 @@ __all__ = [
     "IdBudget",
     "Monitor",
     "Refusal",
+    "Refused",
     "SettingsConflict",
     "check_name",
     "parse_duration",

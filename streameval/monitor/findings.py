@@ -1,11 +1,14 @@
 """Findings: one sentence wherever a number would mislead."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple, cast
 
 from streameval._kernels.errors import shown
 from streameval._kernels.intervals import Interval, effective_rows
 from streameval.accumulators import Accumulator, BinaryMetrics, MulticlassMetrics
+from streameval.accumulators.curves import are_probabilities
+from streameval.accumulators.thresholds import cuts
 
 FEW_ROWS = 30
 """With fewer rows than this, a metric is too noisy to judge; with fewer of a class, to trust."""
@@ -47,8 +50,8 @@ def of_rows(
     if metrics["auc_error"] > _ROUGH_AUC:
         yield Finding(
             "rough_auc",
-            f"AUC is known only to within {metrics['auc_error']:.2g}, as many scores crowd into a "
-            "few bins: rescale them so that the crowded range is spread out.",
+            f"AUC is known only to within {metrics['auc_error']:.2g}, as many rows share bins "
+            "that could not be split in time.",
         )
     if 0 < (share := _scored_share(rows)) < 1 - _NOTICEABLE:
         yield Finding(
@@ -56,7 +59,19 @@ def of_rows(
             f"Only {share:.0%} of the rows have a `y_score`: AUC and log loss are of those alone.",
         )
     if isinstance(rows, BinaryMetrics):
+        yield from _of_binary_scores(rows)
         yield from _of_binary_rows(rows)
+    elif isinstance(rows, MulticlassMetrics) and share_no_class(rows):
+        yield Finding(
+            "no_shared_class",
+            "No class is both a label and a prediction, so every row is wrong: check that the "
+            "two are spelled alike.",
+        )
+
+
+def share_no_class(rows: MulticlassMetrics) -> bool:
+    _, actual, predicted = rows._margins()
+    return rows.n >= FEW_ROWS and any(actual) and not any(map(min, actual, predicted))
 
 
 def _scored_share(rows: Accumulator) -> float:
@@ -69,15 +84,49 @@ def _scored_share(rows: Accumulator) -> float:
     return (rankings[0].negatives + rankings[0].positives) / total if total else 0.0
 
 
-def _of_binary_rows(rows: BinaryMetrics) -> Iterator[Finding]:
-    scores = rows._ranking()
-    improper = scores.lowest < 0 or scores.highest > 1
-    if improper and rows.threshold == 0.5 and not _has_own_decisions(rows):
+def _of_binary_scores(rows: BinaryMetrics) -> Iterator[Finding]:
+    lowest, highest = rows._ranking().lowest, rows._ranking().highest
+    if math.isnan(lowest):
+        return
+    span = f"Scores run from {lowest:.3g} to {highest:.3g}"
+    if rows.logits:
+        if rows.n >= FEW_ROWS and lowest < highest and are_probabilities(lowest, highest):
+            yield Finding(
+                "scores_not_logits",
+                f"{span}, so they look like probabilities: if they are, do not set `logits`.",
+            )
+    elif _are_confidences(rows, lowest, highest):
+        yield Finding(
+            "score_of_predicted_class",
+            f"{span} and `y_pred` does not follow them, so they look like the predicted class's "
+            "probability: AUC and log loss need that of the positive class.",
+        )
+    elif not (are_probabilities(lowest, highest) or rows.threshold != 0.5 or _own_decisions(rows)):
         yield Finding(
             "scores_not_probabilities",
-            f"Scores run from {scores.lowest:.3g} to {scores.highest:.3g}, so they are not "
-            "probabilities: set `threshold` (0 for logits), or send `y_pred` with them.",
+            f"{span}, so they are not probabilities: set `logits` or `threshold`, or send "
+            "`y_pred` with them.",
         )
+
+
+def _are_confidences(rows: BinaryMetrics, lowest: float, highest: float) -> bool:
+    """Whether the scores are all from a half to 1, or 50% to 100%, and yet no threshold on them
+    gives the decisions."""
+    whole = 100 if highest > 2 else 1
+    if rows.n < FEW_ROWS or not are_probabilities(lowest / whole * 2 - 1, highest / whole):
+        return False
+    _, fp, tp = cuts(rows._bins())
+    unscored = rows.confusion_matrix.sum(axis=1) - (fp[-1], tp[-1])
+    slack = 1e-9 * (fp[-1] + tp[-1])
+    # A threshold inside a bin gives counts between those of its two edges.
+    fits = [
+        (cut[:-1] - slack <= decided) & (decided <= cut[1:] + spare + slack)
+        for cut, decided, spare in zip((fp, tp), (rows.fp, rows.tp), unscored, strict=True)
+    ]
+    return not (fits[0] & fits[1]).any()
+
+
+def _of_binary_rows(rows: BinaryMetrics) -> Iterator[Finding]:
     (tn, fp, fn, tp), (tn2, fp2, fn2, tp2) = rows._weights(), rows._weights(squared=True)
     count, kind, rates = min(
         (effective_rows(tp + fn, tp2 + fn2), "positives", "recall, F1"),
@@ -92,7 +141,7 @@ def _of_binary_rows(rows: BinaryMetrics) -> Iterator[Finding]:
         )
 
 
-def _has_own_decisions(rows: BinaryMetrics) -> bool:
+def _own_decisions(rows: BinaryMetrics) -> bool:
     """Whether more rows have a score on one side of the threshold than were decided that way."""
     low, high, negative, positive = rows._bins()
     sides = high < rows.threshold, low >= rows.threshold

@@ -46,6 +46,7 @@ class Monitor:
         *,
         threshold: float | None = None,
         classes: Iterable[object] | None = None,
+        logits: bool = False,
         label_timeout: Duration | None = None,
         settle_after: Duration = "1h",
         default_label: object = None,
@@ -55,7 +56,7 @@ class Monitor:
         champion: str | None = None,
         alerts: Iterable[Mapping[str, Any]] = (),
     ) -> None:
-        pattern = accumulator_for(task, threshold, classes)
+        pattern = accumulator_for(task, threshold, classes, logits)
         specs = checks.check_windows(windows, all_settle=default_label is not None)
         tags = checks.check_segments(segments)
         kinds = {spec.name: spec.kind for spec in specs}
@@ -79,7 +80,8 @@ class Monitor:
     def _use(self, join: Join, counted: Iterable[checks.WindowSpec]) -> None:
         self._join = join
         self._counted = tuple(counted)
-        self._pickled = False
+        self._unstored = False
+        """No store has the parts that the kernels have marked as saved."""
         self._alerts = Alerts(self._settings.alerts)
         self._watch = StreamWatch(max(2 * self._settings.settle_after, 3600), join.counters)
         self._reader = Reader(join, DEFAULT_NAME)
@@ -127,7 +129,7 @@ class Monitor:
         """The same, for ``count`` events given as a column for each field.
 
         ``stream``, ``model``, ``ts``, ``weight`` and each tag may be one value for every row.
-        Columns of the wrong shape or length raise ValueError, and none of them counts.
+        Columns of the wrong shape or length raise `Refused`, and none of them counts.
         """
         self.advance(now)
         return list(map(Refusal._make, self._reader.read_columns(columns, count)))
@@ -186,7 +188,7 @@ class Monitor:
         This is quick, and later events do not change the parts, so another thread can turn them
         into bytes with ``bytes(part)`` and store them while the monitor carries on.
         """
-        everything, self._pickled = self._pickled or not changes_only, False
+        everything, self._unstored = self._unstored or not changes_only, False
         parts = state.save(self._settings, self._budget, self._counted, self._join, everything)
         return parts | {"alerts": self.alert_state}
 
@@ -200,6 +202,7 @@ class Monitor:
         """
         if self.models or len(self._join.records):
             raise ValueError("only a monitor that has counted nothing can load a checkpoint")
+        stored, parts = parts, state.upgraded(parts)
         # Loading fills the pattern's codebook, which a refused checkpoint must leave as it was.
         settings = msgspec.structs.replace(self._settings, pattern=self._settings.pattern._blank())
         alerts = Alerts(settings.alerts)
@@ -207,6 +210,7 @@ class Monitor:
         self._use(*state.load(settings, self._budget, parts, forget))
         self._alerts = alerts
         self._settings = settings
+        self._unstored = parts is not stored
 
     @classmethod
     def restore(
@@ -216,7 +220,7 @@ class Monitor:
         forget: state.Forget = state.NOTHING,
     ) -> Self:
         """The monitor of a checkpoint, with the settings that it had."""
-        arguments = state.stored_arguments(parts, forget)
+        arguments = state.stored_arguments(state.upgraded(parts), forget)
         if max_ids is not None:
             arguments["max_ids"] = max_ids
         monitor = cls(**arguments)
@@ -238,7 +242,7 @@ class Monitor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         parts = {key: bytes(part) for key, part in self.checkpoint().items() if part is not None}
-        self._pickled = True  # that checkpoint is not one that a store has seen
+        self._unstored = True
         return type(self).restore, (parts,)
 
     def __repr__(self) -> str:

@@ -7,6 +7,7 @@ from typing import Any, cast
 from streameval._kernels.errors import shown
 from streameval._kernels.ring import Ring
 from streameval.accumulators.catalogue import RANKED
+from streameval.accumulators.upgrade import respellings
 from streameval.windows.base import A, Window, pattern_of
 
 
@@ -44,5 +45,6 @@ class Rolling(Window[A], Ring):
     def __setstate__(self, state: tuple[Any, tuple[bytes, bytes]]) -> None:
         labels, rows = state
         if labels is not None:
-            self._encoder.codebook.restore(labels)
+            names = respellings(labels)
+            self._encoder.codebook.restore([names.get(label, label) for label in labels])
         self._load(rows)

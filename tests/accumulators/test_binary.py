@@ -9,7 +9,10 @@ from tests.oracle import arrays_of, expected_summary
 from tests.routes import ROUTES, read_through
 from tests.rows import accumulate, close_to, random_rows, rows_of
 
-SCORE_METRICS = {"auc", "auc_error", "average_precision", "ks", "log_loss", "brier"}
+SCORE_METRICS = {
+    *("auc", "auc_error", "average_precision", "average_precision_error"),
+    *("ks", "log_loss", "brier"),
+}
 
 
 def undefined(metrics):
@@ -81,7 +84,7 @@ def test_log_loss_of_a_certain_answer(score, route):
     assert reading["log_loss"] == close_to(sk.log_loss([0, 1], [score, score]))
 
 
-@pytest.mark.parametrize("score", [-1e-300, 1 + 2**-52, 7])
+@pytest.mark.parametrize("score", [-2e-6, 1 + 2e-6, 7])
 def test_log_loss_and_brier_are_undefined_only_while_a_score_is_no_probability(score):
     metrics = accumulate("binary", random_rows("binary", 30))
     before = metrics.summary()

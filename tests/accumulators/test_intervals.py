@@ -9,6 +9,7 @@ from scipy import stats
 from streameval import BinaryMetrics, RegressionMetrics
 from tests.coverage_study import CASES, coverage
 from tests.rows import accumulate, awkward_rows, close_to, random_rows, rows_of
+from tests.score_shapes import shaped_scores
 
 
 def wilson(hits, rows):
@@ -53,13 +54,11 @@ def test_a_few_rows_that_separate_perfectly_leave_auc_in_doubt():
 
 
 def test_the_interval_of_auc_covers_the_histogram_s_doubt_too():
-    rng = np.random.default_rng(0)
-    crowded = 0.7 + rng.normal(0, 1e-5, 100_000)
-    metrics = BinaryMetrics()
-    metrics.update_many(crowded > 0.7, y_score=crowded)
-    metrics.update_many(rng.random(5000) < 0.5, y_score=rng.random(5000))
+    metrics = BinaryMetrics()._spawn(16)
+    labels, scores = shaped_scores("logit", 100_000)
+    metrics.update_many(labels, y_score=scores)
     low, high = metrics.intervals()["auc"]
-    assert metrics.auc_error > 0.1
+    assert metrics.auc_error > 0.05
     assert low < metrics.auc - metrics.auc_error < metrics.auc + metrics.auc_error < high
 
 

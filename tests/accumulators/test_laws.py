@@ -186,7 +186,7 @@ def test_reverting_from_an_empty_accumulator_is_refused(task):
         ("binary", {"y_score": 0.9}, {"y_score": 0.8}),
         ("multiclass", {"y_pred": 1}, {"y_pred": "never seen"}),
         ("multiclass", {"y_pred": 1}, {"y_score": {1: 1.0}}),
-        ("multiclass", {"y_score": {0: 0.1, 1: 0.9}}, {"y_score": {0: 0.2, 1: 0.9}}),
+        ("multiclass", {"y_score": {0: 0.1, 1: 0.9}}, {"y_score": {0: 0.05, 1: 0.9}}),
         ("regression", {"y_pred": 1}, {"y_pred": 5}),
     ],
 )

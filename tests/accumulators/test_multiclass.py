@@ -91,11 +91,11 @@ def test_score_metrics_use_only_the_rows_with_a_score(route):
         assert reading[name] == close_to(expected[name])
 
 
-def test_scores_that_are_no_probabilities_rank_but_have_no_log_loss():
+def test_log_probabilities_are_logits():
     rows = random_rows("multiclass", 80)
     logs = [{**r, "y_score": {c: math.log(p) for c, p in r["y_score"].items()}} for r in rows]
-    expected = {**expected_summary("multiclass", rows), "log_loss": math.nan}
-    assert accumulate("multiclass", logs).summary() == close_to(expected)
+    summary = accumulate("multiclass", logs, logits=True).summary()
+    assert summary == close_to(expected_summary("multiclass", rows))
 
 
 @pytest.mark.parametrize("route", ROUTES)

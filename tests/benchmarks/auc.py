@@ -9,7 +9,7 @@ from streameval import BinaryMetrics
 from tests.benchmarks import torch_peers
 from tests.benchmarks.harness import benchmark, verdict
 from tests.oracle import assert_within_bound
-from tests.score_shapes import SHAPES, shaped_scores, spike_among_spread
+from tests.score_shapes import CROWDS, HARD_CROWDS, SHAPES, crowded_scores, shaped_scores
 
 ROWS = 500_000
 TARGET = 1e-4
@@ -20,7 +20,7 @@ class AucError(NamedTuple):
     exact: float
     error: float
     bound: float
-    target: float | None
+    target: float
     peers: dict
 
     def cells(self):
@@ -29,9 +29,7 @@ class AucError(NamedTuple):
             "Exact AUC": f"{self.exact:.6f}",
             "Error": f"{self.error:.1e}",
             "auc_error": f"{self.bound:.1e}",
-            "Limit": f"{self.target:.0e} {verdict(self.error < self.target)}"
-            if self.target
-            else "",
+            "Limit": f"{self.target:.0e} {verdict(self.error < self.target)}",
             **{
                 f"{name}'s error": f"{abs(auc - self.exact):.1e}"
                 for name, auc in self.peers.items()
@@ -39,7 +37,7 @@ class AucError(NamedTuple):
         }
 
 
-def measure(shape, labels, scores, target=None):
+def measure(shape, labels, scores, target):
     metrics = BinaryMetrics()
     metrics.update_many(labels, y_score=scores)
     exact = roc_auc_score(labels, scores)
@@ -57,4 +55,5 @@ def measure(shape, labels, scores, target=None):
 def error_by_shape():
     for shape in SHAPES:
         yield measure(shape, *shaped_scores(shape, ROWS), TARGET)
-    yield measure("98% within ±1e-4, 2% spread (the weak case)", *spike_among_spread(ROWS))
+    for shape in CROWDS | HARD_CROWDS:
+        yield measure(shape, *crowded_scores(shape, ROWS), TARGET if shape in CROWDS else 1e-3)

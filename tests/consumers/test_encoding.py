@@ -190,7 +190,7 @@ def test_an_event_that_cannot_be_sent_is_dropped_alone(service, producer, kind):
         ({"y_true": [1], "y_score": [0.5], "tags": {"k": ["a", "b"]}}, "unequal lengths"),
         ({"y_true": 1, "y_score": 0.5}, "y_true must be a column"),
         ({"y_true": np.ones((2, 2))}, "shape"),
-        ({"y_true": {0, 1}, "y_score": [0.2, 0.7]}, "y_true must be a column"),
+        ({"y_true": {0, 1}, "y_score": [0.2, 0.7]}, "y_true is a set: expected a column"),
         ({"y_true": [1], "y_score": {"a": 0.5}}, "must be a column"),
         ({"y_true": [1], "tags": dict.fromkeys(map(str, range(33)), "v")}, "limit of 32"),
         ({}, "no column"),
@@ -212,3 +212,66 @@ def test_more_than_a_message_holds_is_split_before_it_is_numbered(service, produ
         producer.log(id="x" + each, **HIT)
     producer.flush(PATIENCE)
     status_at(service, 2 * rows)
+
+
+@pytest.mark.parametrize("missing", [None, pd.NA])
+def test_a_missing_name_or_time_takes_the_producer_s(service, make_producer, missing):
+    producer = make_producer(service.endpoints["ingest"], stream="s", model="m")
+    gap = pd.Series([missing, None], dtype="string")
+    producer.log(**HIT, stream=missing, model=missing)
+    producer.log_many(y_true=[1], y_score=[0.9], stream=missing, model=missing)
+    producer.log_many(
+        y_true=[1, 1],
+        y_score=[0.9, 0.9],
+        stream=gap,
+        model=pd.Series(["m", None]).tolist(),
+        ts=pl.Series([datetime.now(UTC), None]),
+    )
+    producer.flush(PATIENCE)
+    assert latest_windows(service, "s", "m")["1h"]["n"] == 4
+
+
+def test_a_null_in_a_dictionary_column_is_no_label(service, producer):
+    labels = pa.array(pd.Categorical([0, 1, None]))
+    producer.log_many(id=[1, 2, 3], y_true=labels, y_score=np.float32([0.1, 0.9, 0.9]))
+    producer.flush(PATIENCE)
+    assert (all_window(service)["n"], all_window(service)["pending"]) == (2, 1)
+
+
+def test_a_float32_score_at_the_threshold_is_a_hit(start_service, make_producer):
+    service = start_service(threshold=0.7)
+    producer = make_producer(service.endpoints["ingest"])
+    producer.log(y_true=1, y_score=np.float32(0.7))
+    producer.log_many(y_true=[1], y_score=np.float32([0.7]))
+    producer.log_many(y_true=[1, 1], y_pred=[None, 1], y_score=pa.array([0.7, None], pa.float32()))
+    producer.flush(PATIENCE)
+    assert all_window(service)["metrics"]["tp"] == 4
+
+
+def test_ids_that_may_have_been_rounded_are_never_counted(service, producer):
+    ids = np.float32([7, 1e8])
+    producer.log(id=ids[1], **HIT)
+    for column in (ids, list(ids), pa.array([None, 1e8], pa.float32()), np.float16([7, 4096])):
+        producer.log_many(id=column, y_true=[1, 1], y_score=[0.9, 0.9])
+    with pytest.raises(DeliveryError, match="rounds whole numbers") as raised:
+        producer.flush(PATIENCE)
+    assert raised.value.dropped + raised.value.rejected == 5
+    assert all_window(service)["n"] == 2
+
+
+def test_durations_and_series_in_two_orders_are_not_sent(producer):
+    series = pd.Series([1.0, 2.0])
+    with pytest.raises(ValueError, match="y_true is a column of timedelta64"):
+        producer.log_many(y_true=np.array([5, 6], "m8[ns]"), y_pred=series)
+    with pytest.raises(ValueError, match="same index in different orders"):
+        producer.log_many(y_true=series, y_pred=series[::-1])
+    assert not producer.log(y_true=np.timedelta64(5, "ns"), y_pred=5)
+    assert producer.pending == 0
+
+
+def test_a_stream_of_logits(start_service, make_producer):
+    service = start_service("multiclass", classes=["a", "b"], logits=True)
+    producer = make_producer(service.endpoints["ingest"])
+    producer.log_many(y_true=["a", "b"], y_score=np.float32([[2, 1], [8, 9]]))
+    producer.flush(PATIENCE)
+    assert all_window(service)["metrics"]["auc_macro"] == 1

@@ -275,3 +275,15 @@ def test_columns_of_class_scores_are_shared_out_among_few_streams_or_many(stream
     own = np.array(cats[streams - 1 :: streams])
     loss = window(intake, stream=f"s{streams - 1}")["metrics"]["log_loss"]
     assert loss == pytest.approx(-np.log(own).mean())
+
+
+def test_a_fault_of_ours_amid_columns_is_not_blamed_on_their_sender():
+    class Faulty(Monitor):
+        def observe_columns(self, columns, count, now):
+            super().observe_columns(columns, count, now)
+            raise ValueError("damaged state: a window lacks a row that it counted")
+
+    intake = Intake(lambda stream: Faulty("binary", stream))
+    with pytest.raises(ValueError, match="damaged state"):
+        intake.take([pack({"columns": {"y_true": [1], "y_score": [0.9]}})], NOW)
+    assert counts(intake) == (0, 0)

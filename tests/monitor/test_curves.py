@@ -106,7 +106,7 @@ def test_what_cannot_be_read_is_null(columns, present):
 def test_extreme_rows_are_strict_json(task, weight):
     columns = {
         "binary": {"y_score": [0, 1, 5e-324]},
-        "multiclass": {"y_score": [{0: 1e100, "never": 0}, {1: -1e100}, {0: 0}]},
+        "multiclass": {"y_score": [{0: 1, "never": 0}, {1: 5e-324}, {0: 0}]},
         "regression": {"y_pred": [1e100, -1e100, 1e-300]},
     }[task]
     assert window_of(task, y_true=[0, 1, 1], weight=weight, **columns)["n"] == 3

@@ -7,7 +7,7 @@ from streameval import Monitor
 from streameval.monitor import Event
 from tests.monitor.join.support import Story
 from tests.routes import NOW
-from tests.score_shapes import SHAPES, shaped_scores, spike_among_spread
+from tests.score_shapes import SHAPES, crowded_scores, shaped_scores
 
 RNG = np.random.default_rng(0)
 LABELS = np.arange(400) % 2
@@ -177,8 +177,39 @@ def test_a_setting_that_names_a_model_that_has_sent_nothing():
 
 
 def test_an_auc_with_a_wide_bound_says_so():
-    labels, scores = spike_among_spread(500_000)
-    assert "only to within 0.48" in found(labels, y_score=scores)["rough_auc"]
+    monitor, (labels, scores) = (
+        Monitor("binary", segments=["tag"]),
+        crowded_scores("a narrowing spike", 300_000),
+    )
+    monitor.observe_columns(Event(y_true=labels, y_score=scores, tags={"tag": "a"}), 300_000, NOW)
+    [snapshot] = monitor.snapshots(NOW)
+    assert "rough_auc" not in texts(snapshot["windows"]["all"])
+    assert "only to within" in texts(snapshot["segments"]["tag"]["a"]["all"])["rough_auc"]
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_the_predicted_class_s_probability_in_place_of_the_score(scale):
+    confidence = np.maximum(SCORES, 1 - SCORES) * scale
+    assert "score_of_predicted_class" in found(LABELS, y_pred=SCORES >= 0.5, y_score=confidence)
+
+
+@pytest.mark.parametrize("threshold", [0, 0.8, 2])
+def test_high_scores_that_the_decisions_follow_are_no_such_thing(threshold):
+    scores = 0.5 + SCORES / 2
+    assert "score_of_predicted_class" not in found(
+        LABELS, y_pred=scores > threshold, y_score=scores
+    )
+
+
+def test_probabilities_that_were_said_to_be_logits():
+    assert found(LABELS, settings={"logits": True}, y_score=LOGITS) == {}
+    assert "scores_not_logits" in found(LABELS, settings={"logits": True}, y_score=SCORES)
+
+
+def test_labels_and_predictions_that_share_no_class():
+    one_hot = np.array(["[1, 0]", "[0, 1]"])[LABELS]
+    assert "no_shared_class" in found(one_hot, "multiclass", y_pred=LABELS)
+    assert "no_shared_class" not in found(LABELS, "multiclass", y_pred=1 - LABELS)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

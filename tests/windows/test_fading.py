@@ -71,10 +71,10 @@ def test_the_weights_of_a_long_stream_add_up_to_the_geometric_series():
     assert window.tp == close_to(1 / (1 - 0.5**0.1))
 
 
-def test_classes_and_logits_that_have_faded_away_leave_no_trace():
+def test_classes_that_have_faded_away_leave_no_trace():
     window = Fading(MulticlassMetrics(), half_life=1)
     for label in range(1500):
-        window.update(label, y_score={label: 7.0})
+        window.update(label, y_score={label: 0.7})
     window.update_many(["a", "b"] * 64, y_score=[{"a": 1.0}, {"b": 1.0}] * 64)
     assert (window.classes, window.f1_macro) == (["a", "b"], 1)
     assert window.log_loss < 1e-15

@@ -94,10 +94,10 @@ function percent(part, whole) {
   return share > 99.9 && share < 100 ? ">99.9%" : `${share.toFixed(1)}%`;
 }
 
-/** One metric. An AUC never appears without its bound where that reaches its second decimal. */
+/** One metric. It never appears without its bound where that reaches its second decimal. */
 function reading(metrics, name) {
-  const [value, error] = [metrics[name], metrics.auc_error];
-  if (/^auc(?!_error)/.test(name) && value != null && error >= 0.005) {
+  const [value, error] = [metrics[name], metrics[`${name.replace(/_(macro|weighted)$/, "")}_error`]];
+  if (value != null && error >= 0.005) {
     return `${value.toFixed(2)} ± ${(Math.ceil(error * 100) / 100).toFixed(2)}`;
   }
   return /^[tf][pn]$/.test(name) ? count(value) : number(value);

@@ -10,6 +10,7 @@ from streameval.monitor.state.loading import (
     stored_models,
 )
 from streameval.monitor.state.saving import save
+from streameval.monitor.state.upgrade import upgraded
 
 __all__ = [
     "NOTHING",
@@ -22,4 +23,5 @@ __all__ = [
     "save",
     "stored_arguments",
     "stored_models",
+    "upgraded",
 ]

@@ -24,7 +24,7 @@ from streameval._kernels.times import LATEST
 from streameval.accumulators import Accumulator
 from streameval.monitor.settings import MAX_TAGS, Settings
 
-VERSION = 1
+VERSION = 2
 
 Part = bytes | bytearray | Accumulator
 Parts = Mapping[str, bytes]
@@ -51,6 +51,7 @@ class Arguments(msgspec.Struct, forbid_unknown_fields=True):
     alerts: list[dict[str, Any]]
     threshold: float | None = None
     classes: list[bool | Label] | None = None
+    logits: bool = False
 
 
 class StoredPeriod(msgspec.Struct, array_like=True):
@@ -141,14 +142,17 @@ def decode(data: bytes, kind: type[_T]) -> _T:
         raise damaged(error) from None
 
 
+def version_of(parts: Parts) -> int:
+    return decode(part(parts, "head"), _Version).version
+
+
 def read_head(parts: Parts) -> Head:
-    data = part(parts, "head")
-    if (version := decode(data, _Version).version) != VERSION:
+    if (version := version_of(parts)) != VERSION:
         raise ValueError(
             f"this state is in format version {version}, and this streameval reads version "
             f"{VERSION}: upgrade streameval"
         )
-    head = decode(data, Head)
+    head = decode(part(parts, "head"), Head)
     times_fit = all(t == -float("inf") or abs(t) <= LATEST for t in (head.now, head.resumed))
     if not (times_fit and 0 <= head.downtime <= 2e11 and len(head.tags) <= MAX_TAGS):
         raise damaged("its times or tags are out of range")

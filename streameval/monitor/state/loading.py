@@ -65,7 +65,7 @@ def stored_models(parts: Parts, forget: Forget) -> set[str]:
 
 
 def _check_meaning(settings: Settings, stored: Arguments) -> None:
-    pattern = accumulator_for(stored.task, stored.threshold, stored.classes)
+    pattern = accumulator_for(stored.task, stored.threshold, stored.classes, stored.logits)
     before = {"task": stored.task, **pattern._meaning(), "default_label": stored.default_label}
     after = {"task": settings.pattern.task, **settings.pattern._meaning()}
     after["default_label"] = stored_label(settings)

@@ -1,14 +1,6 @@
-"""Makes the stored sample of the current format: ``python -m tests.consumers.store.sample``.
-
-A sample stands for what users have on disk, so that of a released format is never made again.
-"""
-
-import shutil
-import tempfile
-from pathlib import Path
+"""A state folder that has one of everything."""
 
 from streameval.consumers.config import Config
-from streameval.consumers.store.database import FORMAT
 from streameval.consumers.store.entries import Lost, Tick
 
 from .support import START, Run, settings
@@ -20,10 +12,6 @@ CONFIG = Config(
         "price": settings("regression", windows=["all"]).others,
     }
 )
-
-
-def archive(version):
-    return Path(__file__).parent / f"format-{version}.tar.gz"
 
 
 def fill(folder):
@@ -48,9 +36,3 @@ def fill(folder):
     run.store.count(Tick(run.time))
     run.store.flush()
     return run
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        fill(Path(name)).crash()
-        shutil.make_archive(str(archive(FORMAT)).removesuffix(".tar.gz"), "gztar", name)

@@ -2,7 +2,6 @@
 
 import random
 import shutil
-import tarfile
 
 import pytest
 
@@ -49,10 +48,8 @@ def assert_refused(folder, cause):
     assert contents(folder) == before
 
 
-def test_the_sample_of_format_1_is_read(tmp_path):
-    with tarfile.open(sample.archive(1)) as archive:
-        files = {each.name: archive.extractfile(each).read() for each in archive if each.isfile()}
-    lay_out(tmp_path, files)
+def test_a_checkpoint_and_every_kind_of_entry_after_it_are_read(tmp_path, stored):
+    lay_out(tmp_path, stored["killed"])
     with Run(tmp_path, CONFIG, at=START + 1000) as run:
         assert run.send_batch(2, {"stream": "price", "y_true": 0, "y_pred": 99}).acknowledged == 2
         run.send({"stream": "fraud", "id": 3, "y_true": 0})
@@ -70,8 +67,8 @@ def test_the_sample_of_format_1_is_read(tmp_path):
 @pytest.mark.parametrize("name", ["state.db", "journal.db"])
 def test_a_newer_format_is_refused(tmp_path, stored, name):
     lay_out(tmp_path, stored["closed"])
-    execute(tmp_path / name, "PRAGMA user_version = 2")
-    assert_refused(tmp_path, "format 2, and this streameval reads format 1: upgrade")
+    execute(tmp_path / name, "PRAGMA user_version = 3")
+    assert_refused(tmp_path, "format 3, and this streameval reads format 2: upgrade")
 
 
 @pytest.mark.parametrize("kind", ["killed", "closed"])

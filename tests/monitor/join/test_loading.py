@@ -133,8 +133,8 @@ def test_a_monitor_that_has_counted_something_does_not_load():
 
 
 def test_state_from_a_newer_version_is_refused():
-    with pytest.raises(ValueError, match=r"version 2.*upgrade"):
-        Monitor.restore({"head": msgspec.msgpack.encode({"version": 2})})
+    with pytest.raises(ValueError, match=r"version 3.*upgrade"):
+        Monitor.restore({"head": msgspec.msgpack.encode({"version": 3})})
 
 
 def test_a_forgotten_model_leaves_nothing_to_the_next_one():

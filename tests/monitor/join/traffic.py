@@ -94,8 +94,7 @@ class Traffic:
         score = rng.random()
         if self.task == "multiclass":
             named = rng.sample(CLASSES, rng.randint(1, 4) if "text" in shape else 4)
-            most = 0.25 if self.probabilities_only else 1
-            score = {label: rng.random() * most for label in named}
+            score = {label: rng.random() / len(named) for label in named}
         return {"y_score": score} | ({"y_pred": self.label()} if "y_pred" in shape else {})
 
     def time(self, now):

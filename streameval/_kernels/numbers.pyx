@@ -1,0 +1,49 @@
+"""Checks a value that has to be a number."""
+
+from libc.math cimport NAN
+
+from .columns cimport object_of
+
+from decimal import Decimal
+from numbers import Real
+
+import numpy as np
+
+from .errors import bad
+
+cdef tuple NUMBER_TYPES = (np.floating, np.integer, np.bool_, Real, Decimal)
+# numpy takes a duration for an integer, whatever its unit.
+cdef type DURATION = np.timedelta64
+
+
+cdef double _other_number(str field, item) except? -1:
+    if (isinstance(item, NUMBER_TYPES) and type(item) is not DURATION) or (
+        getattr(item, "shape", None) == () and not np.ma.is_masked(item)
+        and np.asarray(item).dtype.kind in "biuf"
+    ):
+        try:
+            return float(item)
+        except (OverflowError, TypeError, ValueError):
+            return NAN
+    raise bad(field, item, "expected a number")
+
+
+cdef double any_number(str field, Value value) except? -1:
+    cdef double x = value.number
+    if value.item != NULL:
+        if isinstance(<object>value.item, float):
+            x = PyFloat_AS_DOUBLE(<object>value.item)
+        elif type(<object>value.item) is int and -1e300 < <object>value.item < 1e300:
+            x = <object>value.item
+        else:
+            x = _other_number(field, <object>value.item)
+    if not fabs(x) <= LARGEST:
+        raise bad(field, object_of(value), "expected a finite number of size at most 1e100")
+    return x
+
+
+cdef double weight_from(str field, Value value) except? -1:
+    cdef double weight = number(field, value)
+    if weight < 0:
+        raise bad(field, object_of(value), "a weight cannot be negative")
+    return weight

@@ -1,0 +1,53 @@
+"""Brings an accumulator's bytes from format version 1 to the current one."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from streameval._kernels.labels import Label, canonical
+
+
+def respellings(labels: Iterable[Any]) -> dict[Any, Label]:
+    """New names for the classes that version 1 took for text, such as ``+1``, and that are now
+    numbers. One that was counted apart from its number cannot be joined to it afterwards, as its
+    rows were ranked against it, so it stays apart as ``'+1'``."""
+    labels = list(labels)
+    signed = [
+        label
+        for label in labels
+        if isinstance(label, str)
+        and label.startswith(("+", "-0"))
+        and isinstance(canonical(label), int)
+    ]
+    taken = {canonical(label) for label in labels if label not in signed}
+    names: dict[Any, Label] = {}
+    for label in signed:
+        number = int(label.removesuffix(".0"))
+        names[label] = f"'{label}'" if number in taken else number
+        taken.add(number)
+    return names
+
+
+def declared_again(classes: Iterable[Any] | None) -> list[Any] | None:
+    """Declared classes keep their spelling, unless two have become one."""
+    if classes is None:
+        return None
+    names = respellings(classes)
+    return [names[each] if isinstance(names.get(each), str) else each for each in classes]
+
+
+def from_version_1(body: memoryview, names: Mapping[Any, Label] | None = None) -> bytes:
+    """``names`` are the `respellings` of a monitor, which all its accumulators have to share."""
+    task, max_bins, state, *settings = msgspec.msgpack.decode(body)
+    if task == "binary":
+        state[3].append(b"")  # A histogram has pieces.
+    elif task == "multiclass":
+        if names is None:
+            names = respellings(settings[0] or [each[0] for each in state[1]])
+        for each in state[1]:
+            each[0] = names.get(each[0], each[0])
+            each[4].append(b"")
+    if task != "regression":
+        settings = [*settings[:-1], declared_again(settings[-1]), False]  # the last is `logits`
+    return msgspec.msgpack.encode([task, max_bins, state, *settings])

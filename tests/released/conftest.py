@@ -1,0 +1,18 @@
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.gz")), ids=lambda path: path.name)
+def stored(request, tmp_path):
+    """A folder of what one release stored."""
+    with tarfile.open(request.param) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+@pytest.fixture
+def expected(stored):
+    return json.loads((stored / "expected.json").read_text())
