@@ -4,11 +4,18 @@ river's classes are equal as Python compares them and have no limit, so they byp
 Its hosts read a metric after every row, so a row adds to five exact tallies: its cell, its class's
 row and column, the diagonal and the total. The formulas then start from the margins, and a read
 costs at most one step for each class. A class is forgotten when its last row is taken back.
+
+A row's tallies change with no Python code between them, so no thread sees half a row. Adding or
+dropping a class and walking over them all can be interrupted, and hold the guard that the matrix
+shares with its metrics.
 """
 
 cimport cython
+from libc.math cimport isnan
 
-from .river_views cimport View, is_positive, require_counted
+from .guard cimport Guard
+from .river_values cimport is_comparable, is_positive, plain, real, require_class, require_comparable
+from .river_views cimport View, require_counted
 from .sums cimport *
 
 from math import fsum
@@ -18,6 +25,7 @@ from .errors import bad
 
 @cython.final
 cdef class Cell:
+    cdef Class truth, pred
     cdef Tally tally
 
     def __dealloc__(self):
@@ -57,9 +65,10 @@ cdef class Confusion:
     cdef dict classes
     cdef Tally hits, total
     cdef dict memo
+    cdef Guard guard
 
     def __cinit__(self):
-        self.classes = {}
+        self.classes, self.guard = {}, Guard()
 
     def __dealloc__(self):
         tally_clear(&self.hits)
@@ -72,28 +81,41 @@ cdef class Confusion:
             found.label, found.cells = label, {}
         return found
 
-    cdef Cell open_cell(self, Class truth, Class pred):
-        cdef Cell cell = truth.cells.get(pred.label)
+    cdef inline Cell find_cell(self, y_true, y_pred):
+        cdef Class truth = <Class>self.classes.get(y_true, ABSENT)
+        return <Cell>truth.cells.get(y_pred)
+
+    cdef Cell open_cell(self, y_true, y_pred):
+        cdef Cell cell = self.find_cell(y_true, y_pred)
         if cell is None:
-            cell = truth.cells[pred.label] = Cell.__new__(Cell)
+            cell = Cell.__new__(Cell)
+            cell.truth, cell.pred = self.open_class(y_true), self.open_class(y_pred)
+            cell.truth.cells[cell.pred.label] = cell
         return cell
 
     cdef int count(self, y_true, y_pred, double weight, int step) except -1:
-        cdef Class truth = self.classes.get(y_true), pred = self.classes.get(y_pred)
-        if truth is None and y_true != y_true:
+        """To take a row back, the caller holds the guard."""
+        cdef Cell cell = self.find_cell(y_true, y_pred)
+        self.guard.wait()
+        # Another thread may have emptied and dropped the cell meanwhile.
+        if cell is not None and cell.tally.rows and weight:
+            return self.add(cell, weight * step, step)
+        if y_true != y_true:
             raise bad("y_true", y_true, "not a class")
-        self.n += step
         if weight == 0:
+            self.n += step
             return 0
-        truth = self.open_class(y_true) if truth is None else truth
-        pred = self.open_class(y_pred) if pred is None else pred
-        cdef Cell cell = self.open_cell(truth, pred)
-        weight *= step
-        self.memo = None
+        with self.guard:
+            return self.add(self.open_cell(y_true, y_pred), weight * step, step)
+
+    cdef inline int add(self, Cell cell, double weight, int step) except -1:
+        cdef Class truth = cell.truth, pred = cell.pred
         cdef int status = tally_add(&cell.tally, weight) | tally_add(&self.total, weight)
         status |= tally_add(&truth.actual, weight) | tally_add(&pred.predicted, weight)
         if truth is pred:
             status |= tally_add(&truth.hits, weight) | tally_add(&self.hits, weight)
+        self.n += step
+        self.memo = None
         if not cell.tally.rows:
             del truth.cells[pred.label]
             if not (truth.actual.rows or truth.predicted.rows):
@@ -105,8 +127,7 @@ cdef class Confusion:
     cdef bint holds(self, y_true, y_pred, double weight) except -1:
         if weight == 0:
             return self.n > self.total.rows
-        cdef Class truth = self.classes.get(y_true)
-        cdef Cell cell = None if truth is None else truth.cells.get(y_pred)
+        cdef Cell cell = self.find_cell(y_true, y_pred)
         return cell is not None and tally_holds(&cell.tally, weight)
 
     cdef inline object whole(self, Tally* tally):
@@ -120,13 +141,24 @@ cdef class Confusion:
         fp, fn = self.whole(&one.predicted) - tp, self.whole(&one.actual) - tp
         return self.whole(&self.total) - tp - fp - fn, fp, fn, tp
 
+    cdef Class find(self, pos_val):
+        """Others may fill a shared matrix, so only a read can tell that `pos_val` cannot be in it."""
+        cdef Class found = self.classes.get(pos_val)
+        if found is not None:
+            return found
+        rest = bool(pos_val == False)
+        labels = [label for label in list(self.classes) if label is not None and label is not rest]
+        if labels and not any(is_comparable(label, pos_val) for label in labels):
+            require_comparable("a class of cm", labels[0], pos_val)
+        return ABSENT
+
     def counts(self, label):
         """tn, fp, fn and tp of one class against the rest, as exact integers."""
-        return self.against_rest(self.classes.get(label, ABSENT))
+        return self.against_rest(self.classes.get(plain(label), ABSENT))
 
-    def rate(self, formula, tuple options, label):
-        """`formula(*counts(label), *options)`, or 0 if that is undefined."""
-        return apply(formula, self.against_rest(self.classes.get(label, ABSENT)), options)
+    def rate(self, formula, tuple options, pos_val):
+        """`formula(*counts(pos_val), *options)`, or 0 if that is undefined."""
+        return apply(formula, self.against_rest(self.find(pos_val)), options)
 
     def pooled_rate(self, formula, tuple options):
         return apply(formula, self.pooled(), options)
@@ -134,20 +166,23 @@ cdef class Confusion:
     def rates(self, formula, tuple options):
         """The `rate` of each of `real_labels`."""
         cdef Class one
-        return [
-            apply(formula, self.against_rest(one), options) for one in self.classes.values() if is_real(one)
-        ]
+        with self.guard:
+            return [
+                apply(formula, self.against_rest(one), options)
+                for one in self.classes.values() if is_real(one)
+            ]
 
     def weighted_rate(self, formula, tuple options):
         """The mean `rate`, each class weighted by its rows."""
         cdef list terms = [], weights = []
         cdef Class one
         cdef double weight
-        for one in self.classes.values():
-            if one.actual.rows:
-                weight = weight_of(&one.actual)
-                terms.append(weight * apply(formula, self.against_rest(one), options))
-                weights.append(weight)
+        with self.guard:
+            for one in self.classes.values():
+                if one.actual.rows:
+                    weight = weight_of(&one.actual)
+                    terms.append(weight * apply(formula, self.against_rest(one), options))
+                    weights.append(weight)
         return fsum(terms) / fsum(weights) if weights else 0.0
 
     def hits_and_total(self):
@@ -155,7 +190,8 @@ cdef class Confusion:
 
     def real_labels(self):
         cdef Class one
-        return [one.label for one in self.classes.values() if is_real(one)]
+        with self.guard:
+            return [one.label for one in self.classes.values() if is_real(one)]
 
     def is_binary_with_gaps(self):
         """Whether some rows have no decision, and the classes are True and at most one other."""
@@ -165,10 +201,11 @@ cdef class Confusion:
         """The diagonal, row sums and column sums, as exact integers."""
         cdef list hits = [], actual = [], predicted = []
         cdef Class one
-        for one in self.classes.values():
-            hits.append(self.whole(&one.hits))
-            actual.append(self.whole(&one.actual))
-            predicted.append(self.whole(&one.predicted))
+        with self.guard:
+            for one in self.classes.values():
+                hits.append(self.whole(&one.hits))
+                actual.append(self.whole(&one.actual))
+                predicted.append(self.whole(&one.predicted))
         return hits, actual, predicted
 
     cpdef tuple pooled(self):
@@ -188,26 +225,32 @@ cdef class Confusion:
         """One true class's weights, by the label predicted."""
         cdef Class truth = self.classes.get(label, ABSENT)
         cdef Cell cell
-        return {pred: weight_of(&cell.tally) for pred, cell in truth.cells.items()}
+        with self.guard:
+            return {pred: weight_of(&cell.tally) for pred, cell in truth.cells.items()}
 
     def once(self, key, make):
         """`make()`, remembered until a row comes or goes."""
-        if self.memo is None:
-            self.memo = {}
-        if key not in self.memo:
-            self.memo[key] = make()
-        return self.memo[key]
+        with self.guard:
+            if self.memo is None:
+                self.memo = {}
+            if key not in self.memo:
+                self.memo[key] = make()
+            return self.memo[key]
 
     def dump(self):
         cdef Class truth
         cdef Cell cell
-        return self.n, [
-            (truth.label, pred, dump_tally(&cell.tally))
-            for truth in self.classes.values() for pred, cell in truth.cells.items()
-        ]
+        with self.guard:
+            return self.n, [
+                (truth.label, pred, dump_tally(&cell.tally))
+                for truth in self.classes.values() for pred, cell in truth.cells.items()
+            ]
 
     def add_state(self, state):
-        n, cells = state
+        with self.guard:
+            self.add_cells(state[0], state[1])
+
+    cdef int add_cells(self, n, cells) except -1:
         cdef Class truth, pred
         cdef Cell given, cell
         cdef int status = 0
@@ -215,29 +258,43 @@ cdef class Confusion:
         for y_true, y_pred, tally in cells:
             given = Cell.__new__(Cell)
             load_tally(&given.tally, tally)
-            truth, pred = self.open_class(y_true), self.open_class(y_pred)
-            cell = self.open_cell(truth, pred)
+            cell = self.open_cell(y_true, y_pred)
+            truth, pred = cell.truth, cell.pred
             status |= tally_merge(&cell.tally, &given.tally) | tally_merge(&self.total, &given.tally)
             status |= tally_merge(&truth.actual, &given.tally)
             status |= tally_merge(&pred.predicted, &given.tally)
             if truth is pred:
                 status |= tally_merge(&truth.hits, &given.tally) | tally_merge(&self.hits, &given.tally)
         self.n += n
-        allocated(status)
+        return allocated(status)
 
 
-cdef inline object decision(y_pred):
+cpdef decision(y_pred):
     """The class that a prediction names, or None."""
     if type(y_pred) is bool or type(y_pred) is int or type(y_pred) is str:
         return y_pred
     if isinstance(y_pred, dict):
         return likeliest(y_pred)
+    require_class("y_pred", y_pred)
     return None if y_pred != y_pred else y_pred
 
 
-cpdef likeliest(probabilities):
-    """As river chooses: the first of the most probable, or None if there are no classes."""
-    return max(probabilities, key=probabilities.get) if probabilities else None
+cdef object likeliest(dict scores):
+    """As river chooses, the first of the most probable. None if there is none, or a score is NaN."""
+    cdef double score, highest = 0
+    cdef bint found = False
+    best = None
+    for label, given in scores.items():
+        if type(given) is not float:
+            given = plain(given)
+            if given is None:
+                continue
+        score = real("y_pred", given)
+        if isnan(score):
+            return None
+        if score > highest or not found:
+            best, highest, found = label, score, True
+    return plain(best)
 
 
 cdef class Labels(View):
@@ -249,6 +306,8 @@ cdef class Labels(View):
     def _attach(self, matrix):
         ours = isinstance(matrix, Confusion)
         self.matrix, self.foreign = (matrix, None) if ours else (None, matrix)
+        if ours:
+            self.guard = self.matrix.guard
 
     @property
     def _matrix(self):
@@ -262,6 +321,7 @@ cdef class Labels(View):
         return mirror
 
     cdef object truth_of(self, y_true):
+        require_class("y_true", y_true)
         return y_true
 
     cdef object decision_of(self, y_pred):
@@ -271,7 +331,10 @@ cdef class Labels(View):
         y_true, y_pred = self.truth_of(y_true), self.decision_of(y_pred)
         if self.matrix is not None:
             return self.matrix.count(y_true, y_pred, weight, step)
-        (self.foreign.update if step > 0 else self.foreign.revert)(y_true, y_pred, weight)
+        if y_true != y_true:
+            raise bad("y_true", y_true, "not a class")
+        with self.guard:
+            (self.foreign.update if step > 0 else self.foreign.revert)(y_true, y_pred, weight)
         return 0
 
     cdef int require_held(self, y_true, y_pred, double weight) except -1:
@@ -279,6 +342,30 @@ cdef class Labels(View):
             self.matrix is None
             or self.matrix.holds(self.truth_of(y_true), self.decision_of(y_pred), weight)
         )
+
+
+cdef class OwnLabels(Labels):
+    """Has its matrix before any `__init__` runs, as a pickle needs."""
+
+    def __cinit__(self):
+        self._attach(Confusion())
+
+
+cdef class CheckedLabels(Labels):
+    """Keeps every class apart. Unless `pos_val` is True, each has to be of its kind."""
+
+    cdef public object pos_val
+
+    cdef object truth_of(self, y_true):
+        return Labels.truth_of(self, y_true) if self.pos_val is True else self.checked("y_true", y_true)
+
+    cdef object decision_of(self, y_pred):
+        y_pred = decision(y_pred)
+        return y_pred if self.pos_val is True or y_pred is None else self.checked("y_pred", y_pred)
+
+    cdef object checked(self, str field, label):
+        is_positive(field, label, self.pos_val)
+        return label
 
 
 cdef class BinaryLabels(Labels):
@@ -292,15 +379,14 @@ cdef class BinaryLabels(Labels):
 
     @pos_val.setter
     def pos_val(self, value):
-        self.chosen = value
+        self.chosen = value = plain(value)
         self.positive = True if value == True else value
         self.negative = bool(value == False)
 
     cdef object truth_of(self, y_true):
-        return self.positive if is_positive(y_true, self.positive) else self.negative
+        return self.positive if is_positive("y_true", y_true, self.positive) else self.negative
 
     cdef object decision_of(self, y_pred):
         y_pred = decision(y_pred)
-        if self.positive is True and isinstance(y_pred, float) and 0 < y_pred < 1:
-            raise bad("y_pred", y_pred, "this metric takes a class, not a probability")
-        return self.positive if is_positive(y_pred, self.positive) else self.negative
+        positive = y_pred is not None and is_positive("y_pred", y_pred, self.positive)
+        return self.positive if positive else self.negative

@@ -14,7 +14,8 @@ from libc.stdlib cimport qsort
 from libc.string cimport memmove, memset
 
 from .ring cimport Ring
-from .river_views cimport View, is_no_prediction, is_positive, score_from, warn_of_divergence
+from .river_values cimport is_positive, prediction_from, truth_from
+from .river_views cimport View, is_no_prediction, read_weight, score_from, warn_of_divergence
 from .rows cimport Row, reallocate
 from .sinks cimport Kernel
 
@@ -193,12 +194,25 @@ cdef class RankedWindow(View):
         if is_no_prediction(y_pred):
             self.skipped = max(self.skipped + step, 0)
             return 0
-        cdef double truth = is_positive(y_true, self.pos_val), score = score_from(y_pred, self.pos_val)
+        cdef double truth = is_positive("y_true", y_true, self.pos_val)
+        cdef double score = score_from(y_pred, self.pos_val)
         if step < 0:
             return self.drop(truth, score)
         if isnan(score) and not self.diverged:
             warn_of_divergence(self, y_pred)
         return self.push(truth, score)
+
+    # These show river's signatures, which have no weight. Its sums pass one to every member anyway.
+
+    @cython.embedsignature(False)
+    def update(self, y_true, y_pred, w=1.0):
+        "update($self, y_true, y_pred)\n--\n\nCounts one row, and drops the one that leaves."
+        self.count(truth_from(y_true), prediction_from(y_pred), read_weight(w), 1)
+
+    @cython.embedsignature(False)
+    def revert(self, y_true, y_pred, w=1.0):
+        "revert($self, y_true, y_pred)\n--\n\nTakes back the oldest such row, if it is still held."
+        View.revert(self, y_true, y_pred, w)
 
     cdef Ranks ranks(self):
         cdef Ranks ranks = <Ranks>self.attached()._view(False)

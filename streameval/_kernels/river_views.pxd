@@ -1,8 +1,11 @@
+from .guard cimport Guard
 from .rows cimport Row
 from .sinks cimport Kernel
 
 
 cdef class View:
+    cdef Guard guard
+
     cdef int count(self, y_true, y_pred, double weight, int step) except -1
     cdef int require_held(self, y_true, y_pred, double weight) except -1
 
@@ -16,8 +19,7 @@ cdef class NumberView(View):
     cdef int encode(self, y_true, y_pred, Row* row) except -1
 
 
-cdef double real(str field, item) except? -1
-cdef bint is_positive(label, pos_val) except -1
+cdef double read_weight(w) except? -1
 cdef bint is_no_prediction(y_pred) noexcept
 cdef double score_from(y_pred, pos_val) except? -1
 cdef int require_counted(bint held) except -1

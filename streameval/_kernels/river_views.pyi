@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from .guard import Guard
 from .sinks import Kernel
 
 WORST: float
@@ -31,6 +32,8 @@ class Scores(NumberView):
     def _blurred(self) -> bool: ...
 
 class Window:
+    _guard: Guard
+    _left: int
     @property
     def metric(self) -> Any: ...
     @property

@@ -1,6 +1,7 @@
 """A river learner that scores itself as it learns."""
 
 import copy
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +13,7 @@ import numpy as np
 from river import active, base, compose
 
 from streameval._kernels.errors import shown
-from streameval._kernels.river_confusion import likeliest
+from streameval._kernels.river_values import plain
 from streameval.monitor import Monitor, check_name
 from streameval.monitor.events import DEFAULT_NAME, Event
 from streameval.river.pending import Pending, Prediction, fingerprint
@@ -21,6 +22,8 @@ from streameval.river.wrapper import Wrapper, call
 
 _NOTHING = Prediction(None)
 _ToPredictions = Callable[[Any], list[Prediction]]
+_BOOKS = threading.RLock()
+"""Held briefly, while a wrapper changes its own state. A lock of its own would not pickle."""
 
 
 class Sink(Protocol):
@@ -108,14 +111,15 @@ class Monitored(Wrapper):
 
     def snapshot(self) -> dict[str, Any]:
         """The metrics of each window, as a `Monitor` gives them, with `counters` among its own."""
-        snapshot = self._monitor.snapshot(self._name, self._now())
-        snapshot["counters"] |= self.counters
+        with _BOOKS:
+            snapshot = self._monitor.snapshot(self._name, self._now())
+            snapshot["counters"] |= self.counters
         return snapshot
 
     def predict_one(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         if self._classifies and _decides_by_scores(self.model):
             # The same single prediction, but this way its scores are seen too.
-            return likeliest(self.predict_proba_one(x, *args, **kwargs))
+            return _likeliest(self.predict_proba_one(x, *args, **kwargs))
         return self._ask("predict_one", self._decision, x, *args, **kwargs)
 
     def predict_proba_one(self, x: Any, *args: Any, **kwargs: Any) -> Any:
@@ -128,26 +132,33 @@ class Monitored(Wrapper):
         return self._ask("predict_proba_many", _many_scores, X, **kwargs)
 
     def learn_one(self, x: Any, y: Any, *args: Any, **kwargs: Any) -> None:
-        waiting = self._pending.take(x, fingerprint(x))
+        waiting = self._take(x)
         predictions = waiting or self._unasked(lambda model: self._predict_one(model, x, kwargs))
         call(self.model, "learn_one", x, y, *args, **kwargs)
-        self._score([y], predictions, unasked=not waiting)
+        self._score([plain(y)], predictions, unasked=not waiting)
 
     def learn_many(self, X: Any, y: Any, *args: Any, **kwargs: Any) -> None:
-        waiting = self._pending.take(X, fingerprint(X))
+        waiting = self._take(X)
         predictions = waiting or self._unasked(lambda model: self._predict_many(model, X))
         call(self.model, "learn_many", X, y, *args, **kwargs)
-        self._score(np.asarray(y).tolist(), predictions, unasked=not waiting)
+        self._score(_rows(y), predictions, unasked=not waiting)
 
     def _ask(self, method: str, read: _ToPredictions, x: Any, /, *args: Any, **kwargs: Any) -> Any:
         key = fingerprint(x)  # First, as the model may change the features.
         answer = call(self.model, method, x, *args, **kwargs)
-        self._pending.put(x, key, read(answer))
+        predictions = read(answer)
+        with _BOOKS:
+            self._pending.put(x, key, predictions)
         return answer
+
+    def _take(self, x: Any) -> list[Prediction] | None:
+        key = fingerprint(x)
+        with _BOOKS:
+            return self._pending.take(x, key)
 
     def _decision(self, answer: Any) -> list[Prediction]:
         """Empty for an answer that is no prediction as such: an interval, or a distribution."""
-        y_pred = answer[0] if self._asks else answer
+        y_pred = plain(answer[0] if self._asks else answer)
         if self._classifies or y_pred is None or isinstance(y_pred, Real):
             return [Prediction(None if self._asks and y_pred == {} else y_pred)]
         return []
@@ -187,12 +198,13 @@ class Monitored(Wrapper):
             for y_true, (y_pred, y_score) in zip(labels, predictions, strict=True)
             if y_pred is not None
         ]
-        refusals = self._monitor.observe_many(events, self._now())
-        counts = self._counts
-        counts["scored"] += len(events) - len(refusals)
-        counts["skipped"] += len(labels) - len(events)
-        counts["refused"] += len(refusals)
-        counts["unasked"] += unasked * len(labels)
+        with _BOOKS:
+            refusals = self._monitor.observe_many(events, self._now())
+            counts = self._counts
+            counts["scored"] += len(events) - len(refusals)
+            counts["skipped"] += len(labels) - len(events)
+            counts["refused"] += len(refusals)
+            counts["unasked"] += unasked * len(labels)
         if self.producer is not None:
             for each in events:
                 self.producer.log(
@@ -238,10 +250,19 @@ def _decides_by_scores(classifier: Any) -> bool:
     return method is base.Classifier.predict_one
 
 
+def _rows(values: Any) -> list[Any]:
+    """Of a series, frame, array or tensor. numpy cannot take a tensor that has a gradient."""
+    if hasattr(values, "requires_grad") or isinstance(values, list):
+        return [plain(row) for row in values]
+    array = np.asanyarray(values)
+    if array.dtype.kind in "mMO" or array.shape[1:] == (1,):
+        return [plain(row) for row in array]
+    return list(array.tolist())
+
+
 def _many_decisions(column: Any) -> list[Prediction]:
-    values = np.asarray(column)
     # A classifier that has learnt nothing answers with a frame that has no columns.
-    return [Prediction(value if values.ndim == 1 else None) for value in values.tolist()]
+    return [Prediction(None if isinstance(row, list) else row) for row in _rows(column)]
 
 
 def _many_scores(frame: Any) -> list[Prediction]:
@@ -250,7 +271,13 @@ def _many_scores(frame: Any) -> list[Prediction]:
 
 
 def _from_scores(scores: dict[Any, float]) -> Prediction:
-    return Prediction(likeliest(scores), scores or None)
+    scores = plain(scores)
+    return Prediction(_likeliest(scores), scores or None)
+
+
+def _likeliest(scores: dict[Any, float] | None) -> Any:
+    """Just as river decides, even among scores that are NaN."""
+    return max(scores, key=scores.__getitem__) if scores else None
 
 
 def _warn(text: str) -> None:

@@ -85,10 +85,6 @@ def test_a_refused_row_changes_nothing(case, bad):
 def test_a_metric_looks_like_river_s(case):
     ours, original = case.make(), case.make(theirs)
 
-    def arguments(metric):
-        return [(p.name, p.default) for p in inspect.signature(type(metric)).parameters.values()]
-
-    assert arguments(ours) == arguments(original)
     for name in ("bigger_is_better", "requires_labels", "works_with_weights", "_fmt"):
         assert getattr(ours, name, None) == getattr(original, name, None)
     for name in {name for name in dir(original) if name[0] != "_"} - {"thresholds", "cms"}:
@@ -108,6 +104,31 @@ def test_a_metric_looks_like_river_s(case):
         rows = case.rows(weighted=False)
         assert fed(ours, rows).get() == near(fed(original, rows).get())
         assert ours._fmt == "" or str(ours) == str(original)
+
+
+def parameters(function):
+    return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in theirs.__all__ if getattr(metrics, name) is not getattr(theirs, name)]
+)
+def test_a_class_and_its_methods_have_river_s_signatures(name):
+    kinds = getattr(metrics, name), getattr(theirs, name)
+    assert parameters(kinds[0]) == parameters(kinds[1])
+    ours, original = (kind(*[2] * ("FBeta" in name)) for kind in kinds)
+    for method, _ in inspect.getmembers(kinds[1], inspect.isroutine):
+        if not method.startswith("_"):
+            assert parameters(getattr(ours, method)) == parameters(getattr(original, method))
+
+
+def test_a_window_shows_its_arguments():
+    assert list(inspect.signature(metrics.Rolling).parameters) == [
+        "metric",
+        "window_size",
+        "kwargs",
+    ]
+    assert parameters(metrics.Rolling(metrics.MAE(), 2).update) == parameters(theirs.MAE().update)
 
 
 def test_other_names_are_river_s_own():

@@ -130,3 +130,47 @@ def test_auc_bounds_its_error_and_a_window_s_bins_follow_the_scores():
     assert abs(auc.get() - sk.roc_auc_score(labels[:6000], scores[:6000])) <= auc.error < 1e-3
     window = fed(metrics.Rolling(metrics.ROCAUC(), 6000), rows)
     assert window.get() == pytest.approx(sk.roc_auc_score(labels[6000:], scores[6000:]), abs=1e-4)
+
+
+def test_a_window_s_average_precision_is_not_read_off_bins_that_rows_long_gone_made():
+    rng = np.random.default_rng(0)
+    gone = [(False, score) for score in rng.random(5000).tolist()]
+    # Rare positives among the highest scores, which the AUC hardly notices.
+    recent = [(False, 0.1)] * 4980 + [(at >= 10, 0.9 + at * 1e-9) for at in range(20)]
+    window = metrics.Rolling(metrics.AveragePrecision(), 5000)
+    inner = window.metric
+    assert fed(window, gone + recent).get() == inner.get() == 1
+
+
+PROBABILISTIC = [case for case in CASES if case.kind in {"score", "scores"}]
+RANKINGS = [metrics.ROCAUC, metrics.AveragePrecision, metrics.RollingROCAUC, metrics.RollingPRAUC]
+
+
+@pytest.mark.parametrize("case", PROBABILISTIC, ids=lambda case: case.name)
+def test_class_scores_may_add_up_to_a_little_over_1_and_no_more(case):
+    metric = fed(case.make(), [(1, {0: -1e-7, 1: 1.0000001}), (0, {0: 0.67, 1: 0.34})])
+    expected = 1 if metric.bigger_is_better else -math.log(0.67) / 2
+    with pytest.raises(ValueError, match=r"add up to 2\.7"):
+        metric.update(1, {0: 0.9, 1: 0.9, 2: 0.9})
+    assert metric.get() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", RANKINGS)
+def test_a_ranking_refuses_a_logit_for_each_class_and_takes_a_lone_one(kind):
+    with pytest.raises(ValueError, match="softmax"):
+        kind().update(0, {0: 5, 1: 3})
+    assert fed(kind(), [(0, {1: -2.0}), (1, {1: 3.0})]).get() == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "other"),
+    [(metrics.LogLoss, -3.0), (metrics.CrossEntropy, 2.0), (metrics.ROCAUC, math.nan)],
+)
+def test_a_wild_score_of_another_class_diverges_too(kind, other):
+    with pytest.warns(RuntimeWarning, match="cannot score"):
+        assert fed(kind(), [(1, {0: other, 1: 0.9})]).diverged == 1
+
+
+def test_class_scores_that_are_nan_decide_nothing():
+    rows = [(False, {False: math.nan, True: math.nan}), (True, {False: -4, True: -1})]
+    assert fed(metrics.Accuracy(), rows).get() == 0.5

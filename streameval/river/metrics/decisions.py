@@ -13,6 +13,8 @@ from typing import Any, ClassVar
 
 from river.metrics import base
 
+from streameval._kernels.river_confusion import CheckedLabels
+from streameval._kernels.river_values import plain
 from streameval.accumulators import formulas
 from streameval.river.metrics.matrix import BinaryMetric, MatrixMetric, MultiClassMetric
 
@@ -226,17 +228,23 @@ class GeometricMean(_Recall, MultiClassMetric):
         return math.exp(formulas.mean([math.log(recall) for recall in recalls]))
 
 
-class MCC(MatrixMetric, base.BinaryMetric):
+class MCC(CheckedLabels, MatrixMetric, base.BinaryMetric):
     """The Matthews correlation over all classes, or of ``pos_val`` against the rest if given."""
 
     _fmt = ""
 
     def __init__(self, cm: Any = None, pos_val: Any = True) -> None:
         MatrixMetric.__init__(self, cm)
-        self.pos_val = pos_val
+        self.pos_val = plain(pos_val)
 
     def get(self) -> float:
         matrix = self._matrix
         if self.pos_val is True and not matrix.is_binary_with_gaps():
             return defined(formulas.mcc(*matrix.margins()))
-        return defined(formulas.mcc(*formulas.binary_margins(*matrix.counts(self.pos_val))))
+        if self.pos_val is True:
+            return defined(_binary_mcc(*matrix.counts(True)))
+        return matrix.rate(_binary_mcc, (), self.pos_val)
+
+
+def _binary_mcc(*counts: int) -> float:
+    return formulas.mcc(*formulas.binary_margins(*counts))

@@ -7,7 +7,8 @@ from typing import Any, NoReturn, Self
 from river.metrics import base
 from river.utils.pretty import print_table
 
-from streameval._kernels.river_confusion import BinaryLabels, Confusion, Labels
+from streameval._kernels.river_confusion import BinaryLabels, Labels, OwnLabels
+from streameval._kernels.river_values import plain
 from streameval.river.metrics.protocol import Metric
 
 
@@ -15,7 +16,7 @@ class _Table(dict[Any, Any]):
     """A reading by class, in which a class without rows has weight 0."""
 
     def __missing__(self, label: Any) -> Any:
-        return 0.0
+        return self.get(plain(label), 0.0)
 
     def __setitem__(self, label: Any, value: Any) -> None:
         raise TypeError("a confusion matrix changes only through update, revert and merge")
@@ -26,7 +27,8 @@ class _Table(dict[Any, Any]):
 
 class _Rows(_Table):
     def __missing__(self, label: Any) -> _Table:
-        return _Table()
+        row: _Table = self.get(plain(label), _Table())
+        return row
 
 
 def in_order(labels: Iterable[Any]) -> list[Any]:
@@ -40,7 +42,7 @@ def shown_weight(weight: float, grouping: str = "") -> str:
     return format(weight, f"{grouping}.0f" if weight.is_integer() else f"{grouping}.12g")
 
 
-class ConfusionMatrix(Labels, Metric, base.MultiClassMetric):
+class ConfusionMatrix(OwnLabels, Metric, base.MultiClassMetric):
     """Weights by true class and decision: ``cm[y_true][y_pred]``. A class is any hashable value.
 
     >>> cm = ConfusionMatrix()
@@ -50,15 +52,11 @@ class ConfusionMatrix(Labels, Metric, base.MultiClassMetric):
     (1.0, 2.0, 2.0)
     """
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        cm = super().__new__(cls)
-        cm._attach(Confusion())
-        return cm
-
     def __init__(self, classes: Iterable[Any] | None = None) -> None:
         """As in river, ``classes`` changes nothing: a class is there while it has a row."""
 
     def __getitem__(self, label: Any) -> dict[Any, float]:
+        label = plain(label)
         return self._matrix.once(("row", label), lambda: _Table(self._matrix.row(label)))
 
     @property

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 from river.metrics import base
 
 from streameval._kernels.errors import bad
-from streameval._kernels.river_confusion import likeliest
+from streameval._kernels.river_confusion import decision
+from streameval._kernels.river_values import plain, plain_label
 from streameval.accumulators import RegressionMetrics
 from streameval.windows import Rolling
 
@@ -111,10 +112,12 @@ class Metrics(base.Metrics):
     def _each(self, method: str, y_true: Any, y_pred: Any, w: float) -> None:
         if self._planned != self.data:
             self._plan()
+        # river's own members need plain values as much as ours do.
+        y_true, y_pred, w = plain_label(y_true), plain(y_pred), plain(w)
         label = y_pred
         if self._mixed:
             if isinstance(y_pred, dict):
-                label = likeliest(y_pred)
+                label = decision(y_pred)
             elif isinstance(y_pred, float) and y_pred % 1:
                 raise bad("y_pred", y_pred, "these metrics together need {class: probability}")
         # Some of river's metrics take no weight.

@@ -14,6 +14,7 @@ from river.base import AnomalyDetector, AnomalyFilter, Classifier
 from river.metrics import base
 
 from streameval._kernels.river_ranks import RankedWindow
+from streameval._kernels.river_values import plain
 from streameval._kernels.river_views import Scores
 from streameval.accumulators import BinaryMetrics
 from streameval.river.metrics.losses import AccumulatorMetric
@@ -34,7 +35,7 @@ class BinnedMetric(Scores, AccumulatorMetric, _Ranking):
 
     def __init__(self, pos_val: Any = True) -> None:
         super().__init__()
-        self.pos_val = pos_val
+        self.pos_val = plain(pos_val)
 
     def _start(self) -> None:
         rows = BinaryMetrics()
@@ -66,7 +67,7 @@ class AveragePrecision(BinnedMetric):
 class _Recent(RankedWindow, _Ranking):
     def __init__(self, window_size: int = 1000, pos_val: Any = True) -> None:
         self._attach(check_window_size(window_size))
-        self.pos_val = pos_val
+        self.pos_val = plain(pos_val)
 
     @property
     def works_with_weights(self) -> bool:

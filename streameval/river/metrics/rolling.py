@@ -8,11 +8,29 @@ from streameval._kernels.river_views import Window
 from streameval.river.metrics.protocol import Metric, Metrics, check_window_size, flat
 from streameval.river.metrics.ranking import BinnedMetric
 
-# Bins that rows long gone made coarse are kept while they put the AUC in no more doubt than this.
+# Filling bins anew takes a step for each row. So bins that rows long gone made coarse are kept
+# until this share of the window has left, or they put the AUC in more doubt than this.
+_TOLERATED_SHARE = 1 / 64
 _TOLERATED_ERROR = 1e-3
 
 
-class Rolling(Window, Metric):
+class _OfItsKind(Window):
+    """Apart from `Rolling`, whose signature is then that of its ``__init__``."""
+
+    def __new__(cls, metric: Any = None, *args: Any, **kwargs: Any) -> Self:
+        kind: Any = cls
+        if kind is Rolling:
+            # river's `+` and its forests tell the kinds of metric apart by their base classes.
+            classes = [each if isinstance(each, type) else type(each) for each in flat([metric])]
+            for parent, special in _KINDS.items():
+                if any(issubclass(each, parent) for each in classes):
+                    kind = special
+                    break
+        window: Self = super().__new__(kind)
+        return window
+
+
+class Rolling(_OfItsKind, Metric):
     """A metric of exactly the last ``window_size`` rows, which is itself a metric of that kind.
 
     ``metric`` is a pattern, of which the window keeps an empty clone, or a class to call with
@@ -25,18 +43,6 @@ class Rolling(Window, Metric):
     >>> recent
     Rolling(MSE): 1.
     """
-
-    def __new__(cls, metric: Any = None, *args: Any, **kwargs: Any) -> Self:
-        kind: Any = cls
-        if cls is Rolling:
-            # river's `+` and its forests tell the kinds of metric apart by their base classes.
-            classes = [each if isinstance(each, type) else type(each) for each in flat([metric])]
-            for parent, special in _KINDS.items():
-                if any(issubclass(each, parent) for each in classes):
-                    kind = special
-                    break
-        window: Self = super().__new__(kind)
-        return window
 
     def __init__(self, metric: Any, window_size: int, **kwargs: Any) -> None:
         if isinstance(metric, type):
@@ -99,10 +105,19 @@ class _RollingClassification(Rolling, base.ClassificationMetric):
 
 class _RollingBins(_RollingClassification):
     def get(self) -> Any:
-        binned = [each for each in flat([self.metric]) if isinstance(each, BinnedMetric)]
-        if any(each._blurred() and each._rows.auc_error > _TOLERATED_ERROR for each in binned):
-            self.__setstate__(self.__getstate__())
-        return self.metric.get()
+        with self._guard:
+            members = flat([self.metric])
+            coarse = [m for m in members if isinstance(m, BinnedMetric) and m._blurred()]
+            if coarse and (
+                self._left >= self.window_size * _TOLERATED_SHARE
+                or any(each._rows.auc_error > _TOLERATED_ERROR for each in coarse)
+            ):
+                self._left = 0
+                for each in coarse:
+                    each._start()
+                    for row in self._dump():
+                        each.update(*row)
+            return self.metric.get()
 
     def __repr__(self) -> str:
         self.get()
