@@ -17,6 +17,7 @@ from streameval.windows.durations import Duration, parse_duration
 
 from . import events as E
 from .folding import TALLY, Problem, Tally, check, fold, merge
+from .messages import opened
 
 _COUNTERS = ("unlabelled", "duplicates", "corrected", "unmatched_labels")
 
@@ -34,7 +35,7 @@ def evaluate(
     """A row for each group and period: ``n``, each metric, counts of the rest, and ``state``.
 
     Args:
-        df: Events, with a column for each field that they have.
+        df: Events, with a column for each field that they have; or messages, in ``value``.
         task: ``binary``, ``multiclass`` or ``regression``.
         by: The columns of ``df`` to group by. Without ``model`` among them, models are pooled.
         every: The length of a period. Periods count from the Unix epoch, in UTC.
@@ -48,6 +49,8 @@ def evaluate(
     problem = Problem.of(task, threshold, classes)
     if not E.are_frames(df, labels, streaming=False):
         raise ValueError("evaluate takes Spark DataFrames, from read: give a stream to monitor")
+    by = list(map(str, listed("by", by)))
+    df, labels = opened(df, labels, problem, by)
     names, keys = _groups(df, by, task)
     joined = E.has(df, "id")
     if joined and "y_true" in map(str.lower, names):

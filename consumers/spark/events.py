@@ -9,11 +9,13 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from streameval._kernels.labels import MAX_NAME_BYTES
+from streameval._kernels.labels import MAX_NAME_BYTES, canonical
 from streameval._kernels.times import LATEST, to_seconds
 
 PREDICTION = ("y_pred", "y_score")
 VALUES = ("y_true", *PREDICTION, "weight")
+REJECTION = {"_rejected": "fate", "_rejected_because": "cause"}
+"""The columns in which a row says that it was refused before it had types, and what they become."""
 
 SCORED = ""
 """Stands for the null fate in `with_fates`."""
@@ -44,8 +46,10 @@ def read(
         if len(kinds) > 1 and not all(isinstance(kind, T.NumericType) for kind in kinds):
             # A class is the same class when spelled as text.
             events, late = (s.withColumn("y_true", text(s, "y_true")) for s in (events, late))
+        elif len(kinds) > 1 and T.FloatType() in kinds:
+            # Outside ANSI mode, Spark would round the other's integers to float32.
+            late = late.withColumn("y_true", F.col("y_true").cast("double"))
         events = events.unionByName(late, allowMissingColumns=True)
-    events = events.withColumns(dict.fromkeys(("fate", "cause"), F.lit(None).cast("string")))
     if "weight" in events.columns:
         events = events.withColumn("weight", F.coalesce("weight", F.lit(1.0)))
     if "id" in events.columns:
@@ -118,11 +122,17 @@ def text(df: DataFrame, name: str, *, fractions: bool = True) -> Column:
     if not isinstance(kind, T.FractionalType):
         return value.cast("string")
     whole = value.try_cast("decimal(38,0)")
-    # Past these a float may be another number, rounded.
+    # From these on a float may be another number, rounded.
     largest = {T.FloatType(): 2.0**24, T.DoubleType(): 2.0**53}.get(kind, math.inf)
-    return F.when((whole == value) & (F.abs(value) <= largest), whole.cast("string")).when(
+    return F.when((whole == value) & (F.abs(value) < largest), whole.cast("string")).when(
         value.isNotNull(), F.when(~F.isnan(value), value.cast("string")) if fractions else ""
     )
+
+
+def class_text(label: object) -> str | None:
+    """One text for all the spellings of a class; None for what is no class."""
+    name = canonical(label)
+    return None if name is None else str(name)
 
 
 def names(df: DataFrame) -> dict[str, Column]:
@@ -137,7 +147,13 @@ def with_fates(rows: DataFrame, *fates: Column) -> DataFrame:
 
 def _fields(df: DataFrame, values: tuple[str, ...], task: str, timed: bool) -> list[Column]:
     fields = {name: _value(df, name, task) for name in values if has(df, name)}
+    for given, name in REJECTION.items():
+        fields[name] = F.col(given) if has(df, given) else F.lit(None).cast("string")
     if has(df, "id"):
+        _, kind = column(df, "id")
+        # The text of a time depends on the session's zone, and that of an interval on its unit.
+        if isinstance(kind, T.DatetimeType | T.AnsiIntervalType) and kind != T.DateType():
+            raise ValueError(f"id has the type {kind.simpleString()}: expected text or a number")
         fields["id"] = text(df, "id", fractions=False)
         fields |= names(df)
     if timed:
@@ -147,6 +163,10 @@ def _fields(df: DataFrame, values: tuple[str, ...], task: str, timed: bool) -> l
 
 def _value(df: DataFrame, name: str, task: str) -> Column:
     value, kind = column(df, name)
+    is_class = name in ("y_true", "y_pred") and task != "regression"
+    is_long = isinstance(kind, T.DecimalType) and kind.scale == 0 and kind.precision > 15
+    if is_class and is_long and task == "multiclass":
+        return value.cast("string")  # A double would make one class of two long codes.
     if isinstance(kind, T.DecimalType | T.NullType):
         return value.cast("double")
     if isinstance(kind, T.NumericType):
@@ -156,12 +176,21 @@ def _value(df: DataFrame, name: str, task: str) -> Column:
     if name == "y_score" and isinstance(kind, VectorUDT):
         return F.when(value.isNotNull(), vector_to_array(value))  # A null would fail the job.
     if name == "y_score":
-        fits = isinstance(kind, T.MapType | T.StructType | T.ArrayType)
+        parts = _score_types(kind)
+        fits = bool(parts) and all(isinstance(part, T.NumericType | T.NullType) for part in parts)
     else:
-        fits = name != "weight" and task != "regression" and isinstance(kind, T.StringType)
+        fits = is_class and isinstance(kind, T.StringType)
     if not fits:
         raise ValueError(f"{name} has the type {kind.simpleString()}: cast it to a number")
     return value
+
+
+def _score_types(kind: T.DataType) -> list[T.DataType]:
+    if isinstance(kind, T.StructType):
+        return [field.dataType for field in kind]
+    if isinstance(kind, T.MapType):
+        return [kind.valueType]
+    return [kind.elementType] if isinstance(kind, T.ArrayType) else []
 
 
 def _seconds(df: DataFrame) -> Column:

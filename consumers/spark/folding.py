@@ -17,7 +17,7 @@ from streameval.accumulators.tasks import accumulator_for
 from streameval.monitor import Monitor
 from streameval.monitor.events import Event, Refusal
 
-from .events import VALUES
+from .events import VALUES, class_text
 
 TALLY = [
     T.StructField("state", T.BinaryType()),
@@ -45,10 +45,13 @@ class Problem(NamedTuple):
     def empty(self) -> Accumulator:
         return accumulator_for(*self)
 
+    def judge(self) -> Monitor:
+        """A monitor to try events on."""
+        return Monitor(self.task, windows=["all"], threshold=self.threshold, classes=self.classes)
+
     def refusals(self, rows: pa.Table, ids: pa.Array | None = None) -> list[Refusal]:
         """Why the engine would refuse each row that it would, in one pass."""
-        judge = Monitor(self.task, windows=["all"], threshold=self.threshold, classes=self.classes)
-        return judge.observe_columns(Event(id=ids, **_arguments(rows)), len(rows), now=0)
+        return self.judge().observe_columns(Event(id=ids, **_arguments(rows)), len(rows), now=0)
 
 
 class Tally:
@@ -81,7 +84,10 @@ class Tally:
 
 
 def check(events: DataFrame, problem: Problem) -> DataFrame:
-    """Marks bad rows ahead of a join, where one might otherwise displace a good one."""
+    """Marks bad rows ahead of a join, where one might otherwise displace a good one.
+
+    A join compares classes as it finds them, so those that are text get one spelling.
+    """
     return events.mapInArrow(partial(_check, problem), _nullable(events.schema))
 
 
@@ -110,6 +116,12 @@ def merge(
     return tallies.groupBy(*keys).applyInArrow(merge_group, schema)
 
 
+def arrow_type(kind: T.DataType, like: pa.DataType) -> pa.DataType:
+    """Spark wants text and bytes back with offsets as wide as those it sent, as in ``like``."""
+    large = pa.types.is_large_string(like) or pa.types.is_large_binary(like)
+    return to_arrow_type(kind, prefers_large_types=large)
+
+
 def _check(problem: Problem, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for rows in _chunks(batches):
         # An id of its own for each row that has one, as repeats are for the join to find.
@@ -123,7 +135,16 @@ def _check(problem: Problem, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.R
             for name, values in marks.items():
                 at = rows.column_names.index(name)
                 rows = rows.set_column(at, name, pa.array(values, rows[name].type))
+        for at, field in enumerate(rows.schema):
+            if field.name in ("y_true", "y_pred") and field.type == rows["fate"].type:
+                rows = rows.set_column(at, field, _respelt(rows[at]))
         yield from rows.to_batches()
+
+
+def _respelt(labels: pa.ChunkedArray) -> pa.Array:
+    coded = labels.combine_chunks().dictionary_encode()
+    texts = [class_text(label) or label for label in coded.dictionary.to_pylist()]
+    return pa.array(texts, labels.type).take(coded.indices)
 
 
 def _fold(
@@ -195,7 +216,8 @@ def _plain(values: pa.ChunkedArray) -> Any:
 def _row(
     group: pa.Table, keys: Sequence[str], cells: dict[str, Any], fields: Sequence[T.StructField]
 ) -> pa.Table:
-    own = {f.name: pa.array([cells[f.name]], to_arrow_type(f.dataType)) for f in fields}
+    like = group["fate" if "fate" in group.column_names else "state"].type
+    own = {f.name: pa.array([cells[f.name]], arrow_type(f.dataType, like)) for f in fields}
     return pa.table({key: group[key][:1] for key in keys} | own)
 
 

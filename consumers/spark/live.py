@@ -30,6 +30,7 @@ from .batches import tally
 from .events import are_frames, has
 from .folding import Problem
 from .joining import counted_rows
+from .messages import opened
 from .snapshots import View
 from .storage import Storage
 from .totals import Settings
@@ -63,7 +64,8 @@ def monitor(
     """Starts to score a stream of events. Other arguments are those of `Monitor` and `Service`.
 
     Args:
-        stream_df: A streaming DataFrame of events, with a column for each field that they have.
+        stream_df: A streaming DataFrame of events, with a column for each field that they have,
+            or of the service's messages, in the column ``value``.
         checkpoint: A folder of this query's own, on a file system that the whole cluster sees.
         labels: A second stream, with the columns ``id`` and ``y_true``.
         windows: Durations, and ``all``.
@@ -82,11 +84,13 @@ def monitor(
     for spec in specs:
         if spec.kind not in ("time", "all"):
             raise ValueError(f"{spec.name} is a {spec.kind} window, which only the service has")
+    problem, tags = Problem.of(task, threshold, classes), checks.check_segments(segments)
+    stream_df, labels = opened(stream_df, labels, problem, tags)
     settings = Settings(
         stream=check_name("stream", stream),
-        problem=Problem.of(task, threshold, classes),
+        problem=problem,
         windows=tuple(spec.name for spec in specs),
-        segments=checks.check_segments(segments),
+        segments=tags,
         joined=has(stream_df, "id"),
         label_timeout=parse_duration(label_timeout, "label_timeout"),
         max_models=checks.check_count("max_models", max_models),

@@ -16,6 +16,15 @@ QUICK = {
 
 
 @contextmanager
+def spark_setting(spark, name, value):
+    spark.conf.set(name, value)
+    try:
+        yield
+    finally:
+        spark.conf.unset(name)
+
+
+@contextmanager
 def cluster(folder, memory_mb=1024, **settings):
     environment = {
         "SPARK_LOCAL_IP": "127.0.0.1",

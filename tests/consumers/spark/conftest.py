@@ -1,6 +1,6 @@
 import pytest
 
-from .cluster import QUICK, cluster
+from .cluster import QUICK, cluster, spark_setting
 
 
 @pytest.fixture(scope="session")
@@ -9,3 +9,16 @@ def spark(tmp_path_factory):
     settings = {"spark.sql.session.timeZone": "America/St_Johns", **QUICK}
     with cluster(tmp_path_factory.mktemp("spark"), **settings) as session:
         yield session
+
+
+@pytest.fixture
+def large_types(spark):
+    with spark_setting(spark, "spark.sql.execution.arrow.useLargeVarTypes", "true"):
+        yield
+
+
+@pytest.fixture
+def no_idle_batches(spark):
+    """Spark follows each batch with an empty one, to expire ids. Here that would only take time."""
+    with spark_setting(spark, "spark.sql.streaming.noDataMicroBatches.enabled", "false"):
+        yield

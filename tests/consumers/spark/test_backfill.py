@@ -1,6 +1,7 @@
 import math
 import os
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import reduce
 
 import pytest
@@ -13,6 +14,8 @@ from streameval.consumers.spark import evaluate, roll_up
 from streameval.monitor import Event
 from tests.oracle import expected_summary
 from tests.rows import CLASSES, accumulate, close_to, random_rows
+
+from .cluster import spark_setting
 
 HOUR = 1798761600
 FIELDS = {
@@ -130,6 +133,45 @@ def test_ids_that_are_floats_match_only_when_whole_and_exact(spark):
     assert (row.n, row.mae, row.reasons) == (1, 2, {"bad_id": 2})
 
 
+def test_a_float32_id_that_may_have_been_rounded_is_rejected(spark):
+    ids = [2**24 - 1, 2**24 + 1, 10**8, 10**8 + 1]
+    df = frame(spark, [(float(id), 1, 1) for id in ids], "id float, y_true int, y_pred int")
+    [row] = evaluate(df, "binary").collect()
+    assert (row.n, row.reasons) == (1, {"bad_id": 3})
+
+
+def test_every_spelling_of_a_class_repeats_it(spark):
+    df = frame(spark, [(1, "1"), (1, "TRUE")], "id int, y_pred string")
+    labels = frame(spark, [(1, "1"), (1, "true"), (1, "1.0")], "id int, y_true string")
+    [row] = evaluate(df, "multiclass", labels=labels).collect()
+    assert (counts(row), row.accuracy) == ({"n": 1, "duplicates": 3}, 1)
+
+
+def test_long_decimal_codes_stay_apart_as_classes(spark):
+    rows = [(Decimal(10**17), Decimal(10**17 + wrong)) for wrong in (0, 1)]
+    df = frame(spark, rows, "y_true decimal(20,0), y_pred decimal(38,0)")
+    assert evaluate(df, "multiclass").first().accuracy == 0.5
+
+
+def test_an_integer_label_is_not_rounded_to_suit_a_float32_one(spark):
+    df = frame(spark, [(1, None, 2.0**24)], "id int, y_true float, y_pred double")
+    labels = frame(spark, [(1, 2**24 + 1)], "id int, y_true int")
+    with spark_setting(spark, "spark.sql.ansi.enabled", "false"):
+        assert evaluate(df, "regression", labels=labels).first().mae == 1
+
+
+@pytest.mark.usefixtures("large_types")
+def test_arrow_s_large_types_serve_as_well(spark):
+    rows = [
+        ("a", "FR", "1970-01-01", "x", {"x": 0.5, "y": 0.25}),
+        ("", "FR", "1970-01-01", "x", None),
+    ]
+    schema = "id string, country string, ts string, y_true string, y_score map<string, double>"
+    hourly = evaluate(frame(spark, rows, schema), "multiclass", by=["country"], every="1h")
+    [row] = roll_up(hourly).collect()
+    assert (row.n, row.log_loss, row.reasons) == (1, close_to(math.log(2), 1e-12), {"bad_id": 1})
+
+
 def test_a_boolean_label_repeats_a_number(spark):
     df = frame(spark, [(1, True, 0.9)], "id int, y_true boolean, y_score float")
     [row] = evaluate(df, "binary", labels=frame(spark, [(1, 1)], "id int, y_true int")).collect()
@@ -204,6 +246,13 @@ def test_class_scores_may_be_arrays_vectors_or_maps(spark, spell):
         ("y_true int, y_pred int, weight string", {}, "weight has the type string"),
         ("y_true int, y_score string", {}, "y_score has the type string"),
         ("y_true string, y_pred int", {"task": "regression"}, "y_true has the type string"),
+        ("y_true interval second, y_pred int", {"task": "regression"}, "y_true has the type"),
+        ("y_true int, y_pred int, weight interval day", {}, "weight has the type interval"),
+        ("y_true int, y_score array<interval second>", {}, "y_score has the type array"),
+        ("y_true int, y_score map<int, string>", {}, "y_score has the type map"),
+        ("y_true int, y_score struct<a: double, b: date>", {}, "y_score has the type struct"),
+        ("id timestamp, y_true int, y_pred int", {}, "id has the type timestamp"),
+        ("id interval second, y_true int, y_pred int", {}, "id has the type interval"),
         ("y_true date, y_pred int", {}, "y_true has the type date"),
         ("y_true int, y_pred int, Y_PRED int", {}, "2 columns named 'y_pred'"),
         ("id int, y_pred int", {"labels": [(1, 1)]}, "takes Spark DataFrames"),

@@ -58,14 +58,6 @@ def labels(spark, tmp_path):
     return Source(spark, tmp_path / "labels", LABELS)
 
 
-@pytest.fixture
-def no_idle_batches(spark):
-    """Spark follows each batch with an empty one, to expire ids. Here that would only take time."""
-    spark.conf.set("spark.sql.streaming.noDataMicroBatches.enabled", "false")
-    yield
-    spark.conf.unset("spark.sql.streaming.noDataMicroBatches.enabled")
-
-
 def caught_up(live):
     live.query.processAllAvailable()
     return {snapshot["model"]: snapshot for snapshot in live.snapshots()}
