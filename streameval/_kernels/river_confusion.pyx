@@ -97,6 +97,8 @@ cdef class Confusion:
         """To take a row back, the caller holds the guard."""
         cdef Cell cell = self.find_cell(y_true, y_pred)
         self.guard.wait()
+        if step < 0:
+            require_counted(self.holds(cell, weight))
         # Another thread may have emptied and dropped the cell meanwhile.
         if cell is not None and cell.tally.rows and weight:
             return self.add(cell, weight * step, step)
@@ -124,10 +126,9 @@ cdef class Confusion:
                 del self.classes[pred.label]
         return allocated(status)
 
-    cdef bint holds(self, y_true, y_pred, double weight) except -1:
+    cdef inline bint holds(self, Cell cell, double weight) except -1:
         if weight == 0:
             return self.n > self.total.rows
-        cdef Cell cell = self.find_cell(y_true, y_pred)
         return cell is not None and tally_holds(&cell.tally, weight)
 
     cdef inline object whole(self, Tally* tally):
@@ -269,7 +270,7 @@ cdef class Confusion:
         return allocated(status)
 
 
-cpdef decision(y_pred):
+cpdef inline decision(y_pred):
     """The class that a prediction names, or None."""
     if type(y_pred) is bool or type(y_pred) is int or type(y_pred) is str:
         return y_pred
@@ -328,20 +329,14 @@ cdef class Labels(View):
         return decision(y_pred)
 
     cdef int count(self, y_true, y_pred, double weight, int step) except -1:
-        y_true, y_pred = self.truth_of(y_true), self.decision_of(y_pred)
         if self.matrix is not None:
-            return self.matrix.count(y_true, y_pred, weight, step)
+            return self.matrix.count(self.truth_of(y_true), self.decision_of(y_pred), weight, step)
+        y_true, y_pred = self.truth_of(y_true), self.decision_of(y_pred)
         if y_true != y_true:
             raise bad("y_true", y_true, "not a class")
         with self.guard:
             (self.foreign.update if step > 0 else self.foreign.revert)(y_true, y_pred, weight)
         return 0
-
-    cdef int require_held(self, y_true, y_pred, double weight) except -1:
-        return require_counted(
-            self.matrix is None
-            or self.matrix.holds(self.truth_of(y_true), self.decision_of(y_pred), weight)
-        )
 
 
 cdef class OwnLabels(Labels):

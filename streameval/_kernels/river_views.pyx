@@ -126,11 +126,15 @@ cdef class View:
         raise NotImplementedError
 
     cdef int require_held(self, y_true, y_pred, double weight) except -1:
+        """For a view whose `count` does not itself refuse to take back a row that it lacks."""
         return 0
 
     def update(self, y_true, y_pred, w=1.0):
         """Counts one row. Bad input raises ValueError and changes nothing."""
-        self.count(truth_from(y_true), prediction_from(y_pred), read_weight(w), 1)
+        if is_plain(y_true) & is_plain(y_pred):
+            self.count(y_true, y_pred, read_weight(w), 1)
+        else:
+            self.count(truth_from(y_true), prediction_from(y_pred), read_weight(w), 1)
 
     def revert(self, y_true, y_pred, w=1.0):
         """Takes back one earlier row, given as it was to `update`."""
@@ -363,7 +367,8 @@ cdef class Window:
 
     def update(self, y_true, y_pred, w=1.0):
         """Counts one row, and takes back the one that leaves."""
-        y_true, y_pred, w = unshared(truth_from(y_true)), unshared(y_pred), unshared(w)
+        if not is_plain(y_true) & is_plain(y_pred) & is_plain(w):
+            y_true, y_pred, w = unshared(truth_from(y_true)), unshared(y_pred), unshared(w)
         self._guard.acquire()
         try:
             self.slide(y_true, y_pred, w)
