@@ -137,7 +137,7 @@ def _as_column(field: str, value: Any) -> Any:
     if is_one_value(value):
         return value
     array = read_array(field, value)
-    if isinstance(array.values, np.ndarray) and array.nulls is array.labels is None:
+    if array.is_whole:
         dtype = array.values.dtype
         if dtype.kind != "f" or dtype.itemsize in (4, 8):
             return array.values

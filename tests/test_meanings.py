@@ -176,7 +176,7 @@ def test_a_missing_time_is_now(make, zone):
 
 @pytest.mark.parametrize("wrap", [np.asarray, list, pd.Series, pl.Series, pa.array])
 def test_float32_ids_and_classes_that_may_have_been_rounded_are_refused(wrap):
-    column = wrap(np.float32([2**24 - 1, 2**24, 2**24 + 2, 1e8]))
+    column = wrap(np.float32([2**24 - 2, 2**24 - 1, 2**24 + 1, 1e8]))
     refusals = observed(Monitor("binary"), 4, id=column, y_score=[0.5] * 4)
     assert refusals == [(2, "bad_id"), (3, "bad_id")]
     with pytest.raises(ValueError, match=r"row 2: y_true .* a float32 rounds whole numbers over"):

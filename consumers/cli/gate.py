@@ -41,7 +41,7 @@ class Requirement(NamedTuple):
         return f"{self.metric}{self.sign}{self.limit:.15g}"
 
     def judge(self, window: Mapping[str, Any]) -> tuple[bool, str]:
-        """Whether the window meets it, and the value in words. One with a bound must with all of it."""
+        """Whether the window meets it over all of any bound, and the value in words."""
         value = window["n"] if self.metric == "n" else window["metrics"][self.metric]
         if value is None:
             return False, "undefined"

@@ -17,7 +17,7 @@ from streameval.accumulators.tasks import accumulator_for
 from streameval.monitor import Monitor
 from streameval.monitor.events import Event, Refusal
 
-from .events import VALUES
+from .events import VALUES, class_text
 
 TALLY = [
     T.StructField("state", T.BinaryType()),
@@ -35,20 +35,26 @@ class Problem(NamedTuple):
     task: str
     threshold: float | None
     classes: tuple[Any, ...] | None
+    logits: bool = False
 
     @classmethod
-    def of(cls, task: str, threshold: float | None, classes: Iterable[object] | None) -> Self:
-        settings = accumulator_for(task, threshold, classes)._encoder.settings
+    def of(
+        cls, task: str, threshold: float | None, classes: Iterable[object] | None, logits: bool
+    ) -> Self:
+        settings = accumulator_for(task, threshold, classes, logits)._encoder.settings
         declared = settings.get("classes")
-        return cls(task, settings.get("threshold"), declared and tuple(declared))
+        return cls(task, settings.get("threshold"), declared and tuple(declared), bool(logits))
 
     def empty(self) -> Accumulator:
         return accumulator_for(*self)
 
+    def judge(self) -> Monitor:
+        """A monitor to try events on."""
+        return Monitor(windows=["all"], **self._asdict())
+
     def refusals(self, rows: pa.Table, ids: pa.Array | None = None) -> list[Refusal]:
         """Why the engine would refuse each row that it would, in one pass."""
-        judge = Monitor(self.task, windows=["all"], threshold=self.threshold, classes=self.classes)
-        return judge.observe_columns(Event(id=ids, **_arguments(rows)), len(rows), now=0)
+        return self.judge().observe_columns(Event(id=ids, **_arguments(rows)), len(rows), now=0)
 
 
 class Tally:
@@ -81,7 +87,10 @@ class Tally:
 
 
 def check(events: DataFrame, problem: Problem) -> DataFrame:
-    """Marks bad rows ahead of a join, where one might otherwise displace a good one."""
+    """Marks bad rows ahead of a join, where one might otherwise displace a good one.
+
+    A join compares classes as it finds them, so those that are text get one spelling.
+    """
     return events.mapInArrow(partial(_check, problem), _nullable(events.schema))
 
 
@@ -110,6 +119,12 @@ def merge(
     return tallies.groupBy(*keys).applyInArrow(merge_group, schema)
 
 
+def arrow_type(kind: T.DataType, like: pa.DataType) -> pa.DataType:
+    """Spark wants text and bytes back with offsets as wide as those it sent, as in ``like``."""
+    large = pa.types.is_large_string(like) or pa.types.is_large_binary(like)
+    return to_arrow_type(kind, prefers_large_types=large)
+
+
 def _check(problem: Problem, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for rows in _chunks(batches):
         # An id of its own for each row that has one, as repeats are for the join to find.
@@ -123,7 +138,16 @@ def _check(problem: Problem, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.R
             for name, values in marks.items():
                 at = rows.column_names.index(name)
                 rows = rows.set_column(at, name, pa.array(values, rows[name].type))
+        for at, field in enumerate(rows.schema):
+            if field.name in ("y_true", "y_pred") and field.type == rows["fate"].type:
+                rows = rows.set_column(at, field, _respelt(rows[at]))
         yield from rows.to_batches()
+
+
+def _respelt(labels: pa.ChunkedArray) -> pa.Array:
+    coded = labels.combine_chunks().dictionary_encode()
+    texts = [class_text(label) or label for label in coded.dictionary.to_pylist()]
+    return pa.array(texts, labels.type).take(coded.indices)
 
 
 def _fold(
@@ -177,25 +201,14 @@ def _groups(rows: pa.Table, keys: list[str]) -> Iterator[pa.Table]:
 
 
 def _arguments(rows: pa.Table) -> dict[str, Any]:
-    return {name: _plain(rows[name]) for name in VALUES if name in rows.column_names}
-
-
-def _plain(values: pa.ChunkedArray) -> Any:
-    """Maps as dicts, and lists of one length as a matrix, which the engine reads fastest."""
-    if pa.types.is_map(values.type):
-        return values.to_pylist(maps_as_pydicts="lossy")
-    if pa.types.is_list(values.type) and not values.null_count:
-        lists = values.combine_chunks()
-        widths, flat = lists.value_lengths().unique(), lists.flatten()
-        if len(widths) == 1 and widths[0].as_py() > 1 and not flat.null_count:
-            return np.asarray(flat).reshape(len(lists), -1)
-    return values
+    return {name: rows[name] for name in VALUES if name in rows.column_names}
 
 
 def _row(
     group: pa.Table, keys: Sequence[str], cells: dict[str, Any], fields: Sequence[T.StructField]
 ) -> pa.Table:
-    own = {f.name: pa.array([cells[f.name]], to_arrow_type(f.dataType)) for f in fields}
+    like = group["fate" if "fate" in group.column_names else "state"].type
+    own = {f.name: pa.array([cells[f.name]], arrow_type(f.dataType, like)) for f in fields}
     return pa.table({key: group[key][:1] for key in keys} | own)
 
 

@@ -18,7 +18,8 @@ from streameval.monitor.settings import parse_window
 
 from .folding import Problem
 
-_ENVELOPE = Envelope(b"SEVS", 1, "a query's totals")
+# Version 1 lacks only fields that have a default, and each accumulator in it upgrades itself.
+_ENVELOPE = Envelope(b"SEVS", 2, "a query's totals", upgrade=bytes)
 _LATEST_CAUSES = 10
 _CONFLICT = "a model has made a different prediction for an id that it had used"
 

@@ -35,9 +35,14 @@ class Array(msgspec.Struct, gc=False):
         return len(self.values)
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it is an array of numbers, none of them missing."""
+        return self.nulls is None and self.labels is None and isinstance(self.values, np.ndarray)
+
+    @property
     def is_plain(self) -> bool:
-        """Whether it is one column of numbers, none of them missing."""
-        return self.nulls is self.labels is None and getattr(self.values, "ndim", None) == 1
+        """The same, and no matrix."""
+        return self.is_whole and self.values.ndim == 1
 
     def tolist(self, *, typed: bool = False) -> list[Any]:
         """The values, with None for a missing one. If ``typed``, numbers keep their numpy type."""

@@ -37,7 +37,7 @@ cdef bint read_plain_id(Value value, Digest* digest) noexcept:
     """Reads an id that is ASCII text or a whole number in an array. False for any other."""
     if value.item == NULL:
         # A column of whole numbers with a gap in it comes as floats.
-        if not (fabs(value.number) <= 2.0**53 and value.number == <int64_t>value.number):
+        if not (fabs(value.number) < 2.0**53 and value.number == <int64_t>value.number):
             return False
         digest[0] = digest_of_integer(<int64_t>value.number)
         return True

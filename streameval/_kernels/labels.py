@@ -47,8 +47,8 @@ def canonical_long(number: int) -> str | None:
 
 
 def largest_whole(dtype: Any) -> float:
-    """Up to this, a type of float holds every whole number."""
-    return 2.0 ** (int(np.finfo(dtype).nmant) + 1)
+    """Up to this, no other whole number rounds to one that a type of float holds."""
+    return 2.0 ** (int(np.finfo(dtype).nmant) + 1) - 1
 
 
 def rounding_of(value: object) -> str | None:
@@ -56,7 +56,7 @@ def rounding_of(value: object) -> str | None:
     if isinstance(value, np.float32 | np.float16) and abs(value) > largest_whole(value.dtype):
         return (
             f"a {value.dtype} rounds whole numbers over {largest_whole(value.dtype):,.0f}, so "
-            "that different ones become one: keep them as integers"
+            "that different ones can become one: keep them as integers"
         )
     return None
 

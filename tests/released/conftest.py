@@ -1,11 +1,12 @@
 import json
 import tarfile
-from pathlib import Path
 
 import pytest
 
+from .support import ARCHIVES
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.gz")), ids=lambda path: path.name)
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
 def stored(request, tmp_path):
     """A folder of what one release stored."""
     with tarfile.open(request.param) as archive:

@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from .make import numbers
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.gz"))
 
 
 def assert_has(actual, expected):

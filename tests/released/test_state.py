@@ -28,11 +28,12 @@ from pathlib import Path
 from streameval.consumers.config import make_config
 from streameval.consumers.store import DurableStore, checkpoints
 
+WRITES = ("BEGIN", "COMMIT", "INSERT", "UPDATE", "DELETE", "PRAGMA user_version =")
 left, connect = int(sys.argv[3]), sqlite3.connect
 
 def die(statement):
     global left
-    left -= statement.startswith(("BEGIN", "COMMIT", "INSERT", "UPDATE", "DELETE", "PRAGMA user_version ="))
+    left -= statement.startswith(WRITES)
     if left < 0:
         os._exit(9)
 

@@ -1,9 +1,13 @@
+import json
+import tarfile
+
 import pytest
 
 from streameval import RegressionMetrics, TimeRolling
 from streameval.consumers.spark.folding import Problem
 from streameval.consumers.spark.snapshots import View
 from streameval.consumers.spark.totals import Settings, Totals, step_of
+from tests.released.support import ARCHIVES, assert_snapshot_has
 
 PROBLEM = Problem("regression", None, None)
 SETTINGS = Settings("s", PROBLEM, ("1m", "all"), (), True, 100.0, 100, 100)
@@ -49,5 +53,15 @@ def test_stored_totals_come_back_whole_or_not_at_all():
     for damaged in (b"", data[:-1], data[:40] + b"\xff" + data[41:]):
         with pytest.raises(ValueError, match="damaged"):
             Totals.from_bytes(damaged)
-    with pytest.raises(ValueError, match=r"version 2, .* upgrade"):
-        Totals.from_bytes(data[:4] + b"\x02" + data[5:])
+    with pytest.raises(ValueError, match=r"version 3, .* upgrade"):
+        Totals.from_bytes(data[:4] + b"\x03" + data[5:])
+
+
+@pytest.mark.parametrize("path", ARCHIVES, ids=lambda path: path.name)
+def test_the_totals_of_each_release_read_as_they_did(path):
+    with tarfile.open(path) as archive:
+        totals = Totals.from_bytes(archive.extractfile("./spark.totals").read())
+        expected = json.load(archive.extractfile("./expected.json"))["spark"]
+    assert totals.settings.problem == Problem.of("binary", None, None, False)
+    for each in (totals, Totals.from_bytes(totals.plus(1, [], totals.time).to_bytes())):
+        assert_snapshot_has(*View(each).snapshots(totals.time), expected)
