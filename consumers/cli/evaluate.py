@@ -63,13 +63,12 @@ def evaluate(
     by_rows = period is not None and period.kind == "count"
     with bad_flags(ValueError):
         pattern = accumulator_for(task.value, threshold, inputs.classes)
-    if html and html.resolve() in [
-        Path(name).resolve() for name in (*inputs.files, *inputs.labels)
-    ]:
-        raise UsageError(f"--html would overwrite the log {html}")
 
     needed = ["y_true", "ts"] if period and not by_rows else ["y_true"]
     with logs.opened(inputs, options.memory, needed) as log:
+        read = (Path(file.name).resolve() for source in log.sources for file in source.files)
+        if html and html.resolve() in read:
+            raise UsageError(f"--html would overwrite the log {html}")
         result = evaluation.evaluate(log, pattern, time.time(), period, max_segments)
         bad_rows = logs.bad_rows(log)
     with until_unread():
@@ -79,7 +78,10 @@ def evaluate(
         else:
             _print_report(result, by_rows)
     if html:
-        title = ", ".join(Path(source.name).name for source in log.sources[: len(inputs.files)][:3])
+        title = ", ".join(
+            "standard input" if name == "-" else Path(name).name or name
+            for name in inputs.files[:3]
+        )
         _write_page(html, result, log.status(), title, by_rows)
 
     met = _judge(requirements, result)

@@ -39,9 +39,14 @@ def _option(metavar: str | None, text: str, *names: str, **more: Any) -> Any:
 class LogOptions:
     files: Annotated[
         list[str],
-        Argument(metavar="FILE...", help="CSV, TSV, JSON Lines or Parquet; - is standard input."),
+        Argument(
+            metavar="FILE...", help="CSV, JSON or Parquet files, or folders; - is standard input."
+        ),
     ]
     labels: Annotated[list[str] | None, _option("FILE", "Labels to join by id. Repeatable.")] = None
+    by_position: Annotated[
+        bool, _option(None, "Pair the --labels with the rows by their order.", "--by-position")
+    ] = False
     column: Annotated[
         list[str] | None,
         _option("FIELD=NAME", "The column that holds a field, as y_true=paid. Repeatable."),
@@ -87,6 +92,8 @@ class LogOptions:
             raise UsageError("standard input, -, can be read only once")
         if self.label_column and not self.labels:
             raise UsageError("--label-column needs --labels")
+        if self.by_position and not self.labels:
+            raise UsageError("--by-position needs --labels")
         inputs = Inputs(
             self.files,
             None if task is None else task.value,
@@ -98,6 +105,7 @@ class LogOptions:
             Style(self.decimal, self.time_format, self.encoding),
             self.stream,
             self.model,
+            self.by_position,
         )
         with bad_flags(ValueError, LookupError):
             codecs.lookup(self.encoding or "utf-8")

@@ -1,6 +1,7 @@
 """Logs of predictions and labels, read by DuckDB.
 
-A file passes through ``opening`` and ``sources`` (the file as a table) and ``fields`` (which column
-is what). Its rows pass through ``query`` and ``spelling`` (text as numbers and times) and ``log``
-(checked batches), and go on to ``evaluation`` or ``replaying``.
+A name passes through ``listing`` (its files), ``unpacking``, ``opening`` and ``sources`` (a file as
+a table) and ``fields`` (which column is what). The rows pass through ``query`` and ``spelling``
+(text as numbers and times) and ``log`` (checked batches), and go on to ``evaluation`` or
+``replaying``.
 """

@@ -15,9 +15,15 @@ from .query import MISSING
 from .rows import Floats
 from .workspace import InputError
 
+ONE_HOT = "an array, such as a one-hot label, is no class: write the class's name or index"
+
 # Three zeros may be a thousand.
-_WHOLE = re.compile(r"(0|-?[1-9]\d*)[.,](00?|0{4,})|(0)[.,]000")
-_FRACTION = re.compile(r"-?(0|[1-9]\d*)(\.\d+(e[-+]?\d+)?|e-\d+)|-?nan|-?inf", re.IGNORECASE)
+_WHOLE = re.compile(r"\+?(-?[1-9]\d*)[.,](00?|0{4,})|[-+]?(0)[.,]0+")
+_FRACTION = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d+(e[-+]?\d+)?|e-\d+)|[-+]?(nan|inf)", re.IGNORECASE)
+_MINUS = re.compile(r"−(?=\d[\d.,]*$)")
+_ITEM = r"(?:[-+]?[\d.][-+\d.e]*+|true|false)"
+_ARRAY = re.compile(rf"[\[(]++\s*+{_ITEM}(?:[\s,;]++{_ITEM})++[\s\])]+", re.IGNORECASE)
+_ARRAY_OF_ONE = re.compile(rf"""\[\[? *(?:({_ITEM})|'([^']*)'|"([^"]*)") *\]?\]""", re.IGNORECASE)
 
 
 class Classes:
@@ -70,14 +76,13 @@ class Classes:
             return self._known.get(text)
         label: object = text
         if canonical(text) not in self._codes:
-            if whole := _WHOLE.fullmatch(text):
-                label = whole[1] or whole[3]
-            elif _FRACTION.fullmatch(text):
-                label = float(text)
-            elif text.lower() in MISSING and field == "y_true" and self.fixed:
+            label = _meant(text)
+            if text.lower() in MISSING and field == "y_true" and self.fixed:
                 return None
-            elif text.lower() in MISSING and not self.fixed:
+            if text.lower() in MISSING and not self.fixed:
                 raise bad(field, text, "it may be a class or the lack of one: give --classes")
+            if self.fixed and is_array(text):
+                raise bad(field, text, ONE_HOT)
         if self._judge:
             given = {label: 0.0} if field == "y_score" else label
             try:
@@ -93,6 +98,23 @@ class Classes:
             self.labels.append(name)
         self._known[text] = self._codes[name]
         return self._codes[name]
+
+
+def _meant(text: str) -> str | float:
+    """A class without the spellings that files add."""
+    if alone := _ARRAY_OF_ONE.fullmatch(text):
+        # numpy writes 1.0 as 1. there.
+        text = (alone[1] or "").removesuffix(".") or alone[2] or alone[3] or text
+    if _MINUS.match(text):
+        text = text.replace("−", "-")
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1] or whole[3]
+    return float(text) if _FRACTION.fullmatch(text) else text
+
+
+def is_array(label: object) -> bool:
+    """Whether it is several numbers in brackets."""
+    return bool(_ARRAY.fullmatch(str(label)))
 
 
 def lookalikes(names: Iterable[str]) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import duckdb
 
+from .listing import File
 from .sources import Column, Source, Unreadable
 from .workspace import InputError, Workspace
 
@@ -16,6 +17,7 @@ HEADER_WITHIN = 100
 """Rows of titles and notes may push the header down this far."""
 LONGEST_LINE = 2_000_000
 NOT_UTF8 = "is not UTF-8: name its encoding, as in --encoding cp1252 or --encoding utf-16"
+MOST_COLUMNS = 50_000
 MOST_UNREADABLE = 100_000
 """DuckDB keeps each such line in memory."""
 
@@ -25,8 +27,8 @@ _RUNAWAY = "a quote is out of place, or the row is over 2 MB"
 class Delimited(Source):
     """Every cell is read as text, so no sample of the rows decides what the others may hold."""
 
-    def __init__(self, space: Workspace, name: str, path: Path, wanted: Callable[[str], bool]):
-        super().__init__(space, name, path)
+    def __init__(self, space: Workspace, file: File, path: Path, wanted: Callable[[str], bool]):
+        super().__init__(space, [file], [path])
         self._escape = '"'
         self._rejected: set[int] = set()
         self._scans = self._overlong = 0
@@ -64,35 +66,46 @@ class Delimited(Source):
 
         DuckDB's sniffer takes a title for the header whenever the file also has a bad row.
         """
-        rows = [
-            (delimiter, number, cells)
-            for delimiter in DELIMITERS
-            for number, (_, cells) in enumerate(islice(self._records(delimiter), HEADER_WITHIN), 1)
-            if any(cells)
-        ]
-        if not rows:
-            raise InputError(f"{self.name} is empty")
-        header = max(rows, key=lambda row: sum(map(wanted, row[2])))
-        if not any(map(wanted, header[2])):
-            header = max(rows, key=lambda row: sum(map(bool, row[2])))
+        best: tuple[int, int] = (0, 0)
+        for delimiter in DELIMITERS:
+            for number, (_, cells) in enumerate(islice(self._records(delimiter), HEADER_WITHIN), 1):
+                if len(cells) > MOST_COLUMNS:
+                    raise InputError(f"{self.name} has a row of over {MOST_COLUMNS:,} cells")
+                named = sum(map(wanted, cells))
+                if (rank := (named, 0 if named else sum(map(bool, cells)))) > best:
+                    best, header = rank, (delimiter, number, cells)
+        if best == (0, 0):
+            why = f", line {self._overlong}: {_RUNAWAY}" if self._overlong else " is empty"
+            raise InputError(self.name + why)
         if any("\0" in cell for cell in header[2]):
-            raise InputError(f"{self.name} is not CSV, JSON Lines or Parquet, or {NOT_UTF8}")
+            raise InputError(f"{self.name} is not CSV, JSON or Parquet, or {NOT_UTF8}")
+        self._overlong = 0
         return header
 
     def _records(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         """Each record with its first line. DuckDB numbers records, and editors lines."""
         csv.field_size_limit(LONGEST_LINE)
+        line, size = 1, 0
+
+        def lines() -> Iterator[str]:
+            nonlocal size
+            for text in file:
+                # The csv module limits a cell, and not a row of many.
+                if (size := size + len(text)) > 2 * LONGEST_LINE:
+                    raise csv.Error
+                yield text
+
         with self.path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             escape = None if self._escape == '"' else self._escape
-            reader = csv.reader(file, delimiter=delimiter, escapechar=escape, skipinitialspace=True)
-            line = 1
+            rows = csv.reader(
+                lines(), delimiter=delimiter, escapechar=escape, skipinitialspace=True
+            )
             try:
-                for cells in reader:
+                for cells in rows:
                     yield line, cells
-                    line = reader.line_num + 1
+                    line, size = rows.line_num + 1, 0
             except csv.Error:
-                if delimiter == self.delimiter:
-                    self._overlong = line
+                self._overlong = line
 
     def scan(self) -> str:
         self._scans += 1
@@ -147,5 +160,7 @@ class Delimited(Source):
 
     def _numbers(self) -> Iterator[int]:
         for record, (line, cells) in enumerate(self._records(self.delimiter), 1):
-            if record > self._header and cells and record not in self._rejected:
+            # Where there is one column, DuckDB takes an empty line for an empty cell.
+            is_row = cells or len(self.columns) == 1
+            if record > self._header and is_row and record not in self._rejected:
                 yield line

@@ -40,7 +40,7 @@ def evaluate(
 ) -> Evaluation:
     """``now`` is the snapshots' time if the log has none."""
     tally = Tally(log, pattern, every, max_segments)
-    counts = None if log.inputs.labels else _without_join(log, tally)
+    counts = None if log.inputs.labels_by_id else _without_join(log, tally)
     if counts is None:
         tally = Tally(log, pattern, every, max_segments)
         counts, batches = join(log, getattr(pattern, "threshold", 0.0))
@@ -113,7 +113,7 @@ def _snapshots(
         windows = {"all": _window(model.whole, detailed=True)}
         done.snapshots.append(snapshot(key, time, windows, segments))
         findings = [
-            *_findings(model.whole, model.untimed, counters[key.stream]),
+            *_findings(log, model.whole, model.untimed, counters[key.stream]),
             *dict.fromkeys(common),
         ]
         done.snapshots[-1]["findings"] = [each._asdict() for each in findings]
@@ -133,7 +133,7 @@ def _window(part: Part, *, detailed: bool = False) -> Json:
     return counts | report(part.rows, detailed=detailed)
 
 
-def _findings(whole: Part, untimed: int, counters: dict[str, int]) -> Iterator[Finding]:
+def _findings(log: Log, whole: Part, untimed: int, counters: dict[str, int]) -> Iterator[Finding]:
     if whole.pending:
         share = whole.pending / (whole.pending + whole.rows.n)
         yield Finding(
@@ -141,10 +141,8 @@ def _findings(whole: Part, untimed: int, counters: dict[str, int]) -> Iterator[F
             f"Predictions with no label, which are in no metric: {whole.pending:,} ({share:.1%}).",
         )
     if unmatched := counters["unmatched_labels"]:
-        yield Finding(
-            "unmatched_labels",
-            f"Labels with no prediction: {unmatched:,}. Ids are text, so 007, 7.0 and 7 differ.",
-        )
+        why = log.why_unmatched(unmatched, counters["pending"])
+        yield Finding("unmatched_labels", f"Labels with no prediction: {unmatched:,}. {why}")
     if untimed:
         yield Finding("untimed", f"Predictions with no time, which are in no period: {untimed:,}.")
 

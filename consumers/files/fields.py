@@ -1,7 +1,9 @@
 """Which of a file's columns holds each field of an event."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from streameval._kernels.errors import shown
 
@@ -10,6 +12,7 @@ from .workspace import InputError
 
 FIELDS = ("stream", "model", "id", "ts", "y_true", "y_pred", "y_score", "weight")
 LABEL_FIELDS = ("stream", "id", "ts", "y_true")
+VALUES = ("y_true", "y_pred", "y_score", "weight")
 CLASS_PREFIX = "y_score."
 MOST_LISTED = 40
 
@@ -45,7 +48,11 @@ class Wanted:
 
     def __call__(self, name: str) -> bool:
         """Whether a column of this name holds a field."""
-        return _folded(name) in map(_folded, filter(None, (*FIELDS, *self.names.values())))
+        return _folded(name) in self._known
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return set(map(_folded, filter(None, (*FIELDS, *self.names.values()))))
 
     @property
     def _flag(self) -> str:
@@ -72,7 +79,7 @@ class Wanted:
             given = self.names.get(name)
             if given == "" or (name == "y_score" and self._by_class(source, found)):
                 continue
-            column = _column(source, given) if given else None
+            column = _named(source, given) if given else None
             if given and not column and name not in self.optional:
                 raise _missing(source, f"no column {shown(given)}, which was given for {name}")
             if not column and name not in taken:
@@ -81,17 +88,20 @@ class Wanted:
                 found.fields[name] = column
             elif name in self.needed:
                 fix = f"name it with {self._flag} {name}=NAME"
+                if name == "id":
+                    fix += ", or give --by-position if the labels are in the order of the rows"
                 raise _missing(source, f"no column for {name}: {fix}")
-        if self.labels:
-            return found
         if self.task == "regression":
             found.fields.pop("y_score", None)
+        _refuse_times(source, found)
+        if self.labels:
+            return found
         if not (found.has("y_pred") or found.has("y_score")):
             name = "y_pred" if self.task == "regression" else "y_score"
             either = name if self.task == "regression" else "y_score or y_pred"
             raise _missing(source, f"no column for {either}: name it with --column {name}=NAME")
         for tag in self.segments:
-            if not (column := _column(source, tag) or _column(source, f"tags.{tag}")):
+            if not (column := _named(source, tag, f"tags.{tag}")):
                 raise _missing(source, f"no column {shown(tag)}, which was given as a segment")
             found.tags.append(column)
         return found
@@ -112,14 +122,15 @@ class Wanted:
         given = self.names.get("y_score")
         pattern = "" if _column(source, given or "y_score") else given or f"{CLASS_PREFIX}*"
         before, star, after = pattern.lower().partition("*")
+        matched: dict[str, list[tuple[str, Column]]] = {}
         for name, column in source.columns if star else ():
             name = name.strip()
             label = name[len(before) : len(name) - len(after)]
             matches = label and name.lower().startswith(before) and name.lower().endswith(after)
             if matches and not self(name) and CLASS_PREFIX + label not in self.names:
-                if label in found.by_class:
-                    raise InputError(f"{source.name} has several columns named {shown(name)}")
-                found.by_class[label], found.matched[label] = column, name
+                matched.setdefault(label, []).append((name, column))
+        for label, columns in matched.items():
+            found.by_class[label], found.matched[label] = _one(columns), columns[0][0]
         if found.by_class and given and not found.matched:
             raise InputError(f"y_score is given as {shown(given)}, and by class: give only one")
         return bool(found.by_class)
@@ -134,23 +145,62 @@ def _folded(name: str) -> str:
     return name.strip().casefold().replace(" ", "_")
 
 
+def _named(source: Source, *names: str) -> Column | None:
+    """The column of the first of these names that has one. As the user has asked for it, it may
+    also be a key of a folder above the log."""
+    for name in names:
+        if column := _column(source, name):
+            return column
+    outer = _matches(source, source.outer_keys, names[0])
+    return outer[-1][1] if outer else None
+
+
 def _column(source: Source, name: str) -> Column | None:
-    """The column of that name, where ``a.b`` may also be the key ``b`` of the objects in ``a``."""
-    outer, _, inner = name.partition(".")
-    column = _only(source, source.columns, name)
-    if not column and inner and (parent := _only(source, source.columns, outer)):
-        return _only(source, source.members(parent), inner) if parent.kind == "json" else None
-    return column
+    matches = _matches(source, source.columns + source.keys, name)
+    return _one(matches) if matches else None
 
 
-def _only(source: Source, columns: list[tuple[str, Column]], name: str) -> Column | None:
+def _matches(
+    source: Source, columns: list[tuple[str, Column]], name: str
+) -> list[tuple[str, Column]]:
+    """The columns of that name, or failing that, for ``a.b``, the member ``b`` of those named
+    ``a``. A name may hold dots of its own, so each dot is tried."""
     matches = [each for each in columns if _folded(each[0]) == _folded(name)]
-    if len(matches) > 1:
-        names = listed([name for name, _ in matches])
-        raise InputError(f"{source.name} has several columns for {shown(name)}: {names}")
-    return matches[0][1] if matches else None
+    for dot in re.finditer(r"\.", name):
+        if matches:
+            break
+        outer, inner = name[: dot.start()], name[dot.end() :]
+        for own, parent in columns:
+            if parent.kind == "json" and _folded(own) == _folded(outer):
+                members = source.members(parent)
+                at = re.match(r"([0-9]{1,9})(\.|$)", inner)
+                if at and (item := source.item(parent, int(at[1]))):
+                    members = [*members, (at[1], item)]
+                matches += [(f"{own}.{key}", x) for key, x in _matches(source, members, inner)]
+    return matches
+
+
+def _one(matches: list[tuple[str, Column]]) -> Column:
+    return matches[0][1]._replace(twins=tuple(matches) if matches[1:] else ())
+
+
+def _refuse_times(source: Source, found: Found) -> None:
+    """A count of nanoseconds, say, would pass for a number in whatever unit the others have."""
+    scores = [("y_score", column) for column in found.by_class.values()]
+    for name, column in [*found.fields.items(), *scores]:
+        kinds = {column.kind, *(twin.kind for _, twin in column.twins)}
+        if name in VALUES and kinds & {"time", "duration"}:
+            raise InputError(
+                f"{source.name} has durations, dates or times for {name}: "
+                "convert them to plain numbers in one unit, such as seconds"
+            )
+        if name == "ts" and "duration" in kinds:
+            raise InputError(
+                f"{source.name} has durations or times of day for ts: "
+                "convert them to timestamps, or leave them out with --column ts="
+            )
 
 
 def _missing(source: Source, lack: str) -> InputError:
-    names = listed([name for name, _ in source.columns])
+    names = listed([name for name, _ in source.columns + source.keys])
     return InputError(f"{source.name} has {lack}. Its columns are {names}")

@@ -13,10 +13,12 @@ from streameval.monitor.events import DEFAULT_NAME
 from . import spelling
 from .classes import Classes
 from .fields import Found, Wanted
-from .opening import open_source
+from .opening import open_sources
+from .overlap import Overlap
+from .positions import Positions
 from .problems import MOST_SHOWN, ROW_BITS, Problems, Sieve
 from .query import Ambiguous, Query
-from .rows import NUMBERS, Floats, Indices, Rows, array, distinct
+from .rows import NUMBERS, Floats, Indices, Mask, Rows, array, distinct
 from .scores import ScoreColumns, nested_table
 from .sources import Source
 from .spelling import Style
@@ -45,6 +47,11 @@ class Inputs:
     style: Style = field(default_factory=Style)
     stream: str = DEFAULT_NAME
     model: str = DEFAULT_NAME
+    by_position: bool = False
+
+    @property
+    def labels_by_id(self) -> bool:
+        return bool(self.labels) and not self.by_position
 
 
 class Log:
@@ -53,14 +60,13 @@ class Log:
     def __init__(self, space: Workspace, inputs: Inputs, needed: Sequence[str] = ()) -> None:
         self.space = space
         self.inputs = inputs
-        self.sources: list[Source] = []
-        found: list[Found] = []
-        for names, wanted in zip(
-            (inputs.files, inputs.labels), _wanted(inputs, needed), strict=True
-        ):
-            sources = [open_source(space, name, inputs.style.encoding, wanted) for name in names]
-            self.sources += sources
-            found += wanted.find(sources)
+        of_predictions, of_labels = _wanted(inputs, needed)
+        self.sources = open_sources(space, inputs.files, inputs.style.encoding, of_predictions)
+        self.first_label_file = first = len(self.sources)
+        found = of_predictions.find(self.sources)
+        self.sources += open_sources(space, inputs.labels, inputs.style.encoding, of_labels)
+        found += of_labels.find(self.sources[first:])
+        self._positions = Positions(self.sources, found, first) if inputs.by_position else None
         self.task = inputs.task or (None if inputs.classes else _apparent_task(self.sources, found))
         self._queries = [
             Query(source, each, self.task, inputs.style)
@@ -74,28 +80,52 @@ class Log:
             for file, each in enumerate(found)
             if each.by_class
         }
+        self._empty = [_empty_cells(each, inputs.columns) for each in found]
         self.names = {"stream": [inputs.stream], "model": [inputs.model]}
-        self.problems = Problems(self.sources)
-        self.received = self.empty_labels = 0
+        self._start_counts()
 
     def read(self, *, hash_ids: bool = False) -> Iterator[Rows]:
-        """Every good row in order, those of the label files last. The counts start afresh."""
-        self.problems = Problems(self.sources)
-        self.received = self.empty_labels = 0
-        for file, source in enumerate(self.sources):
+        """Every good row in order, those of the label files last. Labels that go by position come
+        in their predictions' rows instead. The counts start afresh."""
+        self._start_counts()
+        files, first = list(range(len(self.sources))), self.first_label_file
+        if self._positions:
+            self._positions.restart()
+            files = files[first:] + files[:first]
+        overlap = Overlap(self.classes, self.task)
+        for file in files:
             try:
-                yield from self._read_file(file, hash_ids)
+                for rows in self._read_file(file, hash_ids):
+                    overlap.add(rows)
+                    if file < first or not self._positions:
+                        yield rows
             except (duckdb.InvalidInputException, duckdb.IOException, OSError) as error:
-                words = first_line(error).replace(str(source.path), source.name)
-                raise InputError(f"cannot read {source.name}: {words}") from error
+                raise InputError(self.sources[file].blame(first_line(error))) from error
+        overlap.check(self.names)
         for columns in self._score_columns.values():
             columns.check()
         self.classes.check()
+
+    def why_unmatched(self, unmatched: int, pending: int) -> str:
+        """Once every row is read, the likely causes of so many labels without a prediction."""
+        causes, bare = [], self._bare_labels
+        if bare and (bare <= unmatched or not pending):
+            file = self._first_bare >> ROW_BITS
+            causes.append(f"{self.problems.describe(self._first_bare, self._empty[file])}.")
+        if pending or bare < unmatched:
+            causes.append("Ids are text, so 007, 7.0 and 7 differ.")
+        return " ".join(causes)
 
     def status(self) -> dict[str, Any]:
         """The rows read and the bad ones among them, under the names of the service's status."""
         reasons = dict(self.problems.reasons)
         return {"received": self.received, "rejected": self.problems.total, "reasons": reasons}
+
+    def _start_counts(self) -> None:
+        self.problems = Problems(self.sources)
+        self.received = self.empty_labels = 0
+        self._bare_labels = self._first_bare = 0
+        """Of the rows in files of predictions that have only a label: how many, and a place."""
 
     def _read_file(self, file: int, hash_ids: bool) -> Iterator[Rows]:
         source, query = self.sources[file], self._queries[file]
@@ -111,7 +141,11 @@ class Log:
                 continue
             sieve = Sieve(places, self.problems)
             doubt = self._refuse_problems(batch["problem"], query, sieve)
-            rows = self._checked(batch, file, sieve)
+            rows = self._values(batch, file, sieve)
+            if self._positions:
+                self._pair(self._positions, rows, batch["problem"], file, sieve)
+            self._refuse_incomplete(rows, file, sieve)
+            rows = self._with_names(rows, batch).where(sieve.kept)
             good += len(rows)
             if self.task == "regression" and source.delimiter:
                 totals.add(rows)
@@ -130,14 +164,14 @@ class Log:
         if column.null_count == len(column):
             return None
         problems, which = distinct(column)
-        if "blank" in problems:
-            blank = which == problems.index("blank")
+        for nothing in {"blank", "heading"}.intersection(problems):
+            blank = which == problems.index(nothing)
             sieve.kept &= ~blank
             self.received -= int(blank.sum())
         refusals = {
             at: query.refusal(problem)
             for at, problem in enumerate(problems)
-            if problem not in (None, "blank")
+            if problem not in (None, "blank", "heading")
         }
         sieve.refuse_values(which, refusals)
         doubts = (at for at, refusal in refusals.items() if isinstance(refusal, Ambiguous))
@@ -145,7 +179,7 @@ class Log:
             return None
         return int(sieve.places[(which == at).argmax()]), str(refusals[at])
 
-    def _checked(self, batch: Any, file: int, sieve: Sieve) -> Rows:
+    def _values(self, batch: Any, file: int, sieve: Sieve) -> Rows:
         names = batch.schema.names
         rows = Rows({"place": sieve.places}, {})
         rows.texts = {name: batch[name] for name in names if name.startswith(("id", "tag"))}
@@ -161,22 +195,49 @@ class Log:
             self._add_scores(rows, self._score_columns[file].table(batch, sieve), sieve)
         elif "scores" in names:
             self._add_scores(rows, nested_table(batch, self.classes, sieve), sieve)
+        return rows
 
+    def _pair(self, positions: Positions, rows: Rows, column: Any, file: int, sieve: Sieve) -> None:
+        problems, which = distinct(column)
+
+        def are(problem: str) -> Mask:
+            return np.array([each == problem for each in problems])[which]
+
+        held = positions.held(file, sieve.places - (file << ROW_BITS), are("heading"))
+        if file >= self.first_label_file:
+            positions.put(np.where(sieve.kept, rows.numbers["y_true"], np.nan)[held])
+            return
+        labels = positions.take(held)
+        own = rows.numbers.get("y_true", np.nan)
+        rows.numbers["y_true"] = np.where(np.isnan(labels), own, labels)
+        # With its label, a blank row is one whose prediction is missing.
+        labelled = are("blank") & ~np.isnan(labels)
+        sieve.kept |= labelled
+        self.received += int(labelled.sum())
+
+    def _refuse_incomplete(self, rows: Rows, file: int, sieve: Sieve) -> None:
         has_id, labelled, predicts = rows.has("id"), rows.has("y_true"), rows.predicts()
-        if file >= len(self.inputs.files):
-            self.empty_labels += int((sieve.kept & has_id & ~labelled).sum())
-            sieve.kept &= labelled | ~has_id
-            sieve.refuse(~has_id, "incomplete", "a label needs an id")
-        else:
-            sieve.refuse(~predicts & ~(has_id & labelled), "incomplete", "it has no prediction")
-            if self.inputs.labels:
-                sieve.refuse(~has_id & ~labelled, "incomplete", "it has no id to find its label by")
+        if file >= self.first_label_file:
+            placed = has_id | self.inputs.by_position
+            self.empty_labels += int((sieve.kept & placed & ~labelled).sum())
+            sieve.kept &= labelled | ~placed
+            sieve.refuse(~placed, "incomplete", "a label needs an id")
+            return
+        words = f"it has no prediction, as {self._empty[file]}"
+        sieve.refuse(~predicts & ~(has_id & labelled), "incomplete", words)
+        if self.inputs.labels_by_id:
+            sieve.refuse(~has_id & ~labelled, "incomplete", "it has no id to find its label by")
+        if len(bare := sieve.places[sieve.kept & ~predicts]):
+            self._first_bare = self._first_bare if self._bare_labels else int(bare[0])
+            self._bare_labels += len(bare)
+
+    def _with_names(self, rows: Rows, batch: Any) -> Rows:
         for name in self.names:
             rows.codes[name] = np.zeros(len(rows), np.int64)
-            if name in names:
+            if name in batch.schema.names:
                 values, which = distinct(batch[name])
                 rows.codes[name] = self._name_codes(name, values)[which]
-        return rows.where(sieve.kept)
+        return rows
 
     def _name_codes(self, kind: str, values: list[str | None]) -> Indices:
         names = self.names[kind]
@@ -205,17 +266,25 @@ class Log:
 def _wanted(inputs: Inputs, needed: Sequence[str]) -> tuple[Wanted, Wanted]:
     """What to look for in the files of predictions, and in those of labels."""
     optional = ["y_true"] if inputs.labels else []
-    needed = [name for name in needed if name not in optional] + ["id"] * bool(inputs.labels)
+    ids = ["id"] * inputs.labels_by_id
+    needed = [name for name in needed if name not in optional] + ids
+    unused = {"stream": "", "ts": ""} if inputs.by_position else {}
     return (
         Wanted(inputs.task, inputs.columns, inputs.segments, needed=needed, optional=optional),
         Wanted(
             inputs.task,
-            {**inputs.columns, **inputs.label_columns},
+            {**inputs.columns, **inputs.label_columns, **unused},
             labels=True,
-            needed=["id", "y_true"],
+            needed=[*ids, "y_true"],
             optional=[name for name in inputs.columns if name not in inputs.label_columns],
         ),
     )
+
+
+def _empty_cells(found: Found, names: Mapping[str, str]) -> str:
+    """What is amiss in a row without a prediction."""
+    cells = [names.get(name) or name for name in ("y_score", "y_pred") if found.has(name)]
+    return f"{' and '.join(map(shown, cells))} {'are' if cells[1:] else 'is'} empty"
 
 
 def _apparent_task(sources: Sequence[Source], found: Sequence[Found]) -> str | None:

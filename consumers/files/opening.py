@@ -1,85 +1,75 @@
-"""A named file or standard input, as the source that its content calls for."""
+"""Named files, folders or standard input, as the sources that their content calls for."""
 
-import gzip
 import re
-import shutil
-import sys
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
-from typing import IO, Any
 
 import duckdb
+import pyarrow as pa
 
-from .delimited import LONGEST_LINE, NOT_UTF8, Delimited
-from .sources import JsonLines, Parquet, Source
+from .delimited import NOT_UTF8, Delimited
+from .listing import File, list_files
+from .parquet import Parquet, Part
+from .sources import JsonArray, JsonLines, Source
+from .unpacking import DAMAGED, JSON_ARRAY, PARQUET, Unfit, plain_file, start
 from .workspace import InputError, Workspace, first_line
 
-_PARQUET = b"PAR1"
-_JSON = re.compile(rb'\A[\s\[]*\{|\n\{"\w')
+_JSON_LINES = re.compile(rb'\A[\s\[]*\{|\n\{"\w')
+_SPARK_TEXT = re.compile(r"part-\d+.*\.(csv|json)(\.\w+)?")
+"""Spark writes such a file even where it has no rows. Any other empty file may have been cut."""
 
 
-def open_source(
-    space: Workspace, name: str, encoding: str | None, wanted: Callable[[str], bool]
-) -> Source:
-    """The file ``name``, or standard input for ``-``. ``wanted`` knows a header's names."""
-    shown = "standard input" if name == "-" else name
+def open_sources(
+    space: Workspace, names: Sequence[str], encoding: str | None, wanted: Callable[[str], bool]
+) -> list[Source]:
+    """``-`` is standard input. ``wanted`` knows a header's names."""
+    opened = filter(None, (_open(space, file, encoding, wanted) for file in list_files(names)))
+    sources: list[Source] = []
+    # One query for a run of like parts is many times as quick as one for each.
+    for _, run in groupby(opened, lambda each: each.layout if isinstance(each, Part) else each):
+        first, *rest = run
+        if isinstance(first, Part):
+            with _reading(first.file.name, encoding):
+                first = Parquet(space, [first, *(each for each in rest if isinstance(each, Part))])
+        sources.append(first)
+    if names and not sources:
+        raise InputError(f"there is no file with rows in {', '.join(names[:3])}")
+    return sources
+
+
+def _open(
+    space: Workspace, file: File, encoding: str | None, wanted: Callable[[str], bool]
+) -> Source | Part | None:
+    name = file.name
+    file = file._replace(name="standard input" if name == "-" else name)
+    with _reading(file.name, encoding):
+        space.progress(f"opening {file.name}", None)
+        path = plain_file(space, name, encoding)
+        first = start(path)
+        if not first and _SPARK_TEXT.fullmatch(Path(name).name):
+            return None
+        if first.startswith(PARQUET):
+            return Part.of(file, path)
+        if JSON_ARRAY.match(first):
+            return JsonArray(space, file, path)
+        if _JSON_LINES.search(first):
+            return JsonLines(space, file, path)
+        return Delimited(space, file, path, wanted)
+
+
+@contextmanager
+def _reading(name: str, encoding: str | None) -> Iterator[None]:
     try:
-        space.progress(f"opening {shown}", None)
-        path = _plain_file(space, name, encoding)
-        if _start(path).startswith(_PARQUET):
-            return Parquet(space, shown, path)
-        if _JSON.search(_start(path)):
-            return JsonLines(space, shown, path)
-        return Delimited(space, shown, path, wanted)
+        yield
+    except Unfit as error:
+        raise InputError(f"{name} {error}") from error
     except OSError as error:
-        raise InputError(f"cannot read {shown}: {error.strerror or error}") from error
+        raise InputError(f"cannot read {name}: {error.strerror or first_line(error)}") from error
     except UnicodeError as error:
         why = f"is not in {encoding}: {error}" if encoding else NOT_UTF8
-        raise InputError(f"{shown} {why}") from error
-    except (EOFError, zlib.error, LookupError, duckdb.Error) as error:
-        raise InputError(f"cannot read {shown}: {first_line(error)}") from error
-
-
-def _plain_file(space: Workspace, name: str, encoding: str | None) -> Path:
-    """The bytes, unpacked and in UTF-8, where they can be read more than once."""
-    path = space.new_path()
-    if name != "-" and Path(name).is_file():
-        path.symlink_to(Path(name).absolute())
-    else:
-        with open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as pipe:
-            _copy(pipe, path)
-    # Python's gzip checks the length and the checksum, so a damaged file cannot pass as short.
-    if _start(path).startswith(b"\x1f\x8b"):
-        with gzip.open(path) as packed:
-            path = _copy(packed, space.new_path())
-    if not _start(path).startswith(_PARQUET) and (encoding or _is_irregular(path)):
-        # Text mode also makes the line ends alike.
-        with path.open(encoding=encoding or "utf-8-sig") as text:
-            path = _copy(text, space.new_path(), "utf-8")
-    return path
-
-
-def _is_irregular(path: Path) -> bool:
-    """DuckDB takes only one kind of line end in a file, and no byte-order mark before JSON."""
-    ends = set()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20) + file.readline(LONGEST_LINE):
-            if b"\r" not in block:
-                ends.add("\n")
-            elif block.count(b"\r") == block.count(b"\r\n") == block.count(b"\n"):
-                ends.add("\r\n")
-            else:
-                return True
-    return len(ends) > 1 or _start(path).startswith(b"\xef\xbb\xbf{")
-
-
-def _copy(stream: IO[Any] | gzip.GzipFile, path: Path, encoding: str | None = None) -> Path:
-    with path.open("w" if encoding else "wb", encoding=encoding) as copy:
-        shutil.copyfileobj(stream, copy)
-    return path
-
-
-def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(4096)
+        raise InputError(f"{name} {why}") from error
+    except (*DAMAGED, LookupError, duckdb.Error, pa.ArrowException) as error:
+        words = re.sub(r' in file ".*?"', "", first_line(error))
+        raise InputError(f"cannot read {name}: {words}") from error

@@ -54,8 +54,7 @@ class Problems:
         return located
 
     def _words(self, file: int, line: int, text: str) -> str:
-        source = self._sources[file]
-        return f"{source.name}, {source.unit} {line}: {text}"
+        return f"{self._sources[file].where(line)}: {text}"
 
 
 class Sieve:

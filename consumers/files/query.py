@@ -8,7 +8,7 @@ from streameval._kernels.labels import MAX_NAME_BYTES
 from streameval._kernels.times import LATEST
 
 from . import spelling
-from .fields import Found
+from .fields import VALUES, Found, listed
 from .sources import Column, Source
 from .spelling import Style
 
@@ -26,6 +26,8 @@ class Ambiguous(Refused):
 class Check(NamedTuple):
     field: str
     why: str
+    stops: bool = False
+    """Whether a row that fails puts the whole file in doubt."""
 
 
 class Query:
@@ -40,10 +42,15 @@ class Query:
         self._checks: list[Check] = []
         self._cases: list[str] = []
         self._values: dict[str, str] = {}
-        fields = found.fields
+        self._unwrapped: list[str] = []
+        scores = [("y_score", column) for column in found.by_class.values()]
+        for name, column in [*found.fields.items(), *scores, *(("tags", x) for x in found.tags)]:
+            self._compare_twins(name, column)
+        fields = {n: self._unwrap(x) if n in VALUES else x for n, x in found.fields.items()}
+        by_class = list(map(self._unwrap, found.by_class.values()))
         numeric = ["y_score", "weight", "ts", *(("y_true", "y_pred") * (task == "regression"))]
         numbers = [fields[name] for name in numeric if name in fields]
-        numbers += found.by_class.values()
+        numbers += by_class
         self._mark = style.decimal or spelling.decimal_mark(source, numbers)
 
         for name, column in fields.items():
@@ -59,12 +66,12 @@ class Query:
                 self._name(name, name, column)
         if "weight" in fields:
             self._check("weight", fields["weight"], "weight < 0", "a weight cannot be negative")
-        if found.by_class:
-            scores = (
+        if by_class:
+            items = (
                 self._number("y_score", column, f"scores[{at}]")
-                for at, column in enumerate(found.by_class.values(), 1)
+                for at, column in enumerate(by_class, 1)
             )
-            self._values["scores"] = f"[{', '.join(scores)}]"
+            self._values["scores"] = f"[{', '.join(items)}]"
         for at, column in enumerate(found.tags):
             self._name("tags", f"tag{at}", column)
         self._blank = " AND ".join(
@@ -74,25 +81,27 @@ class Query:
 
     def sql(self, hash_ids: bool) -> str:
         """With ``hash_ids``, ``id`` is a 64-bit hash that equal ids share in any file."""
-        values = ", ".join(f"{sql} AS {name}" for name, sql in self._values.items())
         names = [
             "CASE WHEN id IS NOT NULL THEN (hash(id) >> 1)::BIGINT END AS id"
             if name == "id" and hash_ids
             else name
             for name in self._values
         ]
+        values = ", ".join([*self._unwrapped, *(f"{x} AS {n}" for n, x in self._values.items())])
         return f"""
             SELECT {", ".join(names)}, CASE WHEN {self._blank} THEN 'blank'
-                WHEN {self._source.heading} THEN 'blank'
+                WHEN {self._source.heading} THEN 'heading'
                 WHEN {self._source.broken} THEN 'broken' {" ".join(self._cases)}
                 END AS problem
-            FROM (SELECT *, {values} FROM {self._source.scan()})"""
+            FROM (SELECT *, {self._source.hidden} {values} FROM {self._source.scan()})"""
 
     def refusal(self, problem: str) -> Refused:
         if problem == "broken":
             return Refused("it is not a JSON object in UTF-8", "unreadable")
         at, _, value = problem.partition(":")
-        field, why = self._checks[int(at)]
+        field, why, stops = self._checks[int(at)]
+        if stops:
+            return Ambiguous(str(bad(field, value, why)))
         if field == "ts":
             if re.fullmatch(spelling.AMBIGUOUS_DATE, value) and why:
                 fix = "the day or the month may be first: give --time-format dmy or mdy"
@@ -106,10 +115,31 @@ class Query:
             return Ambiguous(str(bad(field, value, fix)))
         return bad(field, value, why)
 
-    def _check(self, field: str, column: Column, fails: str, why: str) -> None:
-        problem = f"'{len(self._checks)}:' || left({spelling.text(column)}, 100)"
+    def _check(self, field: str, column: Column, fails: str, why: str, stops: bool = False) -> None:
+        problem = f"concat('{len(self._checks)}:', left({spelling.text(column)}, 100))"
         self._cases.append(f"WHEN {fails} THEN {problem}")
-        self._checks.append(Check(field, why))
+        self._checks.append(Check(field, why, stops))
+
+    def _compare_twins(self, field: str, column: Column) -> None:
+        for name, twin in column.twins[1:]:
+            names = listed([column.twins[0][0], name])
+            why = f"there are several columns for it, {names}, and they differ"
+            if twin.in_path:
+                why = f"the key {listed([name])} in the file's path has another value"
+            same = spelling.agree(column, twin, field in (*VALUES, "ts"))
+            self._check(field, column, f"NOT {same}", why, stops=True)
+
+    def _unwrap(self, column: Column) -> Column:
+        """An array of one item as that item, twice over: a model's output has the shape (1, 1)."""
+        if column.kind != "json":
+            return column
+        name = f"item{len(self._unwrapped)}"
+        self._unwrapped.append(f"{column.sql} AS {(json := name + '_0')}")
+        for depth in (1, 2):
+            alone = f"CASE WHEN starts_with({json}, '[') THEN json_array_length({json}) = 1 END"
+            item = f"CASE WHEN {alone} THEN json_extract({json}, '/0') ELSE {json} END"
+            self._unwrapped.append(f"{item} AS {(json := f'{name}_{depth}')}")
+        return Column(json, "json")
 
     def _number(self, field: str, column: Column, result: str) -> str:
         why = _NUMBER
@@ -143,7 +173,11 @@ class Query:
             self._values[name] = f"CASE WHEN {missing} THEN NULL ELSE {cell} END"
         if field == "id":
             inexact = f"{floating} AND NOT regexp_full_match(id, '-?\\d+')"
-            self._check(field, column, inexact, "an id is text, or an integer held exactly")
+            why = "an id is text, or an integer held exactly"
+            if column.kind == "float":
+                inexact += f" OR abs({column.sql}) > {column.whole_up_to}"
+                why += f", which this type of float does only up to {column.whole_up_to:,}"
+            self._check(field, column, inexact, why)
         self._check(field, column, f"strlen({name}) > {MAX_NAME_BYTES}", _NAME)
 
     def _nested_scores(self, column: Column) -> None:

@@ -43,7 +43,7 @@ class Replay:
     def _in_order(self) -> str:
         """By time and then by place. A label file's row that has no time follows the last other
         row of its id, so that the service need not remember every id at once."""
-        follows = f"(place >= {len(self._log.inputs.files) << ROW_BITS} AND ts IS NULL)"
+        follows = f"(place >= {self._log.first_label_file << ROW_BITS} AND ts IS NULL)"
         return f"""
             WITH last AS (
                 SELECT stream, id, max(coalesce(ts, 'inf')) AS last_ts, max(place) AS last_place

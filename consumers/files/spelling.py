@@ -22,6 +22,7 @@ NUMBERED_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d|[3-5]\d{4}([.,]\d+)?"
 
 _SPREADSHEET_DAY_OF_1970 = 25569
 
+_ARRAY_OF_ONE = r"^ *\[\[?([^][,]+)\]?\] *$"
 _SPACES = "' \t\u00a0\u202f'"
 _NAMED_DATES = [
     date.replace("M", month).replace("Y", year)
@@ -69,8 +70,17 @@ def number(column: Column, mark: str | None) -> str:
     """``mark`` is the decimal mark. Until it is known, no digits are taken to be grouped."""
     if column.kind in ("integer", "float"):
         return f"{column.sql}::DOUBLE"
-    if column.kind != "cell":
+    if column.kind not in ("cell", "text"):
         return f"try_cast({text(column)} AS DOUBLE)"
+    # Programs write an array with a decimal point, so [0,5] is two numbers in any file.
+    alone = f"try_cast(regexp_extract({column.sql}, '{_ARRAY_OF_ONE}', 1) AS DOUBLE)"
+    bare = (
+        _cell_number(column, mark) if column.kind == "cell" else f"try_cast({column.sql} AS DOUBLE)"
+    )
+    return f"coalesce({bare}, {alone})"
+
+
+def _cell_number(column: Column, mark: str | None) -> str:
     cell = f"replace({text(column)}, '−', '-')"
     plain = f"try_cast({column.sql} AS DOUBLE)"
     if mark is None:
@@ -82,14 +92,23 @@ def number(column: Column, mark: str | None) -> str:
     return f"coalesce({plain}, {read})" if mark == "." else read
 
 
+def agree(one: Column, other: Column, numeric: bool) -> str:
+    """Whether two columns hold the same value. Unless they are ``numeric``, 007 is not 7."""
+    a, b, kinds = text(one), text(other), {one.kind, other.kind}
+    types = ["DOUBLE"] * (numeric or "float" in kinds) + ["TIMESTAMPTZ"] * ("time" in kinds)
+    same = [f"try_cast({a} AS {each}) = try_cast({b} AS {each})" for each in types]
+    same.append(f"(lower({a}) = lower({b}) AND lower({a}) IN ('true', 'false'))")
+    return f"CASE WHEN {a} IS NOT DISTINCT FROM {b} OR {' OR '.join(same)} THEN true ELSE false END"
+
+
 def decimal_mark(source: Source, columns: Sequence[Column]) -> str | None:
     if not (cells := [column for column in columns if column.kind == "cell"]):
         return None
     votes = [
         f"""CASE WHEN regexp_matches({cell.sql}, '[.,]')
                 AND NOT regexp_full_match({text(cell)}, '{AMBIGUOUS_NUMBER}')
-            THEN CASE WHEN {number(cell, ".")} IS NOT NULL THEN '.'
-                WHEN {number(cell, ",")} IS NOT NULL THEN ',' END END"""
+            THEN CASE WHEN {_cell_number(cell, ".")} IS NOT NULL THEN '.'
+                WHEN {_cell_number(cell, ",")} IS NOT NULL THEN ',' END END"""
         for cell in cells
     ]
     return _first_vote(source, f"coalesce({', '.join(votes)})")

@@ -20,6 +20,7 @@ def write(tmp_path, monkeypatch):
     def write(content, name="log.csv"):
         if isinstance(content, list):
             content = "".join(f"{json.dumps(event)}\n" for event in content)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         return name
 

@@ -37,6 +37,8 @@ SAME = {
     "gzip": gzip.compress(CLEAN.encode()),
     "JSON Lines": JSON_LINES,
     "JSON Lines from Windows": "\ufeff" + JSON_LINES.replace("\n", "\r\n\r\n"),
+    "JSON array": json.dumps(EVENTS),
+    "JSON array from Windows": "\ufeff" + json.dumps(EVENTS, indent=2).replace("\n", "\r\n"),
     "Parquet": parquet(COLUMNS),
     "Parquet of booleans": parquet(COLUMNS | {"y_true": [False, False, True, True]}),
     "Parquet of floats": parquet(COLUMNS | {"y_true": [0.0, 0, 1, 1], "id": [1.0, 2, 3, 4]}),
@@ -127,7 +129,10 @@ def test_another_encoding_is_named_not_guessed(evaluate, write):
         ("y_true,y_score,Y_Score\n1,.5,.6\n", "several columns"),
         (gzip.compress(CLEAN.encode())[:-6], "cannot read log.csv"),
         (parquet(COLUMNS)[:-20], "cannot read log.csv"),
-        (json.dumps(EVENTS, indent=2), "not JSON Lines"),
+        (json.dumps(EVENTS[0], indent=2), "a whole object on each line"),
+        ("[]", "has no rows"),
+        (json.dumps(EVENTS)[:-1] + ",", "does not end with ]"),
+        (json.dumps(EVENTS) * 2, "cannot read log.csv"),
         ('y_true,y_score,n\n1,.5,a\n1,.5,"b\n1,.5,c\n', "line 3: a quote"),
         ("y_true,y_score,n\n1,.5,a\n1,.5," + "x" * 5_000_000 + "\n1,.5,c\n", "line 3: a quote"),
         ('y_true,y_score,n\n1,.5,a\n1,.5,"b\n' + "1,.5,c\n" * 1_300_000, "line 3: a quote"),
@@ -142,9 +147,30 @@ def test_a_file_that_cannot_be_read_is_one_line_with_the_cause(evaluate, write, 
     assert cause in err
 
 
-def test_a_missing_file_or_a_folder_is_named(evaluate):
+def test_a_missing_file_or_an_empty_folder_is_named(evaluate):
     assert "cannot read gone.csv: No such file" in evaluate("gone.csv").err
-    assert "Is a directory" in evaluate(".").err
+    assert "cannot read *.csv: No such file" in evaluate("*.csv").err
+    assert "there is no file with rows in ." in evaluate(".").err
+
+
+def test_a_bad_row_of_a_json_array_has_its_place(evaluate, write):
+    err = evaluate(write(json.dumps([*EVENTS, None, {"y_score": "high"}], indent=1))).err
+    assert "log.csv, row 5: it is not a JSON object" in err
+    assert "log.csv, row 6: y_score is 'high'" in err
+
+
+def test_an_empty_score_is_named_and_ids_are_not_blamed(evaluate, write):
+    flags = "--column", "y_score=p"
+    err = evaluate(write("y_true,p\n1,.9\n0,\n"), *flags).err
+    assert "line 3: it has no prediction, as 'p' is empty" in err
+    [snapshot] = evaluate(write("id,y_true,p\na,1,.9\nb,0,\n"), *flags).snapshots
+    texts = [finding["text"] for finding in snapshot["findings"]]
+    assert texts == ["Labels with no prediction: 1. log.csv, line 3: 'p' is empty."]
+
+
+def test_ids_are_blamed_where_labels_and_predictions_both_lack_a_match(evaluate, write):
+    [snapshot] = evaluate(write("id,y_true,y_score\n1,,.9\n07,,.9\n1,1,\n7,1,\n")).snapshots
+    assert snapshot["findings"][-1]["text"].endswith(": 1. Ids are text, so 007, 7.0 and 7 differ.")
 
 
 def test_a_bad_row_is_shown_at_the_line_that_an_editor_gives(evaluate, write):

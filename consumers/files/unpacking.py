@@ -1,0 +1,130 @@
+"""A file's bytes, unpacked and in UTF-8, where they can be read more than once."""
+
+import gzip
+import lzma
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from .workspace import Workspace
+
+PARQUET = b"PAR1"
+JSON_ARRAY = re.compile(rb"\A[\s\0\xef\xbb\xbf\xfe\xff]*\[[\s\0]*(\{|\][\s\0]*\Z)")
+"""In UTF-8 or UTF-16, with or without a byte-order mark."""
+LONGEST_ROW = 16
+"""In MiB, which is the size of a block. DuckDB takes no longer row of JSON."""
+
+
+class Unfit(Exception):
+    """The message says what is wrong with the file, and follows its name."""
+
+
+DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+def _unzipped(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
+        if {"xl/workbook.xml", "content.xml"}.intersection(names):
+            raise Unfit("is a spreadsheet: save it as CSV")
+        if len(names) != 1:
+            raise Unfit(f"is a zip archive of {len(names):,} files: unpack it, and name the folder")
+        try:
+            return archive.open(names[0])
+        except RuntimeError as error:
+            raise Unfit(f"cannot be unzipped: {error}") from error
+
+
+_PACKED: dict[bytes, Callable[[Path], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"PK(\x03\x04|\x05\x06)": _unzipped,
+    rb"BZh\d(1AY&SY|\x17rE8P)": partial(pa.input_stream, compression="bz2"),
+    rb"\(\xb5/\xfd|P\*M\x18": partial(pa.input_stream, compression="zstd"),
+    rb'\x04"M\x18': partial(pa.input_stream, compression="lz4"),
+}
+"""By how a file starts. Each reader notices one that is cut short."""
+_FOREIGN = {
+    b"|".join(_PACKED): "is compressed twice: unpack it once",
+    rb"(?s).{257}ustar(\0|  \0)": "is a tar archive: unpack it, and name the folder",
+    rb"7z\xbc\xaf|Rar!\x1a|\x1f\x9d|\xff\x06\0\0sNaPpY|\]\0\0": (
+        "is compressed with none of gzip, zstd, bzip2, xz, lz4 and zip: unpack it"
+    ),
+    rb"\xd0\xcf\x11\xe0": "is a spreadsheet: save it as CSV",
+    rb"ARROW1\0|\xff{4}|ORC[\0-\x1f]|Obj\x01|SQLite format|\x93NUMPY|\x89HDF|\x80[\2-\5]": (
+        "is in a binary format other than Parquet: export it as Parquet, CSV or JSON"
+    ),
+}
+
+
+def plain_file(space: Workspace, name: str, encoding: str | None) -> Path:
+    path = space.new_path()
+    if name != "-" and Path(name).is_file():
+        path.symlink_to(Path(name).absolute())
+    else:
+        with open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as pipe:
+            _write(_blocks(pipe), path)
+    if unpack := _by_start(_PACKED, start(path)):
+        with unpack(path) as packed:
+            path = _write(_blocks(packed), space.new_path())
+    if start(path).startswith(PARQUET):
+        return path
+    if why := _by_start(_FOREIGN, start(path)):
+        raise Unfit(why)
+    if _is_irregular(path) or encoding:
+        # Text mode also makes the line ends alike.
+        with path.open(encoding=encoding or "utf-8-sig") as text:
+            blocks = iter(partial(text.read, 1 << 20), "")
+            path = _write(map(str.encode, blocks), space.new_path())
+    return path
+
+
+def start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def _by_start(table: dict[bytes, Any], first: bytes) -> Any:
+    return next((value for pattern, value in table.items() if re.match(pattern, first)), None)
+
+
+def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    """Stops at a row that is too long, before it has taken time, memory or disk."""
+    block, unended = stream.read(1 << 20), 0
+    has_rows = not (block.startswith(PARQUET) or _by_start(_PACKED, block))
+    ends = [b"}"] if JSON_ARRAY.match(block) else [b"\n", b"\r"]
+    while block:
+        unended = 0 if any(end in block for end in ends) and not block.isspace() else unended + 1
+        if has_rows and unended > LONGEST_ROW:
+            raise Unfit(f"has a row, or a run of blank lines, of over {LONGEST_ROW} MiB")
+        yield block
+        block = stream.read(1 << 20)
+
+
+def _is_irregular(path: Path) -> bool:
+    """DuckDB takes only one kind of line end in a file, and no byte-order mark before JSON."""
+    ends, held = set(), b""
+    with path.open("rb") as file:
+        for block in _blocks(file):
+            # A block may end between the two bytes of a line end.
+            block, held = held + block.removesuffix(b"\r"), b"\r" * block.endswith(b"\r")
+            if b"\r" not in block:
+                ends |= {"\n"} if b"\n" in block else set()
+            elif block.count(b"\r") == block.count(b"\r\n") == block.count(b"\n"):
+                ends.add("\r\n")
+            else:
+                ends |= {"\r", "\n"}
+    return len(ends) > 1 or bool(held or re.match(rb"\xef\xbb\xbf\s*[{[]", start(path)))
+
+
+def _write(blocks: Iterator[bytes], path: Path) -> Path:
+    with path.open("wb") as copy:
+        copy.writelines(blocks)
+    return path
