@@ -1,10 +1,11 @@
 """CSV and its kin. DuckDB reads the rows; Python's csv finds the header and numbers the lines."""
 
 import csv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -21,6 +22,8 @@ MOST_COLUMNS = 50_000
 MOST_UNREADABLE = 100_000
 """DuckDB keeps each such line in memory."""
 
+_SAMPLE, _STRIDE = 1 << 12, 1 << 20
+_TOO_MANY = "has too many lines that do not fit its header"
 _RUNAWAY = "a quote is out of place, or the row is over 2 MB"
 
 
@@ -33,14 +36,15 @@ class Delimited(Source):
         self._rejected: set[int] = set()
         self._scans = self._overlong = 0
         self.delimiter, self._header, names = self._find_header(wanted)
+        cells = [f"c{at}" for at in range(len(names))]
+        self.columns = [(n, Column(c, "cell")) for n, c in zip(names, cells, strict=True)]
         dialect = f"{self._file}, delim = '{self.delimiter}', comment = '', header = false"
         dialect += f", skip = {self._header}, hive_partitioning = false"
         # The sniffer gives up on some files with bad rows, which the scan then reports.
         with suppress(duckdb.InvalidInputException):
             sniffed = space.first(f"SELECT Escape FROM sniff_csv({dialect}, quote = '\"')")
             self._escape = "\\" if sniffed == ("\\",) else '"'
-        cells = [f"c{at}" for at in range(len(names))]
-        self.columns = [(n, Column(c, "cell")) for n, c in zip(names, cells, strict=True)]
+        self._refuse_misfits()
         self.blank = f"trim(concat({', '.join(cells)})) = ''"
         titles = {
             c: space.constant(n.strip()) for c, n in zip(cells, names, strict=True) if n.strip()
@@ -82,6 +86,36 @@ class Delimited(Source):
         self._overlong = 0
         return header
 
+    def _refuse_misfits(self) -> None:
+        """DuckDB keeps every line that does not fit until the end, whatever its limit on them.
+        Samples tell whether there may be too many, and only then are they counted."""
+        likely = 0
+        with self.path.open("rb") as file:
+            for offset in range(_STRIDE, self.path.stat().st_size, _STRIDE):
+                file.seek(offset)
+                lines = file.read(_SAMPLE).decode(errors="replace").replace("\r", "").split("\n")
+                likely += sum(map(self._misfits, self._split(lines[1:-1], self.delimiter)))
+        if likely * _STRIDE // _SAMPLE < MOST_UNREADABLE:
+            return
+        rows = islice(self._records(self.delimiter), self._header, None)
+        misfits = ((line, len(cells)) for line, cells in rows if self._misfits(cells))
+        found = list(islice(misfits, MOST_UNREADABLE))
+        if len(found) == MOST_UNREADABLE:
+            line, cells = found[0]
+            raise InputError(f"{self.name} {_TOO_MANY}; line {line}: {self._count(cells)}")
+        if self._overlong:
+            raise InputError(f"{self.name}, line {self._overlong}: {_RUNAWAY}")
+
+    def _misfits(self, cells: list[str]) -> bool:
+        return 0 < len(cells) < len(self.columns) or any(cells[len(self.columns) :])
+
+    def _count(self, cells: int) -> str:
+        return f"it has {cells} cell{'s' * (cells != 1)}, and the header {len(self.columns)}"
+
+    def _split(self, lines: Iterable[str], delimiter: str) -> Any:
+        escape = None if self._escape == '"' else self._escape
+        return csv.reader(lines, delimiter=delimiter, escapechar=escape, skipinitialspace=True)
+
     def _records(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         """Each record with its first line. DuckDB numbers records, and editors lines."""
         csv.field_size_limit(LONGEST_LINE)
@@ -96,10 +130,7 @@ class Delimited(Source):
                 yield text
 
         with self.path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            escape = None if self._escape == '"' else self._escape
-            rows = csv.reader(
-                lines(), delimiter=delimiter, escapechar=escape, skipinitialspace=True
-            )
+            rows = self._split(lines(), delimiter)
             try:
                 for cells in rows:
                     yield line, cells
@@ -129,7 +160,7 @@ class Delimited(Source):
         if runaways:
             raise InputError(f"{self.name} has a bad row that runs over several lines{example}")
         if sum(errors for *_, errors in rejects) >= MOST_UNREADABLE:
-            raise InputError(f"{self.name} has too many lines that do not fit its header{example}")
+            raise InputError(f"{self.name} {_TOO_MANY}{example}")
         self._account_for(read)
         return Unreadable(len(bad), first)
 
@@ -139,8 +170,8 @@ class Delimited(Source):
         causes = []
         for record in records:
             line, cells = found.get(record, (record, 0))
-            text = f"it has {cells} cell{'s' * (cells != 1)}, and the header {len(self.columns)}"
-            causes.append((line, text if "COLUMNS" in kinds[record] else _RUNAWAY))
+            ran_away = "COLUMNS" not in kinds[record] or record not in found
+            causes.append((line, _RUNAWAY if ran_away else self._count(cells)))
         return tuple(causes)
 
     def _account_for(self, read: int) -> None:

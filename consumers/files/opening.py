@@ -71,5 +71,5 @@ def _reading(name: str, encoding: str | None) -> Iterator[None]:
         why = f"is not in {encoding}: {error}" if encoding else NOT_UTF8
         raise InputError(f"{name} {why}") from error
     except (*DAMAGED, LookupError, duckdb.Error, pa.ArrowException) as error:
-        words = re.sub(r' in file ".*?"', "", first_line(error))
+        words = re.sub(r'( in| while reading) file ".*?"', "", first_line(error))
         raise InputError(f"cannot read {name}: {words}") from error

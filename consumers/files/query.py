@@ -11,9 +11,12 @@ from . import spelling
 from .fields import VALUES, Found, listed
 from .sources import Column, Source
 from .spelling import Style
+from .workspace import InputError
 
 MISSING = ("na", "n/a", "#n/a", "null", "none", "\\n")
 """How programs write that there is no label."""
+
+MOST_TWINS = 100
 
 _NUMBER = "expected a finite number of size at most 1e100"
 _NAME = f"expected a number or up to {MAX_NAME_BYTES} bytes of text"
@@ -121,6 +124,8 @@ class Query:
         self._checks.append(Check(field, why, stops))
 
     def _compare_twins(self, field: str, column: Column) -> None:
+        if len(column.twins) > MOST_TWINS:
+            raise InputError(f"{self._source.name} has over {MOST_TWINS} columns for {field}")
         for name, twin in column.twins[1:]:
             names = listed([column.twins[0][0], name])
             why = f"there are several columns for it, {names}, and they differ"

@@ -80,6 +80,10 @@ def test_a_repeated_column_is_read_only_if_its_values_are_equal(evaluate, write,
         assert (status, out, "several columns" in err) == (1, "", True)
 
 
+def test_a_column_is_not_repeated_without_limit(evaluate, write):
+    assert "over 100 columns for y_pred" in evaluate(write("y_true" + ",y_pred" * 101)).err
+
+
 def test_repeated_ids_are_compared_as_text(evaluate, write):
     assert "line 2: id is '007'" in evaluate(write("id,ID,y_true,y_pred\n007,7,1,1\n")).err
 

@@ -12,6 +12,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather
 
+from streameval.consumers.files.log import Inputs, Log
+from streameval.consumers.files.workspace import InputError, workspace
+
 from .conftest import parquet
 
 LOG = b"y_true,y_pred\n1,1\n0,0\n1,1\n1,0\n"
@@ -78,6 +81,20 @@ def test_no_format_takes_a_row_without_end(evaluate, write, pack, start, filler)
 def test_a_row_of_countless_cells_is_refused(evaluate, write):
     assert "over 50,000 cells" in evaluate(write(LOG + b"," * 1_000_000)).err
     assert "line 6: a quote is out of place" in evaluate(write(LOG + b'"\n",' * 2**21)).err
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [(b"xxxxxxx\n", "line 6: it has 1 cell"), (b"1,0,5\n", "line 6: it has 3 cells")],
+)
+def test_countless_lines_that_do_not_fit_are_refused_unread(write, line, cause):
+    with workspace() as space, pytest.raises(InputError, match=cause):
+        Log(space, Inputs([write(LOG + line * 2**21)], "binary"))
+
+
+def test_cells_of_many_lines_are_not_taken_for_lines_that_do_not_fit(evaluate, write):
+    log = b"y_true,y_pred,note\n" + (b'1,1,"' + b"x\n" * 1000 + b'"\n') * 1500
+    assert evaluate(write(log)).window["n"] == 1500
 
 
 def test_an_array_on_one_line_may_be_longer_than_a_row(evaluate, write):
