@@ -40,7 +40,7 @@ def list_files(names: Sequence[str]) -> list[File]:
     folders = {_absolute(path) for path, _ in paths if os.path.isdir(path)}
     files = []
     for path, _ in paths:
-        if _MARKER.fullmatch(Path(path).name) or folders.intersection(_absolute(path).parents):
+        if _MARKER.fullmatch(Path(path).name) or _is_within(path, folders):
             continue
         for name in _walk(path, {}):
             typed = Path(name).parent.parts
@@ -58,6 +58,17 @@ def _matches(name: str) -> tuple[list[str], Path]:
         raise InputError(f"cannot read {name}: No such file, and none matches it as a pattern")
     fixed = takewhile(lambda part: not _WILD.search(part), Path(name).parts)
     return paths, _absolute(os.path.join("", *fixed))
+
+
+def _is_within(name: str, folders: set[Path]) -> bool:
+    """Whether one of the folders stands for it already, as where ``log/**`` gives both."""
+    path = _absolute(name)
+    for part, folder in zip(reversed(path.parts), path.parents, strict=False):
+        if name == "-" or (_HIDDEN.fullmatch(part) and not _MARKER.fullmatch(part)):
+            break
+        if folder in folders:
+            return True
+    return False
 
 
 def _walk(name: str, seen: dict[str, str]) -> Iterator[str]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import duckdb
 import numpy as np
 
 from streameval._kernels.errors import shown
@@ -18,19 +17,19 @@ from .overlap import Overlap
 from .positions import Positions
 from .problems import MOST_SHOWN, ROW_BITS, Problems, Sieve
 from .query import Ambiguous, Query
-from .rows import NUMBERS, Floats, Indices, Mask, Rows, array, distinct
+from .rows import NUMBERS, Floats, Indices, Rows, array, distinct
 from .scores import ScoreColumns, nested_table
 from .sources import Source
 from .spelling import Style
 from .totals import Totals
-from .workspace import InputError, Workspace, first_line
+from .workspace import InputError, Workspace
 
 MOST_NAMES = 1000
 """Of streams, and of models."""
 HOPELESS = 10_000
 """A file that has had this many bad rows and no good one is not read on."""
 
-_FRACTION = r"[-+]?[\d.,]*([.,]\d*[1-9]\d*|[.,]000|\de[-+]?\d+)"
+_FRACTION = r"[-+]?[\d.,]*([.,]\d*[1-9]\d*|[.,]000|\de[-+]?\d+)|\[+ *-?\d*\.\d*[1-9][-+\de]*\]+"
 
 
 @dataclass(frozen=True)
@@ -68,10 +67,10 @@ class Log:
         found += of_labels.find(self.sources[first:])
         self._positions = Positions(self.sources, found, first) if inputs.by_position else None
         self.task = inputs.task or (None if inputs.classes else _apparent_task(self.sources, found))
-        self._queries = [
-            Query(source, each, self.task, inputs.style)
-            for source, each in zip(self.sources, found, strict=True)
-        ]
+        self._queries = []
+        for source, each in zip(self.sources, found, strict=True):
+            with source.reading():
+                self._queries.append(Query(source, each, self.task, inputs.style))
         wide = self.task == "multiclass" or any(each.by_class for each in found)
         self.batch_size = 8192 if wide or not self.task else 65536
         self.classes = Classes(None if self.task == "regression" else self.task, inputs.classes)
@@ -94,13 +93,11 @@ class Log:
             files = files[first:] + files[:first]
         overlap = Overlap(self.classes, self.task)
         for file in files:
-            try:
+            with self.sources[file].reading():
                 for rows in self._read_file(file, hash_ids):
                     overlap.add(rows)
                     if file < first or not self._positions:
                         yield rows
-            except (duckdb.InvalidInputException, duckdb.IOException, OSError) as error:
-                raise InputError(self.sources[file].blame(first_line(error))) from error
         overlap.check(self.names)
         for columns in self._score_columns.values():
             columns.check()
@@ -143,7 +140,7 @@ class Log:
             doubt = self._refuse_problems(batch["problem"], query, sieve)
             rows = self._values(batch, file, sieve)
             if self._positions:
-                self._pair(self._positions, rows, batch["problem"], file, sieve)
+                self.received += self._positions.pair(rows, batch["problem"], file, sieve)
             self._refuse_incomplete(rows, file, sieve)
             rows = self._with_names(rows, batch).where(sieve.kept)
             good += len(rows)
@@ -196,24 +193,6 @@ class Log:
         elif "scores" in names:
             self._add_scores(rows, nested_table(batch, self.classes, sieve), sieve)
         return rows
-
-    def _pair(self, positions: Positions, rows: Rows, column: Any, file: int, sieve: Sieve) -> None:
-        problems, which = distinct(column)
-
-        def are(problem: str) -> Mask:
-            return np.array([each == problem for each in problems])[which]
-
-        held = positions.held(file, sieve.places - (file << ROW_BITS), are("heading"))
-        if file >= self.first_label_file:
-            positions.put(np.where(sieve.kept, rows.numbers["y_true"], np.nan)[held])
-            return
-        labels = positions.take(held)
-        own = rows.numbers.get("y_true", np.nan)
-        rows.numbers["y_true"] = np.where(np.isnan(labels), own, labels)
-        # With its label, a blank row is one whose prediction is missing.
-        labelled = are("blank") & ~np.isnan(labels)
-        sieve.kept |= labelled
-        self.received += int(labelled.sum())
 
     def _refuse_incomplete(self, rows: Rows, file: int, sieve: Sieve) -> None:
         has_id, labelled, predicts = rows.has("id"), rows.has("y_true"), rows.predicts()

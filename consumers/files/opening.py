@@ -52,7 +52,7 @@ def _open(
             return None
         if first.startswith(PARQUET):
             return Part.of(file, path)
-        if JSON_ARRAY.match(first):
+        if JSON_ARRAY.match(first) and b"\0" not in first:
             return JsonArray(space, file, path)
         if _JSON_LINES.search(first):
             return JsonLines(space, file, path)

@@ -5,11 +5,13 @@ position, and a file where that cannot be known is refused.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from .fields import Found
-from .rows import Floats, Indices, Mask
+from .problems import ROW_BITS, Sieve
+from .rows import Rows, distinct
 from .sources import Source
 from .workspace import InputError
 
@@ -27,10 +29,11 @@ class Positions:
         predictions, labels = sum(counts[:first_label]), sum(counts[first_label:])
         if predictions != labels:
             raise InputError(
-                f"--by-position needs a label for each row, but there are {predictions:,} rows of "
-                f"predictions and {labels:,} of labels. A blank row counts, except at the end of "
-                "a file, where a missing label must be written NA"
+                f"--by-position needs a label for each row, but the rows number {predictions:,} "
+                f"and the labels {labels:,}. A blank row counts, except at the end of a file, "
+                "where a missing label must be written NA"
             )
+        self._first_label = first_label
         self._path = sources[0].space.new_path()
         self._taken = 0
 
@@ -38,20 +41,24 @@ class Positions:
         self._path.write_bytes(b"")
         self._taken = 0
 
-    def held(self, file: int, positions: Indices, headings: Mask) -> Mask:
-        """Which of a file's rows hold a position."""
-        return np.asarray((positions < self._ends[file]) & ~headings)
-
-    def put(self, labels: Floats) -> None:
-        with self._path.open("ab") as file:
-            labels.tofile(file)
-
-    def take(self, held: Mask) -> Floats:
-        """The next labels for the rows that are ``held``, and NaN for the others."""
-        labels, count = np.full(len(held), np.nan), int(held.sum())
+    def pair(self, rows: Rows, problems: Any, file: int, sieve: Sieve) -> int:
+        """Keeps a batch of labels, or gives a batch of predictions theirs. Returns how many blank
+        rows got a label, and so are rows after all, whose prediction is missing."""
+        values, which = distinct(problems)
+        blank, heading = (np.array([x == y for x in values])[which] for y in ("blank", "heading"))
+        held = (sieve.places - (file << ROW_BITS) < self._ends[file]) & ~heading
+        own = rows.numbers.get("y_true", np.nan)
+        if file >= self._first_label:
+            with self._path.open("ab") as kept:
+                np.where(sieve.kept, own, np.nan)[held].tofile(kept)
+            return 0
+        labels, count = np.full(len(rows), np.nan), int(held.sum())
         labels[held] = np.fromfile(self._path, float, count, offset=8 * self._taken)
         self._taken += count
-        return labels
+        rows.numbers["y_true"] = np.where(np.isnan(labels), own, labels)
+        blank &= ~np.isnan(labels)
+        sieve.kept |= blank
+        return int(blank.sum())
 
 
 def _measure(source: Source) -> tuple[int, int]:

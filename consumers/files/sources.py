@@ -5,14 +5,16 @@ user's, and its columns as ``c0``, ``c1`` and so on.
 """
 
 import os
-import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import duckdb
+
 from .listing import File
-from .workspace import InputError, Workspace
+from .workspace import InputError, Workspace, first_line
 
 Kind = Literal["cell", "text", "json", "integer", "float", "time", "duration"]
 
@@ -116,11 +118,20 @@ class Source:
         """In words, a number that `locate` gave."""
         return f"{self.name}, {self.unit} {number}"
 
-    def blame(self, words: str) -> str:
-        """An error of DuckDB's, under the user's name for the file that it is about."""
-        path = re.search(rf"{re.escape(str(self.path.parent))}/\w+", words)
-        name = self._names.get(path[0], self.name) if path else self.name
-        return f"cannot read {name}: {words.replace(path[0], name) if path else words}"
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Gives an error of DuckDB's the user's name for the file that it is about."""
+        try:
+            yield
+        except duckdb.OutOfMemoryException:
+            raise
+        except (duckdb.Error, OSError) as error:
+            words, name = first_line(error), self.name + " or a later part" * (len(self.files) > 1)
+            for path in sorted(self._names, key=len, reverse=True):
+                if path in words:
+                    name = self._names[path]
+                    words = words.replace(path, name)
+            raise InputError(f"cannot read {name}: {words}") from error
 
     def _numbers(self) -> Iterator[int]:
         raise NotImplementedError

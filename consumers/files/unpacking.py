@@ -58,7 +58,7 @@ _FOREIGN = {
         "is compressed with none of gzip, zstd, bzip2, xz, lz4 and zip: unpack it"
     ),
     rb"\xd0\xcf\x11\xe0": "is a spreadsheet: save it as CSV",
-    rb"ARROW1\0|\xff{4}|ORC[\0-\x1f]|Obj\x01|SQLite format|\x93NUMPY|\x89HDF|\x80[\2-\5]": (
+    rb"ARROW1\0|\xff{4}|ORC[^\0]*\0|Obj\x01|SQLite format 3\0|\x93NUMPY|\x89HDF|\x80[\2-\5]": (
         "is in a binary format other than Parquet: export it as Parquet, CSV or JSON"
     ),
 }

@@ -70,7 +70,7 @@ def workspace(memory: int = 1024, progress: Progress = lambda *_: None) -> Itera
                 yield Workspace(Path(folder), db, progress)
             except duckdb.OutOfMemoryException as error:
                 raise InputError(f"{first_line(error)}; raise --memory") from error
-            except (duckdb.IOException, duckdb.InvalidInputException, OSError) as error:
+            except (duckdb.Error, OSError) as error:
                 raise InputError(first_line(error)) from error
 
 

@@ -110,7 +110,8 @@ def test_what_writers_leave_beside_their_parts_is_passed_over(evaluate, write):
     write("", "log/part-00000-a1-c000.csv")
     write(HIT, "log/_day=1/part-00001-a1-c000.csv")
     assert by_model(evaluate("log")) == {"default": 1}
-    assert by_model(evaluate(write(HIT, "_mine.csv"))) == {"default": 1}
+    assert by_model(evaluate("log/**")) == {"default": 1}
+    assert by_model(evaluate("log", write(MISS, "log/_mine.csv"))) == {"default": 0.5}
 
 
 @pytest.mark.parametrize(
@@ -168,6 +169,14 @@ def test_a_fault_is_shown_in_its_own_part(evaluate, write):
     assert "log/2, row 2: weight is '-1'" in result.err
     assert "log/3, row 1: weight is '-2'" in result.err
     assert json.loads(result.out)["windows"]["all"]["n"] == 3
+
+
+@pytest.mark.parametrize("first", ["ts", "weight"])
+def test_a_damaged_part_stops_the_run(evaluate, write, first):
+    whole = parquet({first: [45000], "y_true": [1], "y_pred": [1]})
+    write(whole, "log/0"), write(whole[:4] + b"\xff" * 40 + whole[44:], "log/1")
+    status, out, err = evaluate("log")
+    assert (status, out, "cannot read log/0 or a later part" in err) == (1, "", True)
 
 
 def test_the_page_does_not_overwrite_a_part(evaluate, write):

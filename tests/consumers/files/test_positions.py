@@ -58,8 +58,8 @@ def test_a_bad_or_blank_row_shifts_no_label(paired, predictions, labels, n, told
 @pytest.mark.parametrize(
     ("log", "labels", "cause"),
     [
-        ("y_pred\n1\n2\n", "y_true\n1\n\n", "2 rows of predictions and 1 of labels"),
-        ("y_pred\n1\n", "y_true\n1\n2\n", "1 rows of predictions and 2 of labels"),
+        ("y_pred\n1\n2\n", "y_true\n1\n\n", "rows number 2 and the labels 1"),
+        ("y_pred\n1\n", "y_true\n1\n2\n", "rows number 1 and the labels 2"),
         ("y_pred,a\n1\n2,x\n", "y_true\n1\n", "log.csv, line 2: it has 1 cell"),
         ("id,y_pred\na,1\nb,2\n", "id,y_true\nb,2\na,1\n", "both have ids"),
     ],

@@ -112,6 +112,12 @@ def test_a_row_of_totals_is_not_scored(evaluate, write):
     assert run("Total,15,15.5").window["metrics"]["mae"] == 0.5
 
 
+def test_a_json_array_may_be_in_another_encoding(evaluate, write):
+    log = write(json.dumps(EVENTS).encode("utf-16"))
+    assert "--encoding" in evaluate(log).err
+    assert evaluate(log, "--encoding", "utf-16").window["metrics"]["auc"] == 0.75
+
+
 def test_another_encoding_is_named_not_guessed(evaluate, write):
     for encoding in ("cp1252", "utf-16"):
         log = write("y_true,y_score,town\n1,0.9,Köln\n".encode(encoding))

@@ -54,7 +54,9 @@ def test_events_are_due_by_their_own_times(write, keep_ts):
     assert sent[1].get("ts") == ([1060, None] if keep_ts else None)
 
 
-@pytest.mark.parametrize(("label", "task"), [("e1", None), ("1e-3", "regression"), ("7", None)])
+@pytest.mark.parametrize(
+    ("label", "task"), [("e1", None), ("1e-3", "regression"), ("7", None), ("[2.5]", "regression")]
+)
 def test_without_a_task_only_a_fraction_makes_labels_numbers(write, label, task):
     with workspace() as space:
         assert Log(space, Inputs([write(f"y_true,y_pred\n{label},7\n")], None)).task == task
