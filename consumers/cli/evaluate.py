@@ -4,6 +4,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +18,7 @@ from streameval.monitor.settings import WindowSpec, parse_window
 from ..reporting import printable
 from . import logs
 from .gate import Requirement
-from .options import Task, UsageError, bad_flags, task_option
+from .options import Task, UsageError, bad_flags, logits_option, task_option
 from .report import model_report, name_of
 from .views import print_json, until_unread
 
@@ -39,6 +40,7 @@ def evaluate(
         float | None,
         Option(metavar="SCORE", help="Binary: the least positive score; 0.5 if unset."),
     ] = None,
+    logits: Annotated[bool, logits_option()] = False,
     require: Annotated[
         list[str] | None,
         Option(metavar="TEST", help="Exit with 3 unless every model meets it, as 'auc>=0.9'."),
@@ -57,12 +59,12 @@ def evaluate(
     """
     from ..files import evaluation
 
-    inputs, allow_bad_rows = options.inputs(task), options.allow_bad_rows
+    inputs, allow_bad_rows = replace(options.inputs(task), logits=logits), options.allow_bad_rows
     requirements = [Requirement.parse(text, task.value) for text in require or ()]
     period = _period(every)
     by_rows = period is not None and period.kind == "count"
     with bad_flags(ValueError):
-        pattern = accumulator_for(task.value, threshold, inputs.classes)
+        pattern = accumulator_for(task.value, threshold, inputs.classes, logits)
 
     needed = ["y_true", "ts"] if period and not by_rows else ["y_true"]
     with logs.opened(inputs, options.memory, needed) as log:

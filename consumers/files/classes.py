@@ -11,6 +11,7 @@ from streameval._kernels.errors import Refused, bad
 from streameval._kernels.labels import Label, canonical
 from streameval.monitor import Monitor
 
+from .problems import Sieve
 from .query import MISSING
 from .rows import Floats
 from .workspace import InputError
@@ -29,9 +30,10 @@ _ARRAY_OF_ONE = re.compile(rf"""\[\[? *(?:({_ITEM})|'([^']*)'|"([^"]*)") *\]?\]"
 class Classes:
     """Without a task, any class passes, and the service is left to judge it."""
 
-    def __init__(self, task: str | None, declared: Sequence[str] | None) -> None:
+    def __init__(self, task: str | None, declared: Sequence[str] | None, logits: bool) -> None:
         self.declared = list(declared or ())
         self.binary = task == "binary"
+        self.logits = logits
         listed = declared or ((0, 1) if self.binary else ())
         self._codes = {canonical(label): code for code, label in enumerate(listed)}
         self.labels: list[Label | None] = list(self._codes)
@@ -54,6 +56,19 @@ class Classes:
             except Refused as refusal:
                 refusals[at] = refusal
         return codes, refusals
+
+    def refuse_scores(self, table: Floats, sieve: Sieve) -> None:
+        """Refuses the rows of scores by class that the engine does not take for probabilities."""
+        if self.logits or not self._judge:
+            return
+        odd = sieve.kept & ((table < 0).any(axis=1) | (np.nansum(table, axis=1) > 1.001))
+        for row in np.flatnonzero(odd):
+            scores = {k: x for k, x in zip(self.labels, table[row], strict=False) if x == x}
+            try:
+                self._judge.observe({"id": next(self._ids), "y_score": scores}, now=0)
+            except Refused as refusal:
+                words = str(refusal).replace("`logits=True`", "--logits")
+                sieve.refuse(np.arange(len(table)) == row, refusal.reason, words)
 
     def check(self) -> None:
         """Once every row is read. ``a`` and ``A`` are two classes if they are declared, if a model

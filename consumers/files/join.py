@@ -44,7 +44,8 @@ def join(log: Log, threshold: float) -> tuple[dict[int, dict[str, int]], Iterato
 
 def _find_repeats(log: Log, threshold: float) -> None:
     """The predictions after a model's first for an id, and whether each equals that first."""
-    decision = f"""coalesce(y_pred, (y_score >= '{threshold!r}'::DOUBLE)::DOUBLE,
+    score = "1 / (1 + exp(least(-y_score, 700)))" if log.inputs.logits else "y_score"
+    decision = f"""coalesce(y_pred, ({score} >= '{threshold!r}'::DOUBLE)::DOUBLE,
         classes[list_position(scores, list_max(scores))])"""
     log.space.db.execute(f"""
         CREATE TABLE repeats AS

@@ -47,6 +47,7 @@ class Inputs:
     stream: str = DEFAULT_NAME
     model: str = DEFAULT_NAME
     by_position: bool = False
+    logits: bool = False
 
     @property
     def labels_by_id(self) -> bool:
@@ -73,7 +74,8 @@ class Log:
                 self._queries.append(Query(source, each, self.task, inputs.style))
         wide = self.task == "multiclass" or any(each.by_class for each in found)
         self.batch_size = 8192 if wide or not self.task else 65536
-        self.classes = Classes(None if self.task == "regression" else self.task, inputs.classes)
+        judged = None if self.task == "regression" else self.task
+        self.classes = Classes(judged, inputs.classes, inputs.logits)
         self._score_columns = {
             file: ScoreColumns(self.sources[file].name, each, self.classes)
             for file, each in enumerate(found)
@@ -231,8 +233,10 @@ class Log:
 
     def _add_scores(self, rows: Rows, table: Floats, sieve: Sieve) -> None:
         rows.by_class = table
+        self.classes.refuse_scores(table, sieve)
         if self.task == "binary":
             positive = np.nan_to_num(table[:, 1]) if table.shape[1] > 1 else 0.0
+            positive -= np.nan_to_num(table[:, 0]) * self.inputs.logits
             single = rows.numbers.get("y_score", np.nan)
             rows.numbers["y_score"] = np.where(rows.has("by_class"), positive, single)
             rows.by_class = None

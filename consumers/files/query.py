@@ -180,9 +180,12 @@ class Query:
             inexact = f"{floating} AND NOT regexp_full_match(id, '-?\\d+')"
             why = "an id is text, or an integer held exactly"
             if column.kind == "float":
-                inexact += f" OR abs({column.sql}) > {column.whole_up_to}"
-                why += f", which this type of float does only up to {column.whole_up_to:,}"
+                inexact += f" OR abs({column.sql}) >= {column.whole_up_to}"
+                why += f", which this type of float does only under {column.whole_up_to:,}"
             self._check(field, column, inexact, why)
+        elif field != "tags" and column.kind == "float":
+            why = f"this type of float holds every whole number only under {column.whole_up_to:,}"
+            self._check(field, column, f"abs({column.sql}) >= {column.whole_up_to}", why)
         self._check(field, column, f"strlen({name}) > {MAX_NAME_BYTES}", _NAME)
 
     def _nested_scores(self, column: Column) -> None:

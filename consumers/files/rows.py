@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streameval._kernels.arrays import read_array
+
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.int64]
@@ -36,7 +38,7 @@ class Rows:
 
     def has(self, name: str) -> Mask:
         if name in self.texts:
-            return present(self.texts[name])
+            return array(self.texts[name].is_valid(), False)
         if name == "by_class" and self.by_class is not None:
             return np.asarray(~np.isnan(self.by_class).all(axis=1))
         if name in self.numbers:
@@ -107,20 +109,9 @@ class Rows:
 
 
 def array(column: Any, absent: float) -> NDArray[Any]:
-    """An Arrow column of numbers. Arrow's own conversions import pandas, which takes too long."""
-    if not len(column):
-        return np.zeros(0, type(absent))
-    kind = "f" if pa.types.is_floating(column.type) else "i"
-    values = np.frombuffer(column.buffers()[1], f"{kind}{column.type.byte_width}")
-    values = values[column.offset : column.offset + len(column)]
-    return np.where(present(column), values, absent) if column.null_count else values
-
-
-def present(column: Any) -> Mask:
-    if column.null_count in (0, len(column)):
-        return np.full(len(column), not column.null_count)
-    bits = np.unpackbits(np.frombuffer(column.buffers()[0], np.uint8), bitorder="little")
-    return bits[column.offset : column.offset + len(column)].view(bool)
+    """An Arrow column of numbers, with a stand-in for each missing one."""
+    read = read_array("a column", column)
+    return np.full(len(read), absent) if isinstance(read.values, list) else read.filled(absent)
 
 
 def lengths(lists: Any) -> Indices:

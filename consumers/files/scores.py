@@ -31,7 +31,7 @@ class ScoreColumns:
         self._file = file
         self._found = found
         self._classes = classes
-        self._add_up = True
+        self._add_up = not classes.logits
         self._labels: dict[int, str] = {}
         """Each column's class as it is written, by its code."""
         labels = list(found.by_class)

@@ -126,13 +126,13 @@ def test_durations_are_found_wherever_they_are_used(evaluate, write):
 @pytest.mark.parametrize("nested", [False, True])
 @pytest.mark.parametrize(("kind", "limit"), [("f2", 2**11), ("f4", 2**24)])
 def test_an_id_past_the_whole_numbers_of_its_float_is_bad(evaluate, write, kind, limit, nested):
-    ids = pa.array(np.array([limit - 1, limit, limit + 2, -2 * limit], kind))
+    ids = pa.array(np.array([limit - 1, 1 - limit, limit, -2 * limit], kind))
     ids = pa.StructArray.from_arrays([ids], ["n"]) if nested else ids
     log = write(parquet({"id": ids, "y_true": [1] * 4, "y_pred": [1] * 4}))
     result = evaluate(log, "--column", "id=id.n" if nested else "id=id")
     assert (result.status, result.snapshots[0]["status"]["reasons"]) == (1, {"bad_id": 2})
-    assert f"row 3: id is '{limit + 2}'" in result.err
-    assert f"only up to {limit:,}" in result.err
+    assert f"row 3: id is '{limit}'" in result.err
+    assert f"only under {limit:,}" in result.err
 
 
 @pytest.mark.parametrize("classes", [[0, 1], ["0", "1"]])
