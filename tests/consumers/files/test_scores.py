@@ -88,12 +88,12 @@ def test_a_pattern_that_takes_in_or_misses_a_column_stops_the_run(
 @pytest.mark.parametrize(
     ("content", "flags", "accuracy"),
     [
-        ("y_true,p_a,p_b\na,3,-1\nb,0,2", "", 1),
-        ("y_true,p_a,p_b\na,3,-1\na,0,2", "--classes a,b", 0.5),
+        ("y_true,p_a,p_b\na,3,-1\nb,0,2", "--logits", 1),
+        ("y_true,p_a,p_b\na,3,-1\na,0,2", "--classes a,b --logits", 0.5),
         ("y_true,p_a,p_b\na,.67,.34\nb,.1,.9\nb,.2,.8\nnew,.5,.5", "", 0.75),
-        ("y_true,p_a,p_b\na,3,-1\nb,0,2\nb,0,2\nnew,1,2", "--column y_score.new=", 0.75),
+        ("y_true,p_a,p_b\na,3,-1\nb,0,2\nb,0,2\nnew,1,2", "--logits --column y_score.new=", 0.75),
         ("y_true,p_1\n0,.4\n1,.6", "--task binary", 1),
-        ("p_label,p_a,p_b\na,3,-1\nb,0,2", "--column y_true=p_label", 1),
+        ("p_label,p_a,p_b\na,3,-1\nb,0,2", "--logits --column y_true=p_label", 1),
     ],
 )
 def test_columns_that_are_beyond_doubt_are_taken(evaluate, write, content, flags, accuracy):
