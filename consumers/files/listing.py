@@ -54,7 +54,7 @@ def _matches(name: str) -> tuple[list[str], Path]:
     """The paths that a name stands for, and the folder that they were looked for in."""
     if not _WILD.search(name) or os.path.lexists(name):
         return [name], _absolute(name).parent
-    if not (paths := sorted(glob.glob(name, recursive=True), key=_order)):
+    if not (paths := sorted(glob.glob(name, recursive=True), key=by_name)):
         raise InputError(f"cannot read {name}: No such file, and none matches it as a pattern")
     fixed = takewhile(lambda part: not _WILD.search(part), Path(name).parts)
     return paths, _absolute(os.path.join("", *fixed))
@@ -78,7 +78,7 @@ def _walk(name: str, seen: dict[str, str]) -> Iterator[str]:
         yield name
         return
     try:
-        entries = sorted(os.listdir(name), key=_order)
+        entries = sorted(os.listdir(name), key=by_name)
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}") from error
     for entry in _VERSIONED.keys() & entries:
@@ -91,7 +91,7 @@ def _walk(name: str, seen: dict[str, str]) -> Iterator[str]:
             yield from _walk(os.path.join(name, entry), seen)
 
 
-def _order(name: str) -> tuple[list[str], str]:
+def by_name(name: str) -> tuple[list[str], str]:
     """Puts part-2 before part-10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name).split(os.sep), name
 

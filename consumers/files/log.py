@@ -236,6 +236,8 @@ class Log:
         self.classes.refuse_scores(table, sieve)
         if self.task == "binary":
             positive = np.nan_to_num(table[:, 1]) if table.shape[1] > 1 else 0.0
+            if not self.inputs.logits:
+                positive = np.where(np.isnan(table[:, 1:2]).all(axis=1), 1 - table[:, 0], positive)
             positive -= np.nan_to_num(table[:, 0]) * self.inputs.logits
             single = rows.numbers.get("y_score", np.nan)
             rows.numbers["y_score"] = np.where(rows.has("by_class"), positive, single)

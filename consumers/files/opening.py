@@ -17,6 +17,7 @@ from .unpacking import DAMAGED, JSON_ARRAY, PARQUET, Unfit, plain_file, start
 from .workspace import InputError, Workspace, first_line
 
 _JSON_LINES = re.compile(rb'\A[\s\[]*\{|\n\{"\w')
+_OTHER_ARRAY = re.compile(rb'\s*\[\s*(\[|([-+.\de]+|"[^"]*"|true|false|null)\s*,)')
 _SPARK_TEXT = re.compile(r"part-\d+.*\.(csv|json)(\.\w+)?")
 """Spark writes such a file even where it has no rows. Any other empty file may have been cut."""
 
@@ -56,6 +57,8 @@ def _open(
             return JsonArray(space, file, path)
         if _JSON_LINES.search(first):
             return JsonLines(space, file, path)
+        if _OTHER_ARRAY.match(first):
+            raise Unfit("is a JSON array, but not of objects: write each row as an object")
         return Delimited(space, file, path, wanted)
 
 

@@ -5,11 +5,14 @@ position, and a file where that cannot be known is refused.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from . import spelling
 from .fields import Found
+from .listing import by_name
 from .problems import ROW_BITS, Sieve
 from .rows import Rows, distinct
 from .sources import Source
@@ -33,6 +36,7 @@ class Positions:
                 f"and the labels {labels:,}. A blank row counts, except at the end of a file, "
                 "where a missing label must be written NA"
             )
+        _check_order(sources[:first_label], sources[first_label:])
         self._first_label = first_label
         self._path = sources[0].space.new_path()
         self._taken = 0
@@ -59,6 +63,42 @@ class Positions:
         blank &= ~np.isnan(labels)
         sieve.kept |= blank
         return int(blank.sum())
+
+
+def _check_order(rows: Sequence[Source], labels: Sequence[Source]) -> None:
+    """Refuses files that show that the two sides are in different orders."""
+    for side in (rows, labels):
+        for first, second in pairwise(file.name for source in side for file in source.files):
+            if first < second and by_name(first) > by_name(second):
+                raise InputError(
+                    f"{first} comes before {second}, as a shell sorts them, and --by-position "
+                    "depends on their order: name their folder, or put the pattern in quotes"
+                )
+    shared = set.intersection(*({name for name, _ in each.columns} for each in (*rows, *labels)))
+    for name in sorted(shared):
+        (values, order), (label_values, label_order) = (_hashes(x, name) for x in (rows, labels))
+        if values == label_values and order != label_order:
+            raise InputError(
+                f"{rows[0].name} and {labels[0].name} have the same values of {name!r} in "
+                "different orders, so --by-position would pair the wrong rows: sort them alike"
+            )
+
+
+def _hashes(sources: Sequence[Source], name: str) -> tuple[int, int]:
+    """Of a column's values in any order, and in their own."""
+    cells = " UNION ALL ".join(
+        f"SELECT {spelling.text(dict(each.columns)[name])} AS cell FROM {each.table} "
+        f"WHERE NOT coalesce({each.blank} OR {each.heading}, false)"
+        for each in sources
+    )
+    [(values, order)] = (
+        sources[0]
+        .space.db.execute(f"""
+        SELECT sum(hash(cell)), sum(hash(concat(number, ':', cell)))
+        FROM (SELECT row_number() OVER () AS number, cell FROM ({cells}))""")
+        .fetchall()
+    )
+    return values, order
 
 
 def _measure(source: Source) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """A file's bytes, unpacked and in UTF-8, where they can be read more than once."""
 
 import gzip
+import io
 import lzma
 import re
 import sys
@@ -8,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -42,9 +44,38 @@ def _unzipped(path: Path) -> IO[bytes]:
             raise Unfit(f"cannot be unzipped: {error}") from error
 
 
+class _Xz(io.RawIOBase):
+    """`lzma.open` ends without a word at a later stream that is padded or damaged."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("rb")
+        self._stream = lzma.LZMADecompressor()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        plain = b""
+        while not plain:
+            packed = b""
+            if self._stream.eof:
+                rest = chain([self._stream.unused_data], iter(lambda: self._file.read(4096), b""))
+                if not (packed := next(filter(None, (x.lstrip(b"\0") for x in rest)), b"")):
+                    return 0
+                self._stream = lzma.LZMADecompressor(lzma.FORMAT_XZ)
+            elif self._stream.needs_input and not (packed := self._file.read(1 << 16)):
+                raise EOFError("it is cut short")
+            plain = self._stream.decompress(packed, len(buffer))
+        buffer[: len(plain)] = plain
+        return len(plain)
+
+    def close(self) -> None:
+        self._file.close()
+
+
 _PACKED: dict[bytes, Callable[[Path], Any]] = {
     rb"\x1f\x8b": gzip.open,
-    rb"\xfd7zXZ": lzma.open,
+    rb"\xfd7zXZ": lambda path: io.BufferedReader(_Xz(path)),
     rb"PK(\x03\x04|\x05\x06)": _unzipped,
     rb"BZh\d(1AY&SY|\x17rE8P)": partial(pa.input_stream, compression="bz2"),
     rb"\(\xb5/\xfd|P\*M\x18": partial(pa.input_stream, compression="zstd"),

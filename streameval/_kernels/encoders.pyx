@@ -226,7 +226,7 @@ cdef class BinaryEncoder(Encoder):
         self.threshold = number("threshold", value_of(threshold))
         self.logits = _checked_flag(logits)
         if self.logits and not 0 < self.threshold <= 1:
-            raise ValueError(f"threshold is {shown(threshold)}: with logits it is still a probability, over 0")
+            raise ValueError(f"threshold is {shown(threshold)}: with logits it is still a probability, in (0, 1]")
         self.twin = NAN if self.logits else float32_twin(self.threshold)
         if classes is None:
             self.codebook = Codebook(
@@ -280,9 +280,13 @@ cdef class BinaryEncoder(Encoder):
             if not hasattr(given, "to_dict"):  # A Series names its class.
                 row.score = number("y_score", value_of(given[0]))
                 return 0
+        cdef int count = read_class_scores(self.codebook, y_score, entries, self.logits)
+        if count == 1 and entries[0].code == 0 and not self.logits:
+            row.score = 1 - entries[0].score
+            return 0
         # The log-odds of two logits are their difference.
         row.score = 0
-        for i in range(read_class_scores(self.codebook, y_score, entries, self.logits)):
+        for i in range(count):
             if entries[i].code == 1:
                 row.score += entries[i].score
             elif self.logits:

@@ -472,11 +472,15 @@ COLD int histogram_scale(Histogram *h, double factor) {
  * whenever it holds, any order of them reads the same.
  *
  * It goes by the pairs of a negative and a positive that share a bin of several scores, half of
- * which is the bound on AUC. One class may be yet to come, so a class's own pairs count too. */
+ * which is the bound on AUC. One class may be yet to come, so a class's own pairs count too.
+ * Average precision rests on the top scores, so there a smaller crowd matters. The bins are in order. */
 COLD int grid_serves(const Histogram *h) {
-    double most = Py_MIN(16.0 / h->limit, 0.025), mixed = 0, alike[2] = {0, 0};
-    for (int i = 0; i < h->count; i++) {
+    double most = Py_MIN(16.0 / h->limit, 0.025), mixed = 0, alike[2] = {0, 0}, above = 0, on_top = 0;
+    for (int i = h->count - 1; i >= 0; i--) {
+        double positive = h->bins[i].rows[1], both = positive + h->bins[i].rows[0];
+        above += both;
         if (!(h->bins[i].low < h->bins[i].high)) continue;
+        if (both > positive && positive > CROWD) on_top += positive / h->rows[1] * both / above;
         double pairs = 1;
         for (int side = 0; side < 2; side++) {
             int64_t rows = h->bins[i].rows[side];
@@ -486,7 +490,7 @@ COLD int grid_serves(const Histogram *h) {
         }
         mixed += pairs;
     }
-    return mixed <= most && Py_MAX(alike[0], alike[1]) <= 4 * most;
+    return mixed <= most && on_top <= 64.0 / h->limit && Py_MAX(alike[0], alike[1]) <= 4 * most;
 }
 
 /* Fills the empty `out` with the pieces to read in place of the split bins: none, if the grid

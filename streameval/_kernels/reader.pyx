@@ -21,6 +21,7 @@ from .times cimport seconds
 
 from collections.abc import Mapping
 
+from .arrays import by_name
 from .errors import Refused, bad, shown
 
 # Clocks differ; past this many seconds ahead, a time is a mistake.
@@ -153,10 +154,11 @@ cdef class Reader:
         cdef Column y_score = column("y_score", columns.y_score, count)
         cdef Column tag_rows = None
         cdef list tag_columns = []
-        if isinstance(columns.tags, Mapping):
+        tags = by_name("tags", columns.tags)
+        if isinstance(tags, Mapping):
             tag_columns = [
                 TagColumn(name, self.tag_places.get(name, -1), column_or_constant("tags", given, count))
-                for name, given in checked_tags(columns.tags).items()
+                for name, given in checked_tags(tags).items()
             ]
         elif columns.tags is not None:
             tag_rows = column("tags", columns.tags, count)

@@ -58,6 +58,12 @@ def of_rows(
             "rows_without_scores",
             f"Only {share:.0%} of the rows have a `y_score`: AUC and log loss are of those alone.",
         )
+    if isinstance(rows, BinaryMetrics | MulticlassMetrics) and _are_not_logits(rows):
+        yield Finding(
+            "scores_not_logits",
+            "The scores all lie as close together as probabilities do: if that is what they are, "
+            "do not set `logits`.",
+        )
     if isinstance(rows, BinaryMetrics):
         yield from _of_binary_scores(rows)
         yield from _of_binary_rows(rows)
@@ -84,18 +90,21 @@ def _scored_share(rows: Accumulator) -> float:
     return (rankings[0].negatives + rankings[0].positives) / total if total else 0.0
 
 
+def _are_not_logits(rows: BinaryMetrics | MulticlassMetrics) -> bool:
+    """Probabilities that are taken for logits give log-odds that span 2 at most."""
+    if not rows.logits or rows.n < FEW_ROWS:
+        return False
+    rankings = [rows._ranking()] if isinstance(rows, BinaryMetrics) else rows._rankings()
+    spans = [each.highest - each.lowest for each in rankings if each.highest > each.lowest]
+    return bool(spans) and max(spans) <= 2
+
+
 def _of_binary_scores(rows: BinaryMetrics) -> Iterator[Finding]:
     lowest, highest = rows._ranking().lowest, rows._ranking().highest
-    if math.isnan(lowest):
+    if math.isnan(lowest) or rows.logits:
         return
     span = f"Scores run from {lowest:.3g} to {highest:.3g}"
-    if rows.logits:
-        if rows.n >= FEW_ROWS and lowest < highest and are_probabilities(lowest, highest):
-            yield Finding(
-                "scores_not_logits",
-                f"{span}, so they look like probabilities: if they are, do not set `logits`.",
-            )
-    elif _are_confidences(rows, lowest, highest):
+    if _are_confidences(rows, lowest, highest):
         yield Finding(
             "score_of_predicted_class",
             f"{span} and `y_pred` does not follow them, so they look like the predicted class's "

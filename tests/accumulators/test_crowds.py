@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from sklearn import metrics as sk
+from sklearn.metrics import average_precision_score
 
 from streameval import BinaryMetrics, Fading, MulticlassMetrics, from_bytes
 from tests.oracle import assert_within_bound
@@ -163,3 +164,15 @@ def test_stored_pieces_that_are_damaged_are_refused_or_usable():
         loaded.update_many(labels, y_score=scores)
         assert (loaded + loaded).n == 4 * len(labels)
     assert 0 < refused < 300
+
+
+def test_average_precision_with_a_small_crowd_on_top():
+    rng = np.random.default_rng(0)
+    labels = rng.random(100_000) < 0.01
+    signal = rng.normal(size=len(labels)) + 1.5 * labels
+    on_top = np.arange(len(labels)) % 20 == 0
+    scores = np.where(on_top, 0.9 + 1e-5 * signal, 0.8 / (1 + np.exp(4 - signal)))
+    m = BinaryMetrics()
+    m.update_many(labels, y_score=scores)
+    exact = average_precision_score(labels, scores)
+    assert abs(m.average_precision - exact) <= m.average_precision_error < 0.005

@@ -216,3 +216,14 @@ def test_labels_and_predictions_that_share_no_class():
 def test_ordinary_scores_give_no_rough_auc_even_in_a_segment(shape):
     labels, scores = shaped_scores(shape, 100_000)
     assert "rough_auc" not in found(labels, y_score=scores)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_class_probabilities_that_were_said_to_be_logits(task):
+    def codes(scores):
+        monitor = Monitor(task, windows=["all"], classes=[0, 1], logits=True)
+        monitor.observe_columns(Event(y_true=LABELS, y_score=scores), len(LABELS), now=0)
+        return [each["code"] for each in monitor.snapshots(0)[0]["windows"]["all"]["findings"]]
+
+    assert "scores_not_logits" in codes(np.c_[1 - SCORES, SCORES])
+    assert "scores_not_logits" not in codes(np.c_[-LOGITS, LOGITS])

@@ -64,3 +64,9 @@ def test_the_gate_fails_on_scores_of_the_predicted_class(evaluate, write):
     result = evaluate(write(parquet(rows)), "--require", "auc>=0.1")
     assert result.status == 3
     assert "those of the predicted class" in result.err
+
+
+def test_the_negative_class_s_score_alone_gives_the_other(evaluate, write):
+    rows = [{"y_true": 0, "y_score": {"0": 0.6}}, {"y_true": 1, "y_score": {"1": 0.8}}]
+    metrics = evaluate(write(rows)).window["metrics"]
+    assert metrics["log_loss"] == pytest.approx(log_loss([0, 1], [0.4, 0.8]))

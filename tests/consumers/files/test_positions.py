@@ -85,3 +85,17 @@ def test_a_replay_sends_each_row_with_its_label(command, write, service):
     assert result.out.startswith("sent 2 events")
     status_at(service, 2)
     assert all_window(service, "default", "default")["metrics"]["accuracy"] == 0.5
+
+
+def test_parts_in_a_shell_s_order_are_refused(evaluate, write):
+    parts = [write(f"y_score\n{n % 2}", f"log/part-{n}.csv") for n in range(12)]
+    flags = "--labels", write("y_true\n" + "0\n1\n" * 6, "labels.csv"), "--by-position"
+    assert "as a shell sorts them" in evaluate(*sorted(parts), *flags).err
+    assert evaluate("log", *flags).window["metrics"]["accuracy"] == 1
+
+
+def test_a_column_on_both_sides_must_be_in_one_order(evaluate, write):
+    log = write("user,y_score\na,0.9\nb,0.1")
+    flags = "--by-position", "--labels"
+    assert "different orders" in evaluate(log, *flags, write("user,y_true\nb,0\na,1", "l.csv")).err
+    assert evaluate(log, *flags, write("user,y_true\na,1\nb,0", "l.csv")).window["n"] == 2

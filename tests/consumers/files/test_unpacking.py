@@ -117,3 +117,19 @@ def test_an_array_on_one_line_may_be_longer_than_a_row(evaluate, write):
 def test_a_format_that_is_not_read_is_named(evaluate, write, content, cause):
     status, out, err = evaluate(write(content))
     assert (status, out, cause in err, "--encoding" in err) == (1, "", True, False)
+
+
+def test_every_stream_of_an_xz_file_is_read_and_checked(evaluate, write):
+    first, second = (
+        lzma.compress(b"y_true,y_score\n1,0.9\n0,0.1\n"),
+        lzma.compress(b"1,0.2\n0,0.8\n"),
+    )
+    assert evaluate(write(first + bytes(8) + second + bytes(4))).window["n"] == 4
+    for damaged in (second[:-5], second[:30] + b"?" + second[31:], b"junk" * 9):
+        status, out, err = evaluate(write(first + damaged))
+        assert (status, out, "cannot read log.csv" in err) == (1, "", True)
+
+
+@pytest.mark.parametrize("content", ["[1, 0, 1]", "[[1, 0.9], [0, 0.2]]"])
+def test_a_json_array_needs_objects(evaluate, write, content):
+    assert "not of objects" in evaluate(write(content)).err
