@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 PACKAGING := pyproject.toml setup.py
-KERNELS := $(filter-out %.so %/__pycache__,$(wildcard streameval/_kernels/*))
+KERNELS := $(shell find streameval consumers -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 
 # Installs the requirements listed under these keys of pyproject.toml, without building the project.
 install = $(BIN)/python -c 'import tomllib; \
@@ -48,8 +48,9 @@ soak: $(VENV)/.built
 	$(BIN)/python -m tests.soak $(ARGS)
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info streameval/_kernels/*.so
+	rm -rf $(VENV) build dist *.egg-info
 	rm -rf .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	find streameval consumers -name '*.so' -delete
 	find . -name __pycache__ -prune -exec rm -rf {} +
 
 # pip is the last thing that venv writes, so a half-made .venv is made again.

@@ -6,7 +6,8 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-KERNELS = Path("streameval/_kernels")
+SOURCES = sorted([*Path("streameval").rglob("*.pyx"), *Path("consumers").rglob("*.pyx")])
+HEADERS = sorted(Path("streameval").rglob("*.h"))
 
 # Exact sums need every operation rounded as written, so nothing may be fused or reordered.
 FLAGS = [
@@ -22,13 +23,13 @@ FLAGS = [
 
 extensions = [
     Extension(
-        f"streameval._kernels.{source.stem}",
+        "streameval." + ".".join(source.with_suffix("").parts).removeprefix("streameval."),
         [str(source)],
-        include_dirs=[str(KERNELS)],
-        depends=[str(header) for header in KERNELS.glob("*.h")],
+        include_dirs=sorted({str(header.parent) for header in HEADERS}),
+        depends=[str(header) for header in HEADERS],
         extra_compile_args=FLAGS,
     )
-    for source in sorted(KERNELS.glob("*.pyx"))
+    for source in SOURCES
 ]
 
 # Cython's own support code is compiled once, here, rather than into every kernel.

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 __all__ = ["DeliveryError", "Producer", "Service", "ServiceError", "Subscriber"]
 
 if TYPE_CHECKING:
-    from .producer import DeliveryError, Producer
-    from .service import Service, ServiceError
-    from .subscriber import Subscriber
+    from .client.producer import DeliveryError, Producer
+    from .client.subscriber import Subscriber
+    from .service.service import Service, ServiceError
 else:
     _MODULES = {
-        "DeliveryError": "producer",
-        "Producer": "producer",
-        "Service": "service",
-        "ServiceError": "service",
-        "Subscriber": "subscriber",
+        "DeliveryError": "client.producer",
+        "Producer": "client.producer",
+        "Service": "service.service",
+        "ServiceError": "service.service",
+        "Subscriber": "client.subscriber",
     }
 
     def __getattr__(name):

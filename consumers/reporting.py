@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Iterable
 
-from .wire import Rejection
+from .protocol.wire import Rejection
 
 _MAX_TEXT = 300
 _QUIET_SECONDS = 10.0
@@ -23,7 +23,7 @@ def count_events(count: int) -> str:
     return "1 event" if count == 1 else f"{count:,} events"
 
 
-class Tally:
+class RejectionCounts:
     """Sums events by reason, and keeps the words of the first for each."""
 
     def __init__(self) -> None:
@@ -51,7 +51,7 @@ class ThrottledLog:
     def __init__(self, logger: logging.Logger, verb: str) -> None:
         self._logger = logger
         self._verb = verb
-        self._unlogged = Tally()
+        self._unlogged = RejectionCounts()
         self._quiet_until: dict[str, float] = {}
 
     def write(self, rejections: Iterable[Rejection], now: float) -> None:

@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from ..reporting import printable
-from .demo import demo
-from .evaluate import evaluate
-from .forget import forget
-from .keygen import keygen
-from .replay import replay
-from .serve import serve
-from .watch import watch
+from .commands.evaluate import evaluate
+from .commands.forget import forget
+from .commands.keygen import keygen
+from .commands.replay import replay
+from .commands.serve import serve
+from .commands.watch import watch
+from .demo.demo import demo
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for command in (serve, watch, demo, evaluate, replay, keygen, forget):

@@ -7,9 +7,8 @@ from itertools import count
 
 import numpy as np
 
-from streameval._kernels.errors import Refused, bad
-from streameval._kernels.labels import Label, canonical
 from streameval.monitor import Monitor
+from streameval.values import Label, Refused, bad, canonical
 
 from .problems import Sieve
 from .query import MISSING

@@ -5,13 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from streameval._kernels.errors import shown
 from streameval.accumulators import Accumulator
-from streameval.monitor import Monitor
-from streameval.monitor.findings import Finding
-from streameval.monitor.reports import report
-from streameval.monitor.settings import WindowSpec
-from streameval.monitor.snapshots import snapshot_from
+from streameval.monitor import Finding, Monitor, WindowSpec, report, snapshot_from
+from streameval.values import shown
 
 from .classes import lookalikes
 from .join import join

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from streameval._kernels.errors import shown
+from streameval.values import shown
 
 from .sources import Column, Source
 from .workspace import InputError

@@ -5,7 +5,7 @@ A row's ``place`` is its order of arrival, and a row without a time is later tha
 
 from collections.abc import Iterator
 
-from streameval._kernels.errors import shown
+from streameval.values import shown
 
 from .log import Log
 from .problems import MOST_SHOWN

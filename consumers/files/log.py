@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from streameval._kernels.errors import shown
-from streameval.monitor.events import DEFAULT_NAME
+from streameval.monitor import DEFAULT_NAME
+from streameval.values import shown
 
 from . import spelling
 from .classes import Classes

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from streameval._kernels.errors import shown
+from streameval.values import shown
 
 from .classes import ONE_HOT, Classes, is_array
 from .rows import Rows

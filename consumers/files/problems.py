@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from streameval._kernels.errors import Refused
+from streameval.values import Refused
 
 from .rows import Indices, Mask
 from .sources import Source, Unreadable

@@ -3,9 +3,7 @@
 import re
 from typing import NamedTuple
 
-from streameval._kernels.errors import Refused, bad
-from streameval._kernels.labels import MAX_NAME_BYTES
-from streameval._kernels.times import LATEST
+from streameval.values import LATEST, MAX_NAME_BYTES, Refused, bad
 
 from . import spelling
 from .fields import VALUES, Found, listed

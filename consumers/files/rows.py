@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streameval._kernels.arrays import read_array
+from streameval.values import read_array
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval._kernels.errors import shown
-from streameval._kernels.labels import canonical
+from streameval.values import canonical, shown
 
 from .classes import Classes
 from .fields import CLASS_PREFIX, Found, listed

@@ -7,7 +7,7 @@ file that has only one decides for the file, and the values that disagree with i
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from streameval._kernels.errors import shown
+from streameval.values import shown
 
 from .sources import Column, Source
 from .workspace import InputError

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval._kernels.boards import OTHER
+from streameval._kernels.windows.sets import OTHER
 from streameval.accumulators import Accumulator
-from streameval.monitor.settings import WindowSpec
+from streameval.monitor import WindowSpec
 
 from .log import MOST_NAMES, Log
 from .rows import Indices, Rows, distinct

@@ -9,11 +9,9 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from streameval._kernels.times import LATEST
-from streameval.accumulators.catalogue import METRICS
-from streameval.monitor.events import DEFAULT_NAME
-from streameval.monitor.settings import listed
-from streameval.windows.durations import Duration, parse_duration
+from streameval.accumulators import METRICS
+from streameval.monitor import DEFAULT_NAME, Duration, listed, parse_duration
+from streameval.values import LATEST
 
 from . import events as E
 from .folding import TALLY, Problem, Tally, check, fold, merge

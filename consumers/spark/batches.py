@@ -5,8 +5,8 @@ from typing import Any
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from streameval._kernels.boards import OTHER
-from streameval._kernels.steps import STEPS
+from streameval._kernels.windows.sets import OTHER
+from streameval._kernels.windows.time import STEPS
 
 from .folding import fold, merge
 from .joining import tag_columns

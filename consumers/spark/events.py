@@ -9,8 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from streameval._kernels.labels import MAX_NAME_BYTES, canonical
-from streameval._kernels.times import LATEST, to_seconds
+from streameval.values import LATEST, MAX_NAME_BYTES, canonical, to_seconds
 
 PREDICTION = ("y_pred", "y_score")
 VALUES = ("y_true", *PREDICTION, "weight")

@@ -11,11 +11,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_type
 
-from streameval._kernels.errors import Refused
-from streameval.accumulators import Accumulator, from_bytes
-from streameval.accumulators.tasks import accumulator_for
-from streameval.monitor import Monitor
-from streameval.monitor.events import Event, Refusal
+from streameval.accumulators import Accumulator, accumulator_for, from_bytes
+from streameval.monitor import Event, Monitor, Refusal
+from streameval.values import Refused
 
 from .events import VALUES, class_text
 

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from streameval._kernels.reader import FARTHEST_AHEAD
-from streameval.monitor.events import DEFAULT_NAME
+from streameval._kernels.join.events import FARTHEST_AHEAD
+from streameval.monitor import DEFAULT_NAME
 
 from . import events as E
 from .folding import Problem, check

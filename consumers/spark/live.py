@@ -15,17 +15,16 @@ from msgspec.json import encode
 from pyspark.sql import DataFrame
 from pyspark.sql.streaming.query import StreamingQuery
 
-from streameval._kernels.fields import check_name
+from streameval.monitor import DEFAULT_NAME, Duration, parse_duration
 from streameval.monitor import settings as checks
-from streameval.monitor.events import DEFAULT_NAME
-from streameval.windows.durations import Duration, parse_duration
+from streameval.values import check_name
 
-from ..keys import KeySource
-from ..publisher import Outlet
+from ..protocol.wire import PUBLISH_ENDPOINT, STATUS_TOPIC, Rejection, snapshot_topic
 from ..reporting import ThrottledLog
-from ..security import Guard
-from ..sockets import TICK, Context, bind, check_endpoint
-from ..wire import PUBLISH_ENDPOINT, STATUS_TOPIC, Rejection, snapshot_topic
+from ..transport.keys import KeySource
+from ..transport.outlet import Outlet
+from ..transport.security import Security
+from ..transport.sockets import TICK, Context, bind, check_endpoint
 from .batches import tally
 from .events import are_frames, has
 from .folding import Problem
@@ -99,8 +98,8 @@ def monitor(
     )
     pace = f"{round(1000 * parse_duration(trigger, 'trigger'))} milliseconds"
     beat = parse_duration(interval, "interval")
-    guard = Guard(key, allow, insecure)
-    guard.check(check_endpoint(publish, to_bind=True))
+    security = Security(key, allow, insecure)
+    security.check(check_endpoint(publish, to_bind=True))
 
     spark, folder = stream_df.sparkSession, os.fspath(checkpoint)
     sink = _Sink(Storage(spark, folder), settings)
@@ -108,11 +107,11 @@ def monitor(
     with ExitStack() as resources:
         context: Context = zmq.Context()
         resources.callback(context.destroy)
-        resources.callback(guard.stop)
-        guard.start(context)
+        resources.callback(security.stop)
+        security.start(context)
         outlet = Outlet(context, publish)
         resources.callback(outlet.socket.close)
-        guard.protect(outlet.socket)
+        security.protect(outlet.socket)
         try:
             endpoint = bind(outlet.socket, publish)
         except OSError as error:
@@ -126,7 +125,7 @@ def monitor(
             query = writer.trigger(processingTime=pace).start(checkpointLocation=folder)
         finally:
             spark.conf.set(_WATERMARK_POLICY, policy)
-        return LiveQuery(query, endpoint, sink, outlet, guard, beat, resources.pop_all())
+        return LiveQuery(query, endpoint, sink, outlet, security, beat, resources.pop_all())
 
 
 class _Sink:
@@ -165,7 +164,7 @@ class LiveQuery:
         endpoint: str,
         sink: _Sink,
         outlet: Outlet,
-        guard: Guard,
+        security: Security,
         interval: float,
         resources: ExitStack,
     ) -> None:
@@ -173,7 +172,7 @@ class LiveQuery:
         """Spark's own handle, for ``awaitTermination``, ``lastProgress`` and the rest."""
         self.endpoint = endpoint
         """Where subscribers connect."""
-        self._sink, self._outlet, self._guard, self._interval = sink, outlet, guard, interval
+        self._sink, self._outlet, self._security, self._interval = sink, outlet, security, interval
         self._thread = threading.Thread(
             target=self._serve, args=(resources,), name="streameval-spark", daemon=True
         )
@@ -207,7 +206,7 @@ class LiveQuery:
                     self._publish(None)
                 if self._outlet.socket.poll(round(1000 * TICK)):
                     self._outlet.welcome()
-                self._guard.review()
+                self._security.review()
             failure = self.query.exception()
             if failure is not None:
                 logger.error("the Spark query failed, so nothing more is published: %s", failure)

@@ -16,14 +16,12 @@ from msgspec.structs import astuple, replace
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from streameval._kernels.errors import Refused
-from streameval._kernels.times import LATEST, to_seconds
-from streameval.monitor import check_name
-from streameval.monitor.events import Event
+from streameval.monitor import Event, check_name
+from streameval.values import LATEST, Refused, to_seconds
 
-from ..decoding import Columns, read
+from ..protocol.decoding import Columns, read
+from ..protocol.wire import Rejection
 from ..reporting import printable
-from ..wire import Rejection
 from . import events as E
 from .folding import Problem, arrow_type
 

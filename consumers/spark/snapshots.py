@@ -2,12 +2,9 @@
 
 from typing import Any
 
-from streameval._kernels.steps import STEPS
+from streameval._kernels.windows.time import STEPS
 from streameval.accumulators import from_bytes
-from streameval.monitor.findings import Finding, of_waiting
-from streameval.monitor.reports import report
-from streameval.monitor.settings import WindowSpec, parse_window
-from streameval.monitor.snapshots import snapshot_from
+from streameval.monitor import Finding, WindowSpec, of_waiting, parse_window, report, snapshot_from
 
 from .totals import Place, Totals, step_of
 

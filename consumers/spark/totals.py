@@ -10,11 +10,10 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 
-from streameval._kernels.boards import SEGMENT_BINS
-from streameval._kernels.steps import STEPS
-from streameval.accumulators import Accumulator, from_bytes
-from streameval.accumulators.envelope import Envelope
-from streameval.monitor.settings import parse_window
+from streameval._kernels.windows.sets import SEGMENT_BINS
+from streameval._kernels.windows.time import STEPS
+from streameval.accumulators import Accumulator, Envelope, from_bytes
+from streameval.monitor import parse_window
 
 from .folding import Problem
 

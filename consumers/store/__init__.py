@@ -1,8 +1,6 @@
-"""A service's state, and how it outlives the process: a journal and checkpoints in SQLite."""
+"""The disk: a journal, checkpoints and history, in SQLite."""
 
 from .database import StateError
-from .durable import DurableStore
-from .folder import DEFAULT_FOLDER, forget
-from .memory import Store
+from .folder import DEFAULT_FOLDER
 
-__all__ = ["DEFAULT_FOLDER", "DurableStore", "StateError", "Store", "forget"]
+__all__ = ["DEFAULT_FOLDER", "StateError"]

@@ -6,21 +6,49 @@ point leaves one whole checkpoint, and no transaction is long.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from streameval.monitor.state import Part, Parts
+from streameval.monitor import Part, Parts
 
 from . import database
 from .database import STATEMENT_ROWS, Damage
-from .state import Changes, LazyParts, Summary
 
 FILE = "state.db"
 
 TRANSACTION_BYTES = 4 << 20
+
+
+_T = TypeVar("_T")
+
+
+class Changes(NamedTuple):
+    """A checkpoint to write. Each stream lists all its parts, as ``None`` where unchanged."""
+
+    summary: Any
+    """What it holds beside the streams."""
+    streams: dict[str, dict[str, Part | None]]
+
+
+class LazyParts(Parts):
+    """Makes each part's bytes when asked, so that a large state is never in memory twice over."""
+
+    def __init__(self, sources: Mapping[str, _T], to_bytes: Callable[[_T], bytes]) -> None:
+        self._sources: Mapping[str, Any] = sources
+        self._to_bytes = to_bytes
+
+    def __getitem__(self, key: str) -> bytes:
+        return self._to_bytes(self._sources[key])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
 
 
 class _Row(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -29,7 +57,7 @@ class _Row(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 class Head(msgspec.Struct, forbid_unknown_fields=True):
-    summary: Summary = msgspec.field(default_factory=Summary)
+    summary: Any = {}
     streams: dict[str, dict[str, _Row]] = {}
 
     @property
@@ -98,7 +126,7 @@ class Checkpoints:
     def close(self) -> None:
         self._connection.close()
 
-    def _head(self, summary: Summary) -> Head:
+    def _head(self, summary: Any) -> Head:
         """Refers to the parts that have been written so far."""
         streams = {
             stream: {key: row for key, row in parts.items() if isinstance(row, _Row)}
@@ -130,7 +158,7 @@ class Checkpoints:
 
     def _sweep(self) -> None:
         """Delete the rows that neither the stored head nor the next one refers to."""
-        unused = sorted(self._rows - self._needed - self._head(Summary()).rows)
+        unused = sorted(self._rows - self._needed - self._head(None).rows)
         for start in range(0, len(unused), STATEMENT_ROWS):
             ids = unused[start : start + STATEMENT_ROWS]
             marks = ", ".join("?" * len(ids))

@@ -23,9 +23,9 @@ import numpy as np
 
 from streameval.monitor import Forget
 
-from ..series import AlertChanges, Json, Layout, point_of, series_of
 from . import database
 from .database import Damage, StateError, insert, scalar
+from .series import AlertChanges, Json, Layout, point_of, series_of
 
 FILE = "history.db"
 SCHEMA = """CREATE TABLE runs (

@@ -11,12 +11,12 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from . import database
 from .database import Damage
-from .entries import Entry
 
 FILE = "journal.db"
 SCHEMA = "CREATE TABLE journal (last INTEGER PRIMARY KEY, checksum INTEGER, entries BLOB)"
@@ -33,7 +33,7 @@ _GROUP_BYTES = 4 << 20
 _TRIM_BYTES = 64 << 20
 
 
-def read(folder: Path, after: int) -> Generator[Entry]:
+def read(folder: Path, after: int, kind: Any) -> Generator[Any]:
     """Yield the entries that follow number ``after``. Raises ``Damage`` if any is lost."""
     with closing(database.open_to_read(folder / FILE)) as connection:
         query = "SELECT rowid, checksum, entries FROM journal ORDER BY rowid"
@@ -41,7 +41,7 @@ def read(folder: Path, after: int) -> Generator[Entry]:
             what = f"record {last} of {FILE}"
             data = database.verified(what, data, checksum, last)
             if last > after:
-                entries = database.decode(what, data, list[Entry])
+                entries = database.decode(what, data, list[kind])
                 if last - len(entries) > after:
                     raise Damage(f"{FILE} does not go on from entry {after}")
                 yield from entries[after - last :]
@@ -87,7 +87,7 @@ class Journal:
         """The bytes that wait in memory."""
         return self._appended_bytes - self._committed_bytes
 
-    def append(self, entry: Entry) -> int:
+    def append(self, entry: object) -> int:
         """Queue the next entry, and return its size."""
         encoded = msgspec.msgpack.encode(entry)
         self._appended_bytes += len(encoded)

@@ -7,7 +7,7 @@ import socket
 from base64 import b64decode
 from contextlib import suppress
 
-from ..security import is_loopback
+from ..transport.security import is_loopback
 
 DEFAULT_ADDRESS = "127.0.0.1:5580"
 SHORTEST_TOKEN = 16

@@ -17,12 +17,11 @@ from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from streameval.accumulators.catalogue import METRICS
-from streameval.monitor import check_name
-from streameval.monitor.settings import parse_window
+from streameval.accumulators import METRICS
+from streameval.monitor import check_name, parse_window
 
-from ..series import Json
 from ..store.history import History, Query
+from ..store.series import Json
 from . import pace, prometheus
 from .access import Access
 from .assets import POLICY, STYLES, VIEWS, asset, document

@@ -12,11 +12,10 @@ import msgspec
 from prometheus_client import Metric, generate_latest
 from prometheus_client.registry import Collector
 
-from streameval.accumulators.catalogue import METRICS
-from streameval.accumulators.comparison import Verdict
-from streameval.monitor.alerts import State
+from streameval.accumulators import METRICS, Verdict
+from streameval.monitor import State
 
-from ..series import Json
+from ..store.series import Json
 from .pace import paced
 from .reading import Brief, Figures, Published
 from .vocabulary import COUNTERS

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.json import decode, encode
 
-from ..series import Json
+from ..store.series import Json
 from .shaping import with_sliders
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from ..series import Json
 from ..store import StateError, history
+from ..store.series import Json
 from .access import Access
 from .app import Gate, Site
 from .feed import Feed

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from streameval.accumulators.thresholds import OperatingPoint
+from streameval.accumulators import OperatingPoint
 
-from ..series import Json
+from ..store.series import Json
 
 
 def with_slider(scored: Mapping[str, Any]) -> Json:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ..series import AlertChanges, Json, Layout, point_of, series_of
+from ..store.series import AlertChanges, Json, Layout, point_of, series_of
 from .assets import POLICY, STYLES, VIEWS, asset, document
 from .shaping import with_sliders
 from .vocabulary import vocabulary

@@ -1,8 +1,8 @@
 """What the names in a snapshot mean, for the page and for Prometheus."""
 
-from streameval.accumulators.catalogue import METRICS
+from streameval.accumulators import METRICS
 
-from ..series import Json
+from ..store.series import Json
 
 COUNTERS = {
     "predictions": "Predictions taken",

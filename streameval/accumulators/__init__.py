@@ -2,15 +2,27 @@
 
 from streameval.accumulators.base import Accumulator, from_bytes
 from streameval.accumulators.binary import BinaryMetrics
-from streameval.accumulators.comparison import Comparison
+from streameval.accumulators.catalogue import BOUNDS, METRICS, RANKED, TASKS
+from streameval.accumulators.comparison import Comparison, Verdict
+from streameval.accumulators.envelope import Envelope
 from streameval.accumulators.multiclass import MulticlassMetrics
 from streameval.accumulators.regression import RegressionMetrics
+from streameval.accumulators.tasks import accumulator_for
+from streameval.accumulators.thresholds import OperatingPoint
 
 __all__ = [
+    "BOUNDS",
+    "METRICS",
+    "RANKED",
+    "TASKS",
     "Accumulator",
     "BinaryMetrics",
     "Comparison",
+    "Envelope",
     "MulticlassMetrics",
+    "OperatingPoint",
     "RegressionMetrics",
+    "Verdict",
+    "accumulator_for",
     "from_bytes",
 ]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
+from streameval._kernels.input.classes import canonical
 from streameval._kernels.intervals import Interval
-from streameval._kernels.labels import canonical
-from streameval._kernels.sinks import Kernel
+from streameval._kernels.state.accumulator import Kernel
 from streameval.accumulators import codec
 from streameval.accumulators.catalogue import METRICS, Task
 
@@ -24,7 +24,7 @@ class Accumulator(Kernel):
 
     def summary(self) -> dict[str, float]:
         """Every metric of the task by name. An undefined one is NaN."""
-        with self._encoder.guard:
+        with self._encoder.lock:
             return {metric.name: getattr(self, metric.name) for metric in METRICS[self.task]}
 
     def intervals(self) -> dict[str, Interval]:
@@ -32,7 +32,7 @@ class Accumulator(Kernel):
 
         They take the rows to be independent draws. An undefined one is ``(nan, nan)``.
         """
-        with self._encoder.guard:
+        with self._encoder.lock:
             return self._intervals()
 
     def _intervals(self) -> dict[str, Interval]:
@@ -53,13 +53,13 @@ class Accumulator(Kernel):
 
     def copy(self) -> Self:
         twin = self._blank()
-        with self._encoder.guard:
+        with self._encoder.lock:
             twin._absorb(self)
         return twin
 
     def to_bytes(self) -> bytes:
         """The whole state, for `streameval.from_bytes`."""
-        with self._encoder.guard:
+        with self._encoder.lock:
             return codec.encode(self.task, self._encoder.settings, self._max_bins, self._dump())
 
     __bytes__ = to_bytes
@@ -113,8 +113,8 @@ class Accumulator(Kernel):
 
 @contextmanager
 def _both(a: Accumulator, b: Accumulator) -> Iterator[None]:
-    """Holds two guards, taken in the one order that every thread agrees on."""
-    first, second = sorted((a._encoder.guard, b._encoder.guard), key=id)
+    """Holds two locks, taken in the one order that every thread agrees on."""
+    first, second = sorted((a._encoder.lock, b._encoder.lock), key=id)
     with first, second:
         yield
 

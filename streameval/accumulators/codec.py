@@ -8,17 +8,17 @@ from typing import Annotated, Any
 
 import msgspec
 
-from streameval._kernels.labels import Label
+from streameval._kernels.input.classes import Label
 from streameval.accumulators.envelope import Envelope
 from streameval.accumulators.upgrade import from_version_1
 
 ENVELOPE = Envelope(b"SEVA", 2, "a streameval accumulator", from_version_1)
 
 _Sum = tuple[bytes, int]  # a little-endian signed integer, and its power of two
-_Tally = tuple[int, _Sum, _Sum]  # rows; total weight less rows; total squared weight less rows
-_Losses = tuple[_Tally, int, _Sum, _Sum]  # scored rows; improper ones; log loss; Brier
+_Count = tuple[int, _Sum, _Sum]  # rows; total weight less rows; total squared weight less rows
+_Losses = tuple[_Count, int, _Sum, _Sum]  # scored rows; improper ones; log loss; Brier
 _Histogram = tuple[int, bytes, bytes, bytes, bytes]  # shift; edges; counts; weights; pieces
-_Class = tuple[Label, int, list[tuple[int, _Tally]], _Tally, _Histogram]
+_Class = tuple[Label, int, list[tuple[int, _Count]], _Count, _Histogram]
 _Classes = tuple[bool | Label, ...] | None
 _Bins = Annotated[int, msgspec.Meta(ge=16, le=16384)]
 
@@ -29,7 +29,7 @@ class _Record(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
 
 class Binary(_Record, tag="binary"):
     # n; tn, fp, fn and tp; losses; histogram
-    state: tuple[int, tuple[_Tally, _Tally, _Tally, _Tally], _Losses, _Histogram]
+    state: tuple[int, tuple[_Count, _Count, _Count, _Count], _Losses, _Histogram]
     threshold: float
     classes: _Classes
     logits: bool
@@ -44,7 +44,7 @@ class Multiclass(_Record, tag="multiclass"):
 
 class Regression(_Record, tag="regression"):
     # n; rows with weight; those with a non-zero target; those whose MAPE overflowed; the sums
-    state: tuple[int, _Tally, _Tally, int, list[_Sum]]
+    state: tuple[int, _Count, _Count, int, list[_Sum]]
 
 
 _RECORDS = {"binary": Binary, "multiclass": Multiclass, "regression": Regression}

@@ -13,8 +13,8 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from streameval._kernels.duel import Duel
 from streameval._kernels.intervals import UNDEFINED, Interval
+from streameval._kernels.state.comparison import ComparisonKernel
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.tasks import accumulator_for
 
@@ -41,7 +41,7 @@ def boundary(variation: float) -> float:
     return float(distance)
 
 
-class Comparison(Duel):
+class Comparison(ComparisonKernel):
     """A challenger against a champion, on rows that both have predicted.
 
     Give it the rows in the order that they were predicted, not that in which their labels came.
@@ -67,7 +67,7 @@ class Comparison(Duel):
     def _like(cls, pattern: Accumulator) -> "Comparison":
         """One that shares the pattern's encoder, and so takes the same rows."""
         comparison = cls.__new__(cls)
-        Duel.__init__(comparison, pattern)
+        ComparisonKernel.__init__(comparison, pattern)
         return comparison
 
     @property

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streameval._kernels.encoders import Encoder
-from streameval._kernels.ranking import PROBABILITY_SLIP, as_probabilities
+from streameval._kernels.input.encoders import Encoder
+from streameval._kernels.state.ranking import PROBABILITY_SLIP, as_probabilities
 from streameval.accumulators import thresholds
 from streameval.accumulators.thresholds import Floats, OperatingPoint
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from streameval._kernels.sums import dot
+from streameval._kernels.state.sums import dot
 
 
 def ratio(above: float, below: float) -> float:

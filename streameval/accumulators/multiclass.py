@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval._kernels import intervals
-from streameval._kernels.encoders import MulticlassEncoder
-from streameval._kernels.errors import shown
+from streameval._kernels.input.classes import Label
+from streameval._kernels.input.encoders import MulticlassEncoder
+from streameval._kernels.input.errors import shown
 from streameval._kernels.intervals import Interval
-from streameval._kernels.labels import Label
-from streameval._kernels.multiclass import MulticlassKernel
-from streameval._kernels.ranking import Ranking, rank
+from streameval._kernels.state.multiclass import MulticlassKernel
+from streameval._kernels.state.ranking import Ranking, rank
 from streameval.accumulators import formulas
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.classification import ConfusionMetrics
@@ -54,12 +54,12 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
     @property
     def confusion_matrix(self) -> NDArray[np.float64]:
         """Weights by true class (rows) and decision (columns), in the order of ``classes``."""
-        with self._encoder.guard:
+        with self._encoder.lock:
             return self._weights()
 
     def per_class(self) -> dict[Label, dict[str, float]]:
         """Each class against the rest. ``support`` is the weight of its rows."""
-        with self._encoder.guard:
+        with self._encoder.lock:
             supports = self._weights().sum(axis=1).tolist()
             return {
                 label: {
@@ -151,7 +151,7 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
         return self._log_loss()
 
     def _scores_of(self, label: object) -> NDArray[np.float64]:
-        with self._encoder.guard:
+        with self._encoder.lock:
             code = self._encoder.codebook.find(label)
             if code is None or code not in self._classes()[0]:
                 raise ValueError(

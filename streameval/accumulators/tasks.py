@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from streameval._kernels.errors import shown
+from streameval._kernels.input.errors import shown
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.binary import BinaryMetrics
 from streameval.accumulators.catalogue import TASKS

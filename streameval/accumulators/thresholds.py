@@ -7,8 +7,8 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
-from streameval._kernels.encoders import float32_twin
-from streameval._kernels.errors import shown
+from streameval._kernels.input.encoders import float32_twin
+from streameval._kernels.input.errors import shown
 from streameval.accumulators import formulas
 from streameval.accumulators.catalogue import METRICS
 from streameval.accumulators.classification import BinaryConfusion

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from streameval._kernels.labels import Label, canonical
+from streameval._kernels.input.classes import Label, canonical
 
 
 def respellings(labels: Iterable[Any]) -> dict[Any, Label]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple, cast
 
-from streameval._kernels.errors import shown
+from streameval._kernels.input.errors import shown
 from streameval._kernels.intervals import Interval, effective_rows
 from streameval.accumulators import Accumulator, BinaryMetrics, MulticlassMetrics
 from streameval.accumulators.curves import are_probabilities

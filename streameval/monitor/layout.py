@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from streameval._kernels.boards import Boards
-from streameval._kernels.join import IdBudget, Join
-from streameval._kernels.pairing import Pairing
-from streameval._kernels.timeline import Timeline
+from streameval._kernels.join.join import IdBudget, Join
+from streameval._kernels.join.pairing import Pairing
+from streameval._kernels.windows.sets import Boards
+from streameval._kernels.windows.timeline import Timeline
 from streameval.accumulators import Comparison
 from streameval.monitor.settings import Settings, WindowSpec
 

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import msgspec
 
-from streameval._kernels.errors import Refused, shown
-from streameval._kernels.fields import check_name
-from streameval._kernels.join import IdBudget, Join
-from streameval._kernels.reader import Reader
-from streameval._kernels.times import to_seconds
+from streameval._kernels.input.errors import Refused, shown
+from streameval._kernels.input.fields import check_name
+from streameval._kernels.input.times import to_seconds
+from streameval._kernels.join.events import Reader
+from streameval._kernels.join.join import IdBudget, Join
 from streameval.accumulators.tasks import accumulator_for
 from streameval.monitor import settings as checks
 from streameval.monitor import state

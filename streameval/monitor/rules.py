@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from streameval._kernels.errors import shown
-from streameval._kernels.fields import check_name
+from streameval._kernels.input.errors import shown
+from streameval._kernels.input.fields import check_name
 from streameval.accumulators.catalogue import METRICS
 from streameval.monitor.findings import FEW_ROWS
 from streameval.windows.durations import parse_duration

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from streameval._kernels.errors import shown
-from streameval._kernels.fields import check_name
+from streameval._kernels.input.errors import shown
+from streameval._kernels.input.fields import check_name
 from streameval.accumulators import Accumulator
 from streameval.monitor.rules import Rule
 from streameval.windows.durations import Duration, parse_duration

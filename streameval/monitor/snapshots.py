@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple, cast
 
-from streameval._kernels.boards import Board, Boards
-from streameval._kernels.join import Join
-from streameval._kernels.steps import STEPS
+from streameval._kernels.join.join import Join
+from streameval._kernels.windows.sets import Board, Boards
+from streameval._kernels.windows.time import STEPS
 from streameval.accumulators import Accumulator, Comparison
 from streameval.monitor.findings import of_waiting
 from streameval.monitor.reports import comparison_report, report
@@ -102,6 +102,6 @@ def _comparison(join: Join, model: str) -> dict[str, Any] | None:
     pairing = join.pairing
     if pairing is None or model == pairing.champion:
         return None
-    comparison = pairing.duels.get(join.boards.models[model])
+    comparison = pairing.comparisons.get(join.boards.models[model])
     pattern = cast(Accumulator, join.boards.pattern)
     return comparison_report(comparison or Comparison._like(pattern), pairing.champion)

@@ -12,10 +12,10 @@ from typing import Any, Protocol, Self
 import numpy as np
 from river import active, base, compose
 
-from streameval._kernels.errors import shown
-from streameval._kernels.river_values import plain
+from streameval._kernels.input.errors import shown
 from streameval.monitor import Monitor, check_name
 from streameval.monitor.events import DEFAULT_NAME, Event
+from streameval.river._kernels.values import plain
 from streameval.river.pending import Pending, Prediction, fingerprint
 from streameval.river.traceless import Traceless
 from streameval.river.wrapper import Wrapper, call
@@ -26,7 +26,7 @@ _BOOKS = threading.RLock()
 """Held briefly, while a wrapper changes its own state. A lock of its own would not pickle."""
 
 
-class Sink(Protocol):
+class RowCounter(Protocol):
     """What is used of `streameval.consumers.Producer`."""
 
     def log(self, *, y_true: Any, y_pred: Any, y_score: Any, model: str | None) -> bool: ...
@@ -58,7 +58,7 @@ class Monitored(Wrapper):
         model: Any,
         windows: Iterable[str | int] = ("1000", "1h", "all"),
         *,
-        producer: Sink | None = None,
+        producer: RowCounter | None = None,
         name: str | None = None,
         task: str | None = None,
         classes: Iterable[object] | None = None,

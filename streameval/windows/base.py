@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from streameval._kernels.encoders import Encoder
+from streameval._kernels.input.encoders import Encoder
 from streameval.accumulators import Accumulator
 from streameval.accumulators.base import headline
 
@@ -25,12 +25,12 @@ class Window(Generic[A]):
 
     def current(self) -> A:
         """An accumulator of the window's rows, which is the caller's to keep or change."""
-        with self._encoder.guard:
+        with self._encoder.lock:
             return self._read().copy()
 
     def summary(self) -> dict[str, float]:
         """Every metric of the task by name. An undefined one is NaN."""
-        with self._encoder.guard:
+        with self._encoder.lock:
             return self._read().summary()
 
     if TYPE_CHECKING:
@@ -44,15 +44,15 @@ class Window(Generic[A]):
         if callable(getattr(kind, name)):
             # Looked up at each call, so that a method kept in a variable follows the window.
             return partial(self._call, name)
-        with self._encoder.guard:
+        with self._encoder.lock:
             return getattr(self._read(only=name), name)
 
     def _call(self, name: str, /, *args: Any, **options: Any) -> Any:
-        with self._encoder.guard:
+        with self._encoder.lock:
             return getattr(self._read(), name)(*args, **options)
 
     def __repr__(self) -> str:
-        with self._encoder.guard:
+        with self._encoder.lock:
             return f"<{type(self).__name__} {self._extent()} {headline(self._read())}>"
 
 

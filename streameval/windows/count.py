@@ -4,14 +4,14 @@ import sys
 from numbers import Integral
 from typing import Any, cast
 
-from streameval._kernels.errors import shown
-from streameval._kernels.ring import Ring
+from streameval._kernels.input.errors import shown
+from streameval._kernels.windows.count import CountWindow
 from streameval.accumulators.catalogue import RANKED
 from streameval.accumulators.upgrade import respellings
 from streameval.windows.base import A, Window, pattern_of
 
 
-class Rolling(Window[A], Ring):
+class Rolling(Window[A], CountWindow):
     """The metrics of exactly the last ``window_size`` rows.
 
     >>> from streameval import RegressionMetrics
@@ -28,7 +28,7 @@ class Rolling(Window[A], Ring):
             or not 0 < window_size <= sys.maxsize
         ):
             raise ValueError(f"window_size is {shown(window_size)}: expected a count of 1 or more")
-        Ring.__init__(self, pattern_of(accumulator), window_size)
+        CountWindow.__init__(self, pattern_of(accumulator), window_size)
 
     def _read(self, only: str | None = None) -> A:
         return cast(A, self._view(ranked=only is None or only in RANKED))
@@ -37,7 +37,7 @@ class Rolling(Window[A], Ring):
         return f"of {self.window_size:,} rows:"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        with self._encoder.guard:
+        with self._encoder.lock:
             codebook = self._encoder.codebook
             state = (list(codebook.labels) if codebook else None, self._dump())
             return type(self), (self._pattern, self.window_size), state

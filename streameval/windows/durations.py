@@ -6,15 +6,15 @@ from numbers import Real
 
 import numpy as np
 
-from streameval._kernels.errors import shown
-from streameval._kernels.times import LATEST
+from streameval._kernels.input.errors import shown
+from streameval._kernels.input.times import LATEST
 
 Duration = str | float | timedelta
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _TEXT = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+) ?(ms|[smhdw])?")
 
-# Steps of a shorter period could not be told apart in a double.
+# TimeWindow of a shorter period could not be told apart in a double.
 _SHORTEST = 0.001
 
 

@@ -3,15 +3,15 @@
 from numbers import Real
 from typing import Any, cast
 
-from streameval._kernels.errors import shown
-from streameval._kernels.fade import Fade
+from streameval._kernels.input.errors import shown
+from streameval._kernels.windows.fading import FadingWindow
 from streameval.windows.base import A, Window, pattern_of
 
 # Every other property is a count of rows or a ratio, which the scale of the weights cannot change.
 _WEIGHTS = frozenset({"tp", "fp", "tn", "fn", "confusion_matrix"})
 
 
-class Fading(Window[A], Fade):
+class Fading(Window[A], FadingWindow):
     """The metrics of all rows, with weights that halve every ``half_life`` rows.
 
     >>> from streameval import RegressionMetrics
@@ -28,7 +28,7 @@ class Fading(Window[A], Fade):
             or not 0.1 <= half_life <= 1e15
         ):
             raise ValueError(f"half_life is {shown(half_life)}: expected 0.1 to 1e15 rows")
-        Fade.__init__(self, pattern_of(accumulator), half_life)
+        FadingWindow.__init__(self, pattern_of(accumulator), half_life)
 
     def _read(self, only: str | None = None) -> A:
         return cast(A, self._view() if only is None or only in _WEIGHTS else self._held)
@@ -37,7 +37,7 @@ class Fading(Window[A], Fade):
         return f"by half in {self.half_life:,g} rows:"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        with self._encoder.guard:
+        with self._encoder.lock:
             state = cast(A, self._held).copy(), cast(A, self._young).copy()
             return type(self), (self._pattern, self.half_life), state
 

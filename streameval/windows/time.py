@@ -3,12 +3,12 @@
 import math
 from typing import Any, cast
 
-from streameval._kernels.steps import Steps
+from streameval._kernels.windows.time import TimeWindow
 from streameval.windows.base import A, Window, pattern_of
 from streameval.windows.durations import Duration, parse_duration
 
 
-class TimeRolling(Window[A], Steps):
+class TimeRolling(Window[A], TimeWindow):
     """The metrics of the last ``period``, sliding in steps of a sixtieth of it.
 
     It has no clock: its time is the latest that `update` or `advance` has been given.
@@ -24,7 +24,7 @@ class TimeRolling(Window[A], Steps):
     """
 
     def __init__(self, accumulator: A, period: Duration) -> None:
-        Steps.__init__(self, pattern_of(accumulator), parse_duration(period, "period"))
+        TimeWindow.__init__(self, pattern_of(accumulator), parse_duration(period, "period"))
 
     def _read(self, only: str | None = None) -> A:
         started = math.isfinite(self._now)
@@ -34,7 +34,7 @@ class TimeRolling(Window[A], Steps):
         return f"of {self.period:g} s:"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        with self._encoder.guard:
+        with self._encoder.lock:
             steps = {index: cast(A, step).copy() for index, step in self._steps.items()}
             return type(self), (self._pattern, self.period), (self._now, self.too_old, steps)
 

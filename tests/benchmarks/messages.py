@@ -8,9 +8,13 @@ import numpy as np
 from msgspec.msgpack import encode
 
 from streameval import Monitor
-from streameval.consumers.columns import pack
-from streameval.consumers.intake import Intake
-from streameval.consumers.wire import MAX_MESSAGE_BYTES, MAX_MESSAGE_EVENTS, MAX_MESSAGE_VALUES
+from streameval.consumers.protocol.columns import pack
+from streameval.consumers.protocol.wire import (
+    MAX_MESSAGE_BYTES,
+    MAX_MESSAGE_EVENTS,
+    MAX_MESSAGE_VALUES,
+)
+from streameval.consumers.service.intake import Intake
 from streameval.monitor import Event
 from tests.benchmarks.harness import Limit, benchmark, in_process
 

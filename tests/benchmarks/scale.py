@@ -13,10 +13,10 @@ from itertools import product
 import msgspec
 import numpy as np
 
-from streameval.consumers.columns import pack
-from streameval.consumers.config import make_config
-from streameval.consumers.store import DurableStore
-from streameval.consumers.store.entries import Messages
+from streameval.consumers.protocol.columns import pack
+from streameval.consumers.service.config import make_config
+from streameval.consumers.service.durable import DurableStore
+from streameval.consumers.service.entries import Messages
 from streameval.monitor import Event
 from tests.benchmarks.harness import Limit, benchmark, check, in_process
 from tests.score_shapes import shaped_scores

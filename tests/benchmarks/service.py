@@ -20,7 +20,7 @@ import numpy as np
 import zmq
 
 from streameval.consumers import Producer, Service, Subscriber
-from streameval.consumers.store import durable
+from streameval.consumers.service import durable
 from streameval.monitor import Event
 from tests.benchmarks.harness import Comparison, Limit, benchmark, check, in_process, race, timed
 from tests.benchmarks.peers import river_binary

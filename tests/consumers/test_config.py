@@ -9,7 +9,7 @@ import pytest
 
 from streameval import Monitor
 from streameval.consumers import DeliveryError, Service
-from streameval.consumers.config import make_config
+from streameval.consumers.service.config import make_config
 
 from .support import HIT, PATIENCE, latest_windows
 

@@ -16,8 +16,8 @@ import pytest
 from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 
 from streameval.consumers import DeliveryError
-from streameval.consumers.encoding import BATCH_BYTES, as_columns, encode, encode_columns
-from streameval.consumers.wire import MAX_MESSAGE_BYTES
+from streameval.consumers.protocol.encoding import BATCH_BYTES, as_columns, encode, encode_columns
+from streameval.consumers.protocol.wire import MAX_MESSAGE_BYTES
 from streameval.monitor.events import Event
 
 from .support import HIT, PATIENCE, all_window, latest_windows, status_at

@@ -9,9 +9,9 @@ import pytest
 from sklearn.metrics import mean_absolute_error
 
 from streameval import Monitor
-from streameval.consumers.columns import RAW_DTYPES
-from streameval.consumers.intake import Intake
-from streameval.consumers.wire import MAX_MESSAGE_BYTES, MAX_MESSAGE_EVENTS
+from streameval.consumers.protocol.columns import RAW_DTYPES
+from streameval.consumers.protocol.wire import MAX_MESSAGE_BYTES, MAX_MESSAGE_EVENTS
+from streameval.consumers.service.intake import Intake
 
 from .support import FORMATS, HIT
 

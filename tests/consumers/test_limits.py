@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 import pytest
 
-from streameval._kernels.outline import TooLarge, prune
-from streameval.consumers.decoding import read
-from streameval.consumers.encoding import BATCH_BYTES
-from streameval.consumers.outbox import Outbox
-from streameval.consumers.wire import MAX_MESSAGE_EVENTS, MAX_MESSAGE_VALUES
+from streameval.consumers.client.outbox import Outbox
+from streameval.consumers.protocol.decoding import read
+from streameval.consumers.protocol.encoding import BATCH_BYTES
+from streameval.consumers.protocol.sizes import TooLarge, prune
+from streameval.consumers.protocol.wire import MAX_MESSAGE_EVENTS, MAX_MESSAGE_VALUES
 
 from .support import FORMATS, HIT, PATIENCE, status_at
 from .test_intake import NOW, counts, intake_of, pack, raw, window

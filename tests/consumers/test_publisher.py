@@ -9,11 +9,11 @@ import pytest
 import zmq
 
 from streameval.consumers import Subscriber
-from streameval.consumers import subscriber as subscriber_module
-from streameval.consumers.config import make_config
-from streameval.consumers.intake import Intake
-from streameval.consumers.publisher import Publisher
-from streameval.consumers.store import Store
+from streameval.consumers.client import subscriber as subscriber_module
+from streameval.consumers.service.config import make_config
+from streameval.consumers.service.intake import Intake
+from streameval.consumers.service.memory import Store
+from streameval.consumers.service.publisher import Publisher
 from streameval.consumers.web.feed import Feed
 
 from .support import FREE, HIT, PATIENCE, all_window, unused_endpoint, wait_until

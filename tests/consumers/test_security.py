@@ -12,9 +12,9 @@ import zmq
 import zmq.auth
 
 from streameval.consumers import Producer, Service, Subscriber
-from streameval.consumers.keys import create_pair, read_public, use_keys
-from streameval.consumers.security import Guard
-from streameval.consumers.sockets import bind
+from streameval.consumers.transport.keys import create_pair, read_public, use_keys
+from streameval.consumers.transport.security import Security
+from streameval.consumers.transport.sockets import bind
 
 from .support import FREE, HIT, PATIENCE, wait_until
 
@@ -23,8 +23,8 @@ from .support import FREE, HIT, PATIENCE, wait_until
 def key_files(tmp_path, monkeypatch):
     """Three pairs in the working folder, of which ``client`` is allowed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("streameval.consumers.security.REVIEW_SECONDS", 0.02)
-    monkeypatch.setattr("streameval.consumers.connection._RETRY_SECONDS", 0.15)
+    monkeypatch.setattr("streameval.consumers.transport.security.REVIEW_SECONDS", 0.02)
+    monkeypatch.setattr("streameval.consumers.transport.connection._RETRY_SECONDS", 0.15)
     for name in ("service", "client", "stranger"):
         create_pair(name)
     os.mkdir("allowed")
@@ -110,7 +110,7 @@ def test_a_pair_overwrites_nothing_and_is_made_whole_or_not_at_all(taken, link):
 def test_pyzmqs_own_keys_work_and_a_secret_that_all_can_read_is_pointed_out(caplog):
     _, secret = zmq.auth.create_certificates(".", "theirs")
     os.chmod(secret, 0o644)
-    Guard(secret, "allowed")
+    Security(secret, "allowed")
     assert "every user" in caplog.text
 
 
@@ -143,7 +143,7 @@ def test_a_service_with_bad_keys_is_not_made(options, cause):
 def test_a_damaged_key_file_is_named(text):
     Path("allowed/bad.key").write_text(text)
     with pytest.raises(ValueError, match=r"bad\.key is not a key file"):
-        Guard(**LOCKED)
+        Security(**LOCKED)
 
 
 @pytest.mark.parametrize("client", [Producer, Subscriber])
@@ -176,7 +176,7 @@ def test_beyond_loopback_takes_keys_or_saying_so(name, host):
     "endpoint", ["tcp://127.0.0.2:1", "tcp://localhost:*", "tcp://[::1]:1", "ipc://here"]
 )
 def test_this_machine_needs_no_keys(endpoint, caplog):
-    Guard().check(endpoint)
+    Security().check(endpoint)
     assert not caplog.text
 
 
@@ -287,11 +287,11 @@ def test_a_folder_that_has_gone_allows_nobody(service, subscribe):
 
 
 def test_a_stopped_guard_lets_nobody_in(context):
-    guard, publisher = Guard(**LOCKED), context.socket(zmq.PUB)
-    guard.start(context)
-    guard.protect(publisher)
+    security, publisher = Security(**LOCKED), context.socket(zmq.PUB)
+    security.start(context)
+    security.protect(publisher)
     endpoint = bind(publisher, FREE)
-    guard.stop()
+    security.stop()
     with Subscriber(endpoint, **as_("client")) as subscriber:
         assert refusal_of(subscriber, "hangs up")
 

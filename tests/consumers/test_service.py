@@ -12,8 +12,8 @@ import pytest
 import zmq
 
 from streameval.consumers import DeliveryError, Service, ServiceError, Subscriber
-from streameval.consumers.publisher import Publisher
-from streameval.consumers.wire import MAX_FRAME_BYTES, MAX_MESSAGE_BYTES
+from streameval.consumers.protocol.wire import MAX_FRAME_BYTES, MAX_MESSAGE_BYTES
+from streameval.consumers.service.publisher import Publisher
 
 from .support import (
     FREE,

@@ -10,10 +10,10 @@ from shutil import copytree
 
 import pytest
 
-from streameval.consumers.config import make_config
+from streameval.consumers.service.config import make_config
+from streameval.consumers.service.recovery import forget
 from streameval.consumers.store import history
 from streameval.consumers.store.database import FORMAT
-from streameval.consumers.store.folder import forget
 from streameval.monitor import Forget
 from tests.consumers.store.support import Run
 
@@ -25,8 +25,9 @@ each_folder = pytest.mark.parametrize("ending", ["stopped", "killed"])
 DYING = """
 import os, sqlite3, sys, time
 from pathlib import Path
-from streameval.consumers.config import make_config
-from streameval.consumers.store import DurableStore, checkpoints
+from streameval.consumers.service.config import make_config
+from streameval.consumers.service.durable import DurableStore
+from streameval.consumers.store import checkpoints
 
 WRITES = ("BEGIN", "COMMIT", "INSERT", "UPDATE", "DELETE", "PRAGMA user_version =")
 left, connect = int(sys.argv[3]), sqlite3.connect

@@ -17,10 +17,10 @@ from typing import Annotated, Any, TypedDict, TypeVar
 
 import msgspec
 
-from streameval._kernels.fifo import Fifo
-from streameval._kernels.join import Join
-from streameval._kernels.labels import Label, canonical
-from streameval._kernels.times import LATEST
+from streameval._kernels.input.classes import Label, canonical
+from streameval._kernels.input.times import LATEST
+from streameval._kernels.join.fifo import Fifo
+from streameval._kernels.join.join import Join
 from streameval.accumulators import Accumulator
 from streameval.monitor.settings import MAX_TAGS, Settings
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple, cast
 
 import msgspec
 
-from streameval._kernels.boards import Boards
-from streameval._kernels.errors import shown
-from streameval._kernels.fields import check_name
-from streameval._kernels.join import IdBudget, Join
-from streameval._kernels.sinks import Kernel
-from streameval._kernels.steps import STEPS
+from streameval._kernels.input.errors import shown
+from streameval._kernels.input.fields import check_name
+from streameval._kernels.join.join import IdBudget, Join
+from streameval._kernels.state.accumulator import Kernel
+from streameval._kernels.windows.sets import Boards
+from streameval._kernels.windows.time import STEPS
 from streameval.accumulators import Accumulator, Comparison, codec
 from streameval.accumulators.tasks import accumulator_for
 from streameval.monitor.layout import build_join
@@ -223,8 +223,8 @@ def _load_comparisons(join: Join, head: Head, parts: Parts, forget: Forget) -> N
             and (0 < heaviest <= weight if rows else not weight)
         ):
             raise damaged("a comparison is out of range")
-        pairing.duels[model] = Comparison._like(pattern)
-        pairing.duels[model].__setstate__((*sides, numbers))
+        pairing.comparisons[model] = Comparison._like(pattern)
+        pairing.comparisons[model].__setstate__((*sides, numbers))
 
 
 def _load_rows(like: Kernel, data: bytes) -> Kernel:

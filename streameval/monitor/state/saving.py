@@ -5,8 +5,8 @@ from typing import cast
 
 import msgspec
 
-from streameval._kernels.boards import Board
-from streameval._kernels.join import IdBudget, Join
+from streameval._kernels.join.join import IdBudget, Join
+from streameval._kernels.windows.sets import Board
 from streameval.accumulators import Accumulator
 from streameval.monitor.settings import Settings, WindowSpec
 from streameval.monitor.state.format import (
@@ -104,7 +104,7 @@ def _save_board(
 
 def _save_comparisons(join: Join, parts: dict[str, Part | None]) -> dict[int, StoredComparison]:
     stored = {}
-    for model, comparison in join.pairing.duels.items() if join.pairing else ():
+    for model, comparison in join.pairing.comparisons.items() if join.pairing else ():
         champion, challenger, stored[model] = comparison.__getstate__()
         parts[f"{model}/champion"], parts[f"{model}/challenger"] = champion, challenger
     return stored

@@ -5,7 +5,7 @@ from functools import partial
 
 import msgspec
 
-from streameval._kernels.labels import canonical
+from streameval._kernels.input.classes import canonical
 from streameval.accumulators import codec
 from streameval.accumulators.upgrade import declared_again, from_version_1, respellings
 from streameval.monitor.state.format import VERSION, Head, Parts, decode, part, version_of

@@ -13,9 +13,9 @@ from typing import Any, ClassVar
 
 from river.metrics import base
 
-from streameval._kernels.river_confusion import CheckedLabels
-from streameval._kernels.river_values import plain
 from streameval.accumulators import formulas
+from streameval.river._kernels.confusion import CheckedLabels
+from streameval.river._kernels.values import plain
 from streameval.river.metrics.matrix import BinaryMetric, MatrixMetric, MultiClassMetric
 
 

@@ -13,9 +13,9 @@ from typing import Any, ClassVar
 
 from river.metrics import base
 
-from streameval._kernels import river_views as views
-from streameval._kernels.regression import Total
+from streameval._kernels.state.regression import Total
 from streameval.accumulators import RegressionMetrics
+from streameval.river._kernels import views
 from streameval.river.metrics.protocol import Metric
 
 

@@ -7,8 +7,8 @@ from typing import Any, NoReturn, Self
 from river.metrics import base
 from river.utils.pretty import print_table
 
-from streameval._kernels.river_confusion import BinaryLabels, Labels, OwnLabels
-from streameval._kernels.river_values import plain
+from streameval.river._kernels.confusion import BinaryLabels, Labels, OwnLabels
+from streameval.river._kernels.values import plain
 from streameval.river.metrics.protocol import Metric
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from river.metrics import base
 
-from streameval._kernels.errors import bad
-from streameval._kernels.river_confusion import decision
-from streameval._kernels.river_values import plain, plain_label
+from streameval._kernels.input.errors import bad
 from streameval.accumulators import RegressionMetrics
+from streameval.river._kernels.confusion import decision
+from streameval.river._kernels.values import plain, plain_label
 from streameval.windows import Rolling
 
 

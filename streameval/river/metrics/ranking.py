@@ -13,10 +13,10 @@ from typing import Any, ClassVar
 from river.base import AnomalyDetector, AnomalyFilter, Classifier
 from river.metrics import base
 
-from streameval._kernels.river_ranks import RankedWindow
-from streameval._kernels.river_values import plain
-from streameval._kernels.river_views import Scores
 from streameval.accumulators import BinaryMetrics
+from streameval.river._kernels.ranks import RankedWindow
+from streameval.river._kernels.values import plain
+from streameval.river._kernels.views import Scores
 from streameval.river.metrics.losses import AccumulatorMetric
 from streameval.river.metrics.protocol import Metric, check_window_size
 

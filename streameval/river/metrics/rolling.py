@@ -4,7 +4,7 @@ from typing import Any, NoReturn, Self
 
 from river.metrics import base
 
-from streameval._kernels.river_views import Window
+from streameval.river._kernels.views import Window
 from streameval.river.metrics.protocol import Metric, Metrics, check_window_size, flat
 from streameval.river.metrics.ranking import BinnedMetric
 

@@ -7,8 +7,8 @@ import pytest
 from rich.cells import cell_len
 
 from streameval import Monitor
-from streameval.consumers.cli.text import span
-from streameval.consumers.cli.views import PlainView
+from streameval.consumers.cli.views.outputs import PlainView
+from streameval.consumers.cli.views.text import span
 from streameval.monitor import Event
 
 from .test_screen import NOW, board_of, draw, refusing
@@ -42,9 +42,11 @@ def test_80_by_24_holds_the_alerts_the_verdict_and_a_finding():
 
 @pytest.mark.parametrize("models", [2, 30])
 def test_however_much_is_wrong_it_fits_and_every_alert_is_counted(models):
-    board = board_of(troubled([f"v{at}" for at in range(models)]).snapshots(NOW), refusing("why"))
+    received = board_of(
+        troubled([f"v{at}" for at in range(models)]).snapshots(NOW), refusing("why")
+    )
     for width, height in [(40, 10), (80, 24), (200, 60)]:
-        lines = draw(board, width, height).splitlines()
+        lines = draw(received, width, height).splitlines()
         assert len(lines) <= height
         assert max(map(cell_len, lines)) <= width
         assert lines[1].startswith(f"alerts:  {models - 1} firing")
@@ -63,7 +65,7 @@ def test_plain_lines_tell_each_thing_when_it_changes(capsys):
 
         def told(now):
             for snapshot in monitor.snapshots(now):
-                view._show(snapshot, view.board.add_snapshot(snapshot, now))
+                view._show(snapshot, view.received.add_snapshot(snapshot, now))
             return re.findall(r"(s/v. (?:alert|verdict|finding) .*?):", capsys.readouterr().out)
 
         assert {"s/v1 alert firing low site=big", "s/v2 verdict better than v1"} < set(told(NOW))

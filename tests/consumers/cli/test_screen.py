@@ -8,8 +8,8 @@ from rich.console import Console
 
 from streameval import Monitor
 from streameval.accumulators.catalogue import METRICS
-from streameval.consumers.cli.board import HISTORY, Board
-from streameval.consumers.cli.screen import screen
+from streameval.consumers.cli.views.received import HISTORY, Received
+from streameval.consumers.cli.views.screen import screen
 
 NOW = 1_800_000_000.0
 
@@ -39,17 +39,19 @@ def refusing(text):
 
 
 def board_of(snapshots, status=None, window=None):
-    board = Board(window)
+    received = Received(window)
     if status:
-        board.add_status(status, 0.0)
+        received.add_status(status, 0.0)
     for snapshot in snapshots:
-        board.add_snapshot(snapshot, 0.0)
-    return board
+        received.add_snapshot(snapshot, 0.0)
+    return received
 
 
-def draw(board, width=80, height=24, now=0.0):
+def draw(received, width=80, height=24, now=0.0):
     console = Console(file=io.StringIO(), width=width, height=height, color_system=None)
-    console.print(screen(board, now, source="tcp://here:1", note=None, width=width, height=height))
+    console.print(
+        screen(received, now, source="tcp://here:1", note=None, width=width, height=height)
+    )
     return console.file.getvalue()
 
 
@@ -60,9 +62,9 @@ def tables(text):
 
 @pytest.mark.parametrize("models", [1, 2, 3, 7, 40])
 def test_it_fits_the_terminal_and_accounts_for_every_model(task, models):
-    board = board_of(snapshots(task, models), refusing("why " * 60))
+    received = board_of(snapshots(task, models), refusing("why " * 60))
     for width, height in [(40, 10), (80, 24), (120, 30), (200, 60)]:
-        text = draw(board, width, height)
+        text = draw(received, width, height)
         assert len(text.splitlines()) <= height
         assert max(map(cell_len, text.splitlines())) <= width
         hidden = re.search(r"and (\d+) more", text)
@@ -152,7 +154,7 @@ def test_refusals_come_with_their_reasons_newest_first():
 
 
 def test_it_says_why_there_is_nothing_to_show():
-    assert "Waiting for a service at tcp://here:1" in draw(Board())
+    assert "Waiting for a service at tcp://here:1" in draw(Received())
     assert "first prediction" in draw(board_of([], status()))
     assert "none for a model watched here" in draw(board_of([], status(received=5)))
 
@@ -163,24 +165,24 @@ def test_it_says_when_the_chosen_window_does_not_exist():
 
 @pytest.mark.parametrize(("interval", "patience"), [(0.1, 5), (60.0, 180)])
 def test_silence_is_judged_by_the_services_interval(interval, patience):
-    board = board_of(snapshots("binary"), status(interval=interval))
-    assert "live" in draw(board, now=patience)
-    assert "stale" in draw(board, now=patience + 1)
+    received = board_of(snapshots("binary"), status(interval=interval))
+    assert "live" in draw(received, now=patience)
+    assert "stale" in draw(received, now=patience + 1)
 
 
 def test_the_rate_is_between_two_statuses():
-    board = board_of([], status(received=100))
-    board.add_status(status(time=NOW + 2, received=3100), 2.0)
-    assert "3,100 events, 1,500 a second" in draw(board)
+    received = board_of([], status(received=100))
+    received.add_status(status(time=NOW + 2, received=3100), 2.0)
+    assert "3,100 events, 1,500 a second" in draw(received)
 
 
 def test_a_restart_clears_the_models_that_did_not_come_back():
     first, second = snapshots("binary", 2)
-    board = board_of([first, second], status(received=40))
-    board.add_snapshot(second | {"time": NOW + 9}, 9.0)
-    board.add_status(status(time=NOW + 9, started=NOW + 8), 9.0)
-    assert [model.name for model in board.models] == ["default/m001"]
-    assert board.rate is None
+    received = board_of([first, second], status(received=40))
+    received.add_snapshot(second | {"time": NOW + 9}, 9.0)
+    received.add_status(status(time=NOW + 9, started=NOW + 8), 9.0)
+    assert [model.name for model in received.models] == ["default/m001"]
+    assert received.rate is None
 
 
 def sites(task, errors, models=("v1",), **settings):
@@ -206,9 +208,9 @@ def test_the_worst_segment_is_first_unless_it_is_tiny(task):
 def test_segments_pending_and_counters_fit_the_terminal(task, models):
     errors = {f"s{i}": i for i in range(20)}
     some = sites(task, errors, [f"v{i}" for i in range(models)], windows=["1h", "1000", "all"])
-    board = board_of(some, refusing("why " * 60))
+    received = board_of(some, refusing("why " * 60))
     for width, height in [(40, 10), (80, 24), (120, 30), (200, 60)]:
-        text = draw(board, width, height)
+        text = draw(received, width, height)
         assert len(text.splitlines()) <= height
         assert max(map(cell_len, text.splitlines())) <= width
         assert f"default:  {7 * models} pending" in text
@@ -231,10 +233,10 @@ def test_counters_show_only_when_they_have_something_to_say():
 
 @pytest.mark.parametrize("models", [0, 1])
 def test_it_says_when_the_service_has_paused_or_turns_it_away(models):
-    board = board_of(snapshots("binary", models), status(storage_error="the disk is full"))
-    assert "paused: the disk is full" in draw(board)
-    board.turned_away = "it requires keys"
-    assert "Turned away: it requires keys" in draw(board)
+    received = board_of(snapshots("binary", models), status(storage_error="the disk is full"))
+    assert "paused: the disk is full" in draw(received)
+    received.turned_away = "it requires keys"
+    assert "Turned away: it requires keys" in draw(received)
 
 
 def test_history_is_bounded():

@@ -2,7 +2,7 @@ from math import nan
 
 import pytest
 
-from streameval.consumers.cli.text import elapsed, number, reading, sparklines
+from streameval.consumers.cli.views.text import elapsed, number, reading, sparklines
 
 
 @pytest.mark.parametrize(

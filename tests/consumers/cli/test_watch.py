@@ -9,7 +9,7 @@ import termios
 import pytest
 
 from streameval.consumers import Producer
-from streameval.consumers.keys import create_pair
+from streameval.consumers.transport.keys import create_pair
 
 from ..support import FREE
 from .conftest import PATIENCE

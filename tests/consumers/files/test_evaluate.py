@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from streameval.consumers.cli.gate import Requirement
+from streameval.consumers.cli.commands.gate import Requirement
 from streameval.consumers.files.workspace import workspace
 
 LOG = "ts,y_true,y_score,shop\n" + "".join(
@@ -60,7 +60,9 @@ def test_an_interrupted_report_does_not_pass_for_a_whole_one(evaluate, write, mo
     def interrupt(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(sys.modules["streameval.consumers.cli.evaluate"], "print_json", interrupt)
+    monkeypatch.setattr(
+        sys.modules["streameval.consumers.cli.commands.evaluate"], "print_json", interrupt
+    )
     assert evaluate(write(LOG)).status == 130
 
 

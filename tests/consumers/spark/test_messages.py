@@ -14,7 +14,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from streameval import Monitor
-from streameval.consumers.intake import Intake
+from streameval.consumers.service.intake import Intake
 from streameval.consumers.spark import evaluate, monitor
 from tests.consumers.support import FREE
 

@@ -1,7 +1,7 @@
 """A state folder that has one of everything."""
 
-from streameval.consumers.config import Config
-from streameval.consumers.store.entries import Lost, Tick
+from streameval.consumers.service.config import Config
+from streameval.consumers.service.entries import Lost, Tick
 
 from .support import START, Run, settings
 

@@ -9,9 +9,10 @@ from contextlib import closing
 
 import msgspec
 
-from streameval.consumers.config import Config, make_config
-from streameval.consumers.store import DurableStore, Store
-from streameval.consumers.store.entries import Batch, Messages
+from streameval.consumers.service.config import Config, make_config
+from streameval.consumers.service.durable import DurableStore
+from streameval.consumers.service.entries import Batch, Messages
+from streameval.consumers.service.memory import Store
 
 from ..support import FREE, PATIENCE, wait_until
 
@@ -89,7 +90,8 @@ def execute(path, statement):
 PROGRAM = """
 import json, logging, resource, sys
 from streameval.consumers import Service, ServiceError
-from streameval.consumers.store import checkpoints, durable
+from streameval.consumers.store import checkpoints
+from streameval.consumers.service import durable
 
 durable.CHECKPOINT_SECONDS, checkpoints.TRANSACTION_BYTES = 0.15, 50_000
 durable.RETRY_SECONDS = 0.05

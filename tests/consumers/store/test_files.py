@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from streameval.consumers.intake import Intake
+from streameval.consumers.service.intake import Intake
 from streameval.consumers.store import StateError
 
 from . import sample

@@ -6,7 +6,8 @@ import pytest
 import zmq
 
 from streameval.consumers import Subscriber
-from streameval.consumers.store import checkpoints, durable
+from streameval.consumers.service import durable
+from streameval.consumers.store import checkpoints
 
 from ..support import HIT, PATIENCE, all_window, status_at, wait_until
 from .support import Child, Run

@@ -11,8 +11,9 @@ import pytest
 import zmq
 
 from streameval.consumers import DeliveryError, Service, ServiceError, Subscriber
-from streameval.consumers.intake import Intake
-from streameval.consumers.store import StateError, durable
+from streameval.consumers.service import durable
+from streameval.consumers.service.intake import Intake
+from streameval.consumers.store import StateError
 from streameval.consumers.store.journal import Journal
 
 from ..support import FREE, HIT, PATIENCE, all_window, status_at, wait_until

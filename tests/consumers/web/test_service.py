@@ -14,7 +14,8 @@ from contextlib import suppress
 import pytest
 
 from streameval.consumers import Service, ServiceError
-from streameval.consumers.store import forget, history
+from streameval.consumers.service.recovery import forget
+from streameval.consumers.store import history
 from streameval.monitor import Forget
 
 from ..store.support import Child, contents
@@ -123,7 +124,7 @@ def test_on_a_terminal_the_demo_gives_its_dashboard_and_goes_on_until_ctrl_c(tmp
     # The story is cut to a second, so as to see it begin again.
     program = """import sys
 from streameval.consumers.cli import main
-sys.modules["streameval.consumers.cli.demo"].ENDLESS_ROUND = "1s"
+sys.modules["streameval.consumers.cli.demo.demo"].ENDLESS_ROUND = "1s"
 main()"""
     ours, theirs = pty.openpty()
     cleanup.callback(os.close, ours)

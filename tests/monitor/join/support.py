@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streameval import Monitor
-from streameval._kernels.errors import Refused
+from streameval._kernels.input.errors import Refused
 from streameval.monitor import Event
 from tests.routes import NOW
 

@@ -1,0 +1,151 @@
+"""``streameval evaluate``: the metrics of a log."""
+
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+from typer import Option
+
+from streameval.accumulators import accumulator_for
+from streameval.monitor import WindowSpec, parse_window
+
+from ...reporting import printable
+from ..views.outputs import print_json, until_unread
+from ..views.report import model_report, name_of
+from . import logs
+from .gate import Requirement
+from .options import Task, UsageError, bad_flags, logits_option, task_option
+
+if TYPE_CHECKING:
+    from ...files.evaluation import Evaluation
+
+REQUIREMENT_FAILED = 3
+
+
+@logs.reads_log
+def evaluate(
+    options: logs.LogOptions,
+    task: Annotated[Task, task_option("What the models predict")],
+    every: Annotated[
+        str | None,
+        Option(metavar="SPAN", help="Add metrics for each period: a duration or a count of rows."),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="SCORE", help="Binary: the least positive score; 0.5 if unset."),
+    ] = None,
+    logits: Annotated[bool, logits_option()] = False,
+    require: Annotated[
+        list[str] | None,
+        Option(metavar="TEST", help="Exit with 3 unless every model meets it, as 'auc>=0.9'."),
+    ] = None,
+    json: Annotated[bool, Option("--json", help="Print snapshots, one a line.")] = False,
+    html: Annotated[
+        Path | None, Option(metavar="OUT", help="Also write a self-contained page.")
+    ] = None,
+    max_segments: Annotated[
+        int, Option(metavar="COUNT", min=1, max=65_000, help="Pool a column's further values.")
+    ] = 100,
+) -> None:
+    """Report the metrics of a log of predictions and labels.
+
+    The exit status is 1 for bad input, 2 for a bad flag and 3 for a failed --require.
+    """
+    from ...files import evaluation
+
+    inputs, allow_bad_rows = replace(options.inputs(task), logits=logits), options.allow_bad_rows
+    requirements = [Requirement.parse(text, task.value) for text in require or ()]
+    period = _period(every)
+    by_rows = period is not None and period.kind == "count"
+    with bad_flags(ValueError):
+        pattern = accumulator_for(task.value, threshold, inputs.classes, logits)
+
+    needed = ["y_true", "ts"] if period and not by_rows else ["y_true"]
+    with logs.opened(inputs, options.memory, needed) as log:
+        read = (Path(file.name).resolve() for source in log.sources for file in source.files)
+        if html and html.resolve() in read:
+            raise UsageError(f"--html would overwrite the log {html}")
+        result = evaluation.evaluate(log, pattern, time.time(), period, max_segments)
+        bad_rows = logs.bad_rows(log)
+    with until_unread():
+        if json:
+            for snapshot in result.periods + result.snapshots:
+                print_json(snapshot)
+        else:
+            _print_report(result, by_rows)
+    if html:
+        title = ", ".join(
+            "standard input" if name == "-" else Path(name).name or name
+            for name in inputs.files[:3]
+        )
+        _write_page(html, result, log.status(), title, by_rows)
+
+    met = _judge(requirements, result)
+    if log.empty_labels:
+        logs.complain(f"rows of the label files with an empty label: {log.empty_labels:,}")
+    if bad_rows:
+        advice = [] if allow_bad_rows else ["They are in no metric; --allow-bad-rows accepts that."]
+        logs.complain(*bad_rows, *advice)
+    if not any(snapshot["windows"]["all"]["n"] for snapshot in result.snapshots):
+        raise typer.TyperException("no row has both a prediction and a label")
+    if bad_rows and not allow_bad_rows:
+        raise typer.Exit(logs.BAD_INPUT)
+    if not met:
+        raise typer.Exit(REQUIREMENT_FAILED)
+
+
+def _period(every: str | None) -> WindowSpec | None:
+    if every is None:
+        return None
+    try:
+        period = parse_window(every)
+    except ValueError:
+        period = None
+    if period is None or period.kind not in ("count", "time"):
+        raise UsageError(f"--every is {every!r}: expected a duration (1d) or a count (10000)")
+    return period
+
+
+def _print_report(result: "Evaluation", by_rows: bool) -> None:
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else 100)
+    by_model = defaultdict(list)
+    for period in result.periods:
+        by_model[period["stream"], period["model"]].append(period)
+    for snapshot in result.snapshots:
+        periods = by_model[snapshot["stream"], snapshot["model"]]
+        # Captured, as rich would end the program on a closed pipe, before the gate is judged.
+        with console.capture() as captured:
+            for part in model_report(snapshot, periods, by_rows, console.width):
+                console.print(part)
+                console.print()
+        print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n", flush=True)
+
+
+def _write_page(
+    path: Path, result: "Evaluation", status: dict[str, Any], title: str, by_rows: bool
+) -> None:
+    from ...web.standalone import render_page
+
+    page = render_page(result.snapshots, result.periods, status, printable(title), by_rows=by_rows)
+    try:
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise typer.TyperException(f"cannot write {path}: {error.strerror}") from error
+
+
+def _judge(requirements: Sequence[Requirement], result: "Evaluation") -> bool:
+    """Tells standard error how each model stands, and returns whether all pass."""
+    passed = True
+    for snapshot in result.snapshots:
+        for requirement in requirements:
+            met, value = requirement.judge(snapshot["windows"]["all"])
+            verdict = "met" if met else "FAILED"
+            print(f"{verdict} {requirement}: {value} for {name_of(snapshot)}", file=sys.stderr)
+            passed &= met
+    return passed

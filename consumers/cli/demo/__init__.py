@@ -1,0 +1,1 @@
+"""`streameval demo`, with its learners and its service."""

@@ -1,0 +1,1 @@
+"""Snapshots as a terminal shows them."""

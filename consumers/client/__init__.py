@@ -1,0 +1,1 @@
+"""`Producer` and `Subscriber`."""

@@ -1,0 +1,237 @@
+"""A producer's events from ``log`` to acknowledgement: the state that its threads share."""
+
+import logging
+import socket
+import threading
+from collections import deque
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..protocol.encoding import BATCH_BYTES, array_header
+from ..protocol.wire import MAX_MESSAGE_EVENTS, Rejection, Reply
+from ..reporting import RejectionCounts, count_events
+
+logger = logging.getLogger("streameval.consumers.producer")
+
+_BATCH_OVERHEAD = 160
+"""Roughly the bytes that Python spends on a batch beside its payload."""
+
+
+class Batch(NamedTuple):
+    sequence: int
+    payload: bytes
+    events: int
+
+
+class DeliveryError(Exception):
+    """Events were dropped by the producer, or rejected by the service, since the last flush."""
+
+    def __init__(self, dropped: int, rejected: int, reasons: dict[str, int], text: str) -> None:
+        super().__init__(dropped, rejected, reasons, text)
+        self.dropped = dropped
+        self.rejected = rejected
+        self.reasons = reasons
+        """How many events were dropped or rejected for each reason."""
+
+    def __str__(self) -> str:
+        return f"{self.dropped:,} dropped and {self.rejected:,} rejected: {self.args[3]}"
+
+
+class Losses:
+    """Events that were not counted: in all, since the last flush, and since the last log line."""
+
+    def __init__(self) -> None:
+        self.total = 0
+        self.unflushed = RejectionCounts()
+        self.unlogged = RejectionCounts()
+
+    def add(self, reason: str, count: int, text: str) -> None:
+        self.total += count
+        self.unflushed.add(reason, count, text)
+        self.unlogged.add(reason, count, text)
+
+
+class Outbox:
+    """Encoded events in the order they were logged: numbered batches, then one still open."""
+
+    def __init__(self, capacity: int, block: bool) -> None:
+        self.dropped = Losses()
+        self.rejected = Losses()
+        self.closed = False
+        self.refusal: str | None = None
+        self._capacity = capacity
+        self._block = block
+        self._ended = False
+        self._warned = False
+        # Re-entrant, so that a signal handler may flush or close while `log` holds it.
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
+        self._open: list[bytes] = []
+        self._open_bytes = 0
+        self._batches: deque[Batch] = deque()
+        self._batch_bytes = 0
+        self._sealed = 0
+        self._acknowledged = 0
+        self._limit_open()
+        self.bell, self._ringer = socket.socketpair()
+        """Readable when there is news for the sender, which otherwise looks every tick."""
+        self._ringer.setblocking(False)
+
+    @property
+    def pending(self) -> int:
+        with self._lock:
+            return len(self._open) + sum(batch.events for batch in self._batches)
+
+    def add_event(self, event: bytes) -> bool:
+        """Add one encoded event, and return whether there was room."""
+        size = len(event)
+        # The lock would double the cost of `log`. Appending is atomic, and `seal` takes only
+        # the events that it has seen.
+        if self._open_bytes + size <= self._open_limit and not self.closed:
+            self._open_bytes += size
+            self._open.append(event)
+            return True
+        with self._lock:
+            if not self._make_room(size, 1, self._capacity, wait=self._block):
+                return False
+            self.seal()
+            self._number(array_header(1) + event, 1)
+            self._hurry()
+            return True
+
+    def add_message(self, payload: bytes, events: int) -> bool:
+        """Add a whole message as a batch, waiting for room. Return False if closed meanwhile."""
+        # Half is left for `add_event` when that would drop events rather than wait its turn.
+        limit = self._capacity if self._block else self._capacity // 2
+        with self._lock:
+            if not self._make_room(len(payload), events, limit, wait=True):
+                return False
+            self.seal()
+            self._number(payload, events)
+            self._hurry()
+            return True
+
+    def drop(self, reason: str, count: int, text: str) -> None:
+        with self._lock:
+            self.dropped.add(reason, count, text)
+
+    def flush(self, timeout: float | None) -> None:
+        with self._lock:
+            self._hurry()
+            last = self._sealed
+            if not self._changed.wait_for(
+                lambda: self._acknowledged >= last or self._ended, timeout
+            ):
+                waiting = sum(batch.events for batch in self._batches if batch.sequence <= last)
+                text = f"{count_events(waiting)} not acknowledged after {timeout} s"
+                raise TimeoutError(f"{text}: {self.refusal}" if self.refusal else text)
+            dropped, rejected = self.dropped.unflushed.take(), self.rejected.unflushed.take()
+        if losses := dropped + rejected:
+            raise DeliveryError(
+                sum(each.count for each in dropped),
+                sum(each.count for each in rejected),
+                {each.reason: each.count for each in losses},
+                "; ".join(f"{each.count:,} {each.reason} ({each.text})" for each in losses),
+            )
+
+    def close(self) -> None:
+        """Take no more events, and wait for the sender to end."""
+        with self._lock:
+            self.closed = True
+            self._hurry()
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._ended)
+
+    # The sender's side.
+
+    def batch(self, sequence: int) -> Batch | None:
+        """Return an unacknowledged batch, or ``None`` if it has not been sealed yet."""
+        with self._lock:
+            place = sequence - self._acknowledged - 1
+            return self._batches[place] if place < len(self._batches) else None
+
+    def seal(self) -> None:
+        with self._lock:
+            left = len(self._open)
+            while left > 0 and (events := self._open[:MAX_MESSAGE_EVENTS]):
+                # Threads that add at the same moment may together overfill the open batch.
+                while len(body := b"".join(events)) > BATCH_BYTES and len(events) > 1:
+                    del events[len(events) // 2 :]
+                count = len(events)
+                self._number(array_header(count) + body, count, count, len(body))
+                left -= count
+
+    def acknowledge(self, reply: Reply, upto: int) -> None:
+        """Let go of batches. A reply repeats old rejections, so only those batches' count."""
+        with self._lock:
+            for each in reply.rejections:
+                if self._acknowledged < (each.sequence or 0) <= upto:
+                    self.rejected.add(each.reason, each.count, each.text)
+            self._release(upto)
+
+    def take_unlogged(self) -> tuple[list[Rejection], list[Rejection]]:
+        with self._lock:
+            return self.dropped.unlogged.take(), self.rejected.unlogged.take()
+
+    def abandon(self, text: str) -> None:
+        """Give up on whatever is left, and wake everyone who waits for it."""
+        with self._lock:
+            self.closed = True
+            self.seal()
+            if lost := self.pending:
+                self.dropped.add("unacknowledged", lost, text)
+            self._release(self._sealed)
+
+    def end(self) -> None:
+        with self._lock:
+            self.bell.close()
+            self._ringer.close()
+            self._ended = True
+            self._changed.notify_all()
+
+    def _hurry(self) -> None:
+        self.seal()
+        with suppress(OSError):  # It is ringing already, or the sender has ended.
+            self._ringer.send(b"\0")
+
+    def _make_room(self, size: int, events: int, limit: int, *, wait: bool) -> bool:
+        def fits() -> bool:
+            held = self._batch_bytes + self._open_bytes
+            return held == 0 or held + size <= limit
+
+        if wait and not fits():
+            self._hurry()
+            self._changed.wait_for(lambda: self.closed or fits())
+        if self.closed:
+            self.dropped.add("closed", events, "the producer is closed")
+            if self._ended and not self._warned:  # There is no sender left to log it.
+                self._warned = True
+                logger.warning("events are being dropped because the producer is closed")
+        elif not fits():
+            self.dropped.add(
+                "buffer_full", events, f"max_buffer ({self._capacity:,} bytes) is full"
+            )
+        else:
+            return True
+        return False
+
+    def _number(self, payload: bytes, events: int, taken: int = 0, taken_bytes: int = 0) -> None:
+        """Queue a batch, which holds the first ``taken`` of the open events."""
+        batch, size = Batch(self._sealed + 1, payload, events), len(payload)
+        # No call comes between these changes, so Ctrl-C cannot leave only some of them made.
+        del self._open[:taken]
+        self._open_bytes -= taken_bytes
+        self._sealed += 1
+        self._batch_bytes += size + _BATCH_OVERHEAD
+        self._batches.append(batch)
+        self._limit_open()
+
+    def _release(self, upto: int) -> None:
+        while self._acknowledged < upto:
+            self._acknowledged += 1
+            self._batch_bytes -= len(self._batches.popleft().payload) + _BATCH_OVERHEAD
+        self._limit_open()
+        self._changed.notify_all()
+
+    def _limit_open(self) -> None:
+        self._open_limit = min(BATCH_BYTES, self._capacity // 4, self._capacity - self._batch_bytes)

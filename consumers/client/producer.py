@@ -1,0 +1,237 @@
+"""Sends events to a service so that each is counted once, without holding up the caller."""
+
+import os
+import threading
+import weakref
+from time import time
+from typing import Any, NoReturn, Self
+
+from streameval.monitor import Event, check_name
+from streameval.values import is_null
+
+from ..protocol.columns import count_rows
+from ..protocol.encoding import (
+    MAX_EVENT_BYTES,
+    UnsendableError,
+    as_columns,
+    encode,
+    encode_carefully,
+    encode_columns,
+    sendable_id,
+)
+from ..protocol.wire import INGEST_ENDPOINT
+from ..transport.keys import KeySource, client_keys
+from ..transport.sockets import check_endpoint
+from .outbox import DeliveryError, Outbox
+from .sender import Sender
+
+__all__ = ["DeliveryError", "Producer"]
+
+
+class Producer:
+    """Batches events in the background, and resends each batch until it is acknowledged.
+
+    One producer may be shared by threads, and goes on working in a forked child.
+
+    >>> with Producer(stream="fraud", model="v2") as producer:  # doctest: +SKIP
+    ...     producer.log(y_true=1, y_score=0.93)
+    ...     producer.log_many(y_true=[0, 1], y_score=[0.2, 0.7])
+    ...     producer.flush(timeout=10)
+
+    Args:
+        endpoint: The service's ``ingest`` endpoint.
+        stream: The stream of events that name none.
+        model: The model of events that name none.
+        key: This client's secret key file, for a service that uses keys.
+        server_key: That service's public key file.
+        max_buffer: The bytes of unacknowledged events to hold.
+        block: With the buffer full, have ``log`` wait instead of dropping the event.
+        close_timeout: On closing or at exit, give up after this many seconds without an answer.
+    """
+
+    _outbox: Outbox | None
+
+    def __init__(
+        self,
+        endpoint: str = INGEST_ENDPOINT,
+        stream: str | None = None,
+        model: str | None = None,
+        *,
+        key: KeySource | None = None,
+        server_key: KeySource | None = None,
+        max_buffer: int = 64 << 20,
+        block: bool = False,
+        close_timeout: float = 5.0,
+    ) -> None:
+        if not max_buffer > 0:
+            raise ValueError(f"max_buffer must be a positive number of bytes, got {max_buffer!r}")
+        if not close_timeout >= 0:
+            raise ValueError(f"close_timeout must be 0 or more seconds, got {close_timeout!r}")
+        self._endpoint = check_endpoint(endpoint)
+        self._keys = client_keys(key, server_key)
+        self._stream = None if stream is None else check_name("stream", stream)
+        self._model = None if model is None else check_name("model", model)
+        self._max_buffer = max_buffer
+        self._block = block
+        self._close_timeout = close_timeout
+        self._closed = False
+        self._reset()
+        _producers.add(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Producer cannot be pickled or copied: make one in each process")
+
+    @property
+    def pending(self) -> int:
+        """How many events await an acknowledgement."""
+        return self._outbox.pending if self._outbox else 0
+
+    @property
+    def dropped(self) -> int:
+        """How many events this producer has given up on."""
+        return self._outbox.dropped.total if self._outbox else 0
+
+    @property
+    def rejected(self) -> int:
+        """How many of this producer's events the service has refused."""
+        return self._outbox.rejected.total if self._outbox else 0
+
+    @property
+    def refusal(self) -> str | None:
+        """Why the service turns this producer away, for as long as it does."""
+        return self._outbox.refusal if self._outbox else None
+
+    def log(
+        self,
+        *,
+        y_true: Any = None,
+        y_pred: Any = None,
+        y_score: Any = None,
+        id: Any = None,
+        ts: Any = None,
+        weight: Any = None,
+        tags: Any = None,
+        stream: str | None = None,
+        model: str | None = None,
+    ) -> bool:
+        """Queue one event, stamped now unless it has a ``ts``. Return False if it was dropped.
+
+        The values are copied before this returns, and none of them can make it raise.
+        """
+        outbox = self._outbox or self._start()
+        event = Event(
+            self._stream if stream is None or is_null(stream) else stream,
+            self._model if model is None or is_null(model) else model,
+            id if id is None or type(id) is str else sendable_id(id),
+            time() if ts is None else ts,
+            y_true,
+            y_pred,
+            y_score,
+            weight,
+            tags,
+        )
+        try:
+            encoded = encode(event)
+        except Exception:
+            return self._log_awkward(outbox, event)
+        if len(encoded) > MAX_EVENT_BYTES:
+            return self._log_awkward(outbox, event)
+        return outbox.add_event(encoded)
+
+    def log_many(
+        self,
+        *,
+        y_true: Any = None,
+        y_pred: Any = None,
+        y_score: Any = None,
+        id: Any = None,
+        ts: Any = None,
+        weight: Any = None,
+        tags: Any = None,
+        stream: Any = None,
+        model: Any = None,
+    ) -> bool:
+        """Queue columns of events, waiting for room. Return False if any event was dropped.
+
+        A column is a sequence, a numpy array, or a pandas, polars or Arrow column. ``stream``,
+        ``model``, ``ts``, ``weight`` and each tag may instead be one value for all rows.
+
+        Raises:
+            ValueError: The arguments are not columns whose rows pair up. Nothing is queued.
+        """
+        given = Event(stream, model, id, ts, y_true, y_pred, y_score, weight, tags)
+        columns = as_columns(given, defaults=Event(self._stream, self._model, ts=time()))
+        rows = count_rows(columns)
+        outbox = self._outbox or self._start()
+        complete = True
+        for part in encode_columns(columns, rows):
+            if isinstance(part, UnsendableError):
+                outbox.drop("unsendable", 1, str(part))
+                complete = False
+            else:
+                complete &= outbox.add_message(part.payload, part.rows)
+        return complete
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Wait until every event queued so far has been acknowledged.
+
+        Raises:
+            TimeoutError: Some have not been after ``timeout`` seconds. They are still sent.
+            DeliveryError: Events were dropped or rejected since the last flush.
+        """
+        if self._outbox:
+            self._outbox.flush(timeout)
+
+    def close(self, timeout: float | None = None) -> None:
+        """Deliver what is queued, then end. What cannot be delivered is logged, not raised.
+
+        Args:
+            timeout: Replaces ``close_timeout``.
+        """
+        with self._starting:
+            self._closed = True
+        if self._outbox:
+            if timeout is not None:
+                self._sender.patience = timeout
+            self._outbox.close()
+
+    def _log_awkward(self, outbox: Outbox, event: Event) -> bool:
+        try:
+            return outbox.add_event(encode_carefully(event))
+        except UnsendableError as error:
+            outbox.drop("unsendable", 1, str(error))
+            return False
+
+    def _start(self) -> Outbox:
+        """Start this process's sender, which has an id and sequence numbers of its own."""
+        with self._starting:
+            if self._outbox is None:
+                outbox = Outbox(self._max_buffer, self._block)
+                outbox.closed = self._closed
+                self._sender = Sender(self._endpoint, self._keys, outbox, self._close_timeout)
+                # Only a flag: the collector may run on any thread, at any point, and cannot wait.
+                weakref.finalize(self, setattr, outbox, "closed", True).atexit = False
+                self._outbox = outbox
+            return self._outbox
+
+    def _reset(self) -> None:
+        self._starting = threading.RLock()
+        self._outbox = None
+
+
+_producers: weakref.WeakSet[Producer] = weakref.WeakSet()
+
+
+def _reset_in_child() -> None:
+    """A child inherits no thread and no working socket. What was queued is its parent's to send."""
+    for producer in _producers:
+        producer._reset()
+
+
+os.register_at_fork(after_in_child=_reset_in_child)

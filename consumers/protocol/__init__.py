@@ -1,0 +1,1 @@
+"""Messages: their encoding, decoding and limits."""

@@ -1,0 +1,122 @@
+"""Which streams a service counts, and how: from its arguments or from a TOML file."""
+
+import difflib
+import inspect
+import os
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from streameval import Monitor
+from streameval.monitor import (
+    DEFAULT_MAX_IDS,
+    DEFAULT_NAME,
+    NOTHING,
+    IdBudget,
+    check_name,
+    stored_arguments,
+)
+
+from .intake import MAX_STREAMS
+
+Arguments = dict[str, Any]
+"""Those of a ``Monitor`` but ``stream`` and ``max_ids``, in one spelling and with none left out."""
+
+_NOT_OF_A_STREAM = ("stream", "max_ids")
+_STREAM_KEYS = [key for key in inspect.signature(Monitor).parameters if key not in _NOT_OF_A_STREAM]
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """All the settings that decide what a message does to the numbers."""
+
+    streams: dict[str, Arguments] = {}
+    others: Arguments | None = None
+    """For streams that are made on first use; without it they are refused."""
+    max_streams: int = MAX_STREAMS
+    max_ids: int = DEFAULT_MAX_IDS
+
+    def arguments(self, stream: str) -> Arguments | None:
+        return self.streams.get(stream, self.others)
+
+
+def make_config(
+    path: str | os.PathLike[str] | None,
+    max_ids: int | None = None,
+    max_streams: int | None = None,
+    **settings: Any,
+) -> Config:
+    """Take either a file, or ``task`` and other settings for every stream. ``None`` is absent."""
+    settings = {key: value for key, value in settings.items() if value is not None}
+    if max_streams is not None and (type(max_streams) is not int or max_streams < 1):
+        raise ValueError(f"max_streams must be at least 1, got {max_streams!r}")
+    if path is None:
+        if "task" not in settings:
+            raise ValueError("give a task for every stream, or a config file that declares them")
+        config = Config(others=_spell_out(settings), max_streams=max_streams or MAX_STREAMS)
+    elif max_streams is not None:
+        raise ValueError("max_streams does not go with a config file, which declares every stream")
+    elif settings:
+        raise ValueError(f"with a config file, {min(settings)} goes in each [streams.NAME] table")
+    else:
+        config = _read(Path(path))
+    if max_ids is None:
+        return config
+    return msgspec.structs.replace(config, max_ids=IdBudget(max_ids).max_ids)
+
+
+def _read(path: Path) -> Config:
+    try:
+        document = tomllib.loads(path.read_bytes().decode("utf-8-sig"))
+        _check_keys(document, ("max_ids", "streams"))
+        tables = document.get("streams")
+        if not tables or not isinstance(tables, dict):
+            raise ValueError("it declares no stream: add a [streams.NAME] table")
+        return Config(
+            streams={name: _read_stream(name, table) for name, table in tables.items()},
+            max_ids=IdBudget(document.get("max_ids", DEFAULT_MAX_IDS)).max_ids,
+        )
+    except OSError as error:
+        raise ValueError(f"cannot read the config file {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{path}: it is not UTF-8 text") from None
+    except RecursionError:
+        raise ValueError(f"{path}: it is nested too deeply") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _read_stream(name: str, table: object) -> Arguments:
+    try:
+        check_name("its name", name)
+        if not isinstance(table, dict):
+            raise ValueError("expected a [streams.NAME] table")
+        if "max_ids" in table:
+            raise ValueError("max_ids is for all streams together: put it at the top of the file")
+        _check_keys(table, _STREAM_KEYS)
+        if "task" not in table:
+            raise ValueError("task is missing")
+        for key, value in table.items():
+            if isinstance(value, dict):  # A monitor would take its keys for a list.
+                raise ValueError(f"{key} cannot be a table")
+        return _spell_out(table)
+    except ValueError as error:
+        raise ValueError(f"stream {name!r}: {error}") from None
+
+
+def _check_keys(table: Mapping[str, Any], known: Collection[str]) -> None:
+    for key in table:
+        if key not in known:
+            alike = difflib.get_close_matches(key, known, n=1)
+            hint = f"did you mean {alike[0]}?" if alike else f"expected {', '.join(known)}"
+            raise ValueError(f"unknown key {key!r}: {hint}")
+
+
+def _spell_out(settings: Mapping[str, Any]) -> Arguments:
+    """Check settings and fill in the defaults, so that no later default can alter a replay."""
+    empty = Monitor(stream=DEFAULT_NAME, **settings).checkpoint()
+    parts = {key: bytes(part) for key, part in empty.items() if part is not None}
+    stored = stored_arguments(parts, NOTHING)
+    return {key: value for key, value in stored.items() if key not in _NOT_OF_A_STREAM}

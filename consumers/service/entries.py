@@ -1,0 +1,51 @@
+"""Everything that changes a service's state, as the journal records it."""
+
+import msgspec
+
+from .config import Config
+
+
+class _Entry(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
+    now: float
+    """The time that the monitors are given. It never goes back from one entry to the next."""
+
+
+class Start(_Entry, tag="start"):
+    """The service started with these settings, and was down since the entry before."""
+
+    config: Config
+
+
+class Tick(_Entry, tag="tick"):
+    """The service was still running."""
+
+
+class Messages(_Entry, tag="messages"):
+    """Came to ``pull`` or ``subscribe``."""
+
+    payloads: list[bytes]
+
+
+class Batch(_Entry, tag="batch"):
+    """Came to ``ingest``."""
+
+    frames: list[bytes]
+
+
+class Lost(_Entry, tag="lost"):
+    """Messages that could not be counted, and the header of their batch if they had one."""
+
+    reason: str
+    text: str
+    count: int = 1
+    header: bytes | None = None
+
+
+class AlertState(_Entry, tag="alerts"):
+    """One of a stream's alerts changed. Snapshots move them, and are not replayed."""
+
+    stream: str
+    state: bytes
+
+
+Entry = Start | Tick | Messages | Batch | Lost | AlertState

@@ -1,0 +1,72 @@
+"""The service's thread: drain the inputs, acknowledge what is stored, publish, and again."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+
+import zmq
+
+from ..reporting import ThrottledLog
+from ..transport.security import Security
+from ..transport.sockets import TICK
+from .inputs import Input
+from .memory import Store
+from .publisher import Publisher
+
+logger = logging.getLogger(__package__)
+
+_LAST_DRAIN_SECONDS = 2.0
+
+
+class Loop:
+    def __init__(
+        self, inputs: list[Input], store: Store, publisher: Publisher, security: Security
+    ) -> None:
+        self._inputs = inputs
+        self._store = store
+        self._publisher = publisher
+        self._security = security
+        self._rejected = ThrottledLog(logger, "rejected")
+        self._poller = zmq.Poller()
+        self._poller.register(publisher.socket, zmq.POLLIN)
+        if store.bell is not None:
+            self._poller.register(store.bell, zmq.POLLIN)
+        self._reading = False
+
+    def run(self, stopping: Callable[[], bool]) -> None:
+        while not stopping():
+            self._turn(min(TICK, self._publisher.seconds_to_wait()))
+        # ZeroMQ moves messages up from the kernel a few at a time, so an empty queue proves little.
+        deadline = time.monotonic() + _LAST_DRAIN_SECONDS
+        quiet_at = time.monotonic() + TICK
+        while True:
+            if self._turn(TICK / 5):
+                quiet_at = time.monotonic() + 4 * TICK
+            if time.monotonic() >= min(quiet_at, deadline):
+                break
+        self._store.flush()
+        self._publisher.publish_all()
+        self._rejected.write([], math.inf)
+
+    def _turn(self, wait: float) -> bool:
+        """Drain each input once and publish. Return whether any may have had a message waiting."""
+        store, publisher = self._store, self._publisher
+        if store.accepting != self._reading:
+            self._reading = store.accepting
+            for each in self._inputs:
+                self._poller.register(each.socket, zmq.POLLIN if self._reading else 0)
+        ready = dict(self._poller.poll(math.ceil(1000 * wait)))
+        began = time.monotonic()
+        for each in self._inputs if self._reading else ():
+            step = each.drain if each.socket in ready else each.idle
+            self._rejected.write(step(store), began)
+        # Under a backlog, snapshots get as much time as events, so neither starves the other.
+        publisher.publish_due(time.monotonic() - began)
+        store.tend()
+        if publisher.socket in ready:
+            publisher.welcome()
+        self._security.review()
+        if not self._reading:
+            return not store.stalled
+        return any(each.socket in ready for each in self._inputs)

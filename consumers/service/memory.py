@@ -1,0 +1,61 @@
+"""What the service asks of a store, in the store that keeps nothing past the process."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from .config import Config
+from .entries import Entry, Start
+from .intake import Intake
+from .state import Outcome, State, Summary
+
+Clock = Callable[[], float]
+
+
+class Store:
+    """Owns the state and its clock. All calls come from one thread at a time."""
+
+    bell: int | None = None
+    """A file descriptor that is readable when ``tend`` has work."""
+    accepting = True
+    """While false, the inputs are left unread."""
+    stalled = False
+    """Whether what has been counted is failing to reach the disk."""
+
+    def __init__(self, config: Config, clock: Clock = time.time, state: State | None = None):
+        self._state = state or State(Summary())
+        self._clock = clock
+        self._now = self._state.now
+        self._start = Start(self.now(), config)
+        self._state.apply(self._start)
+
+    @property
+    def intake(self) -> Intake:
+        return self._state.intake
+
+    def now(self) -> float:
+        """The time for monitors. It never goes back, so reading one cannot alter a replay."""
+        self._now = max(self._now, self._clock())
+        return self._now
+
+    def open(self) -> None:
+        """Begin to write. Until this call, the store has changed no file."""
+
+    def count(self, entry: Entry) -> Outcome:
+        return self._state.apply(entry)
+
+    def after_commit(self, action: Callable[[], None]) -> None:
+        """Run ``action``, in order of these calls, once no crash can undo what was counted."""
+        action()
+
+    def tend(self) -> None:
+        """Do what is due. Called at each turn of the loop."""
+
+    def flush(self) -> None:
+        """Wait until all is committed and the actions have run, or the store has stalled."""
+
+    def close(self, *, clean: bool = True) -> None:
+        """Let go of everything. Unless ``clean``, the state in memory is not to be trusted."""
+
+    def status(self) -> dict[str, Any]:
+        return {"durable": False, "storage_error": None}

@@ -1,0 +1,94 @@
+"""Publishes status and snapshots on schedule."""
+
+import time
+from collections import deque
+from functools import partial
+from typing import Any
+
+from msgspec.json import encode
+
+from ..protocol.wire import STATUS_TOPIC, alert_topic, snapshot_topic
+from ..transport.outlet import Outlet
+from ..transport.sockets import Context, send_pair
+from ..web.feed import Feed
+from .entries import AlertState
+from .memory import Store
+
+
+class Publisher(Outlet):
+    """The service's outlet, with its schedule.
+
+    A message waits until the events in it are stored, so that a crash takes back nothing shown.
+    """
+
+    def __init__(
+        self, context: Context, endpoint: str, store: Store, interval: float, feed: Feed
+    ) -> None:
+        super().__init__(context, endpoint)
+        self._store = store
+        self._feed = feed
+        self._counts: dict[str, Any] = store.intake.status()
+        self._interval = interval
+        self._started = store.now()
+        self._next_round = time.monotonic()
+        self._round: deque[tuple[str, str]] = deque()
+
+    def seconds_to_wait(self) -> float:
+        return 0.0 if self._round else max(0.0, self._next_round - time.monotonic())
+
+    def publish_due(self, seconds: float) -> None:
+        """Do what is due for about ``seconds``, but make at least one snapshot if any is."""
+        began = time.monotonic()
+        self._feed.beat(reading=self._store.accepting, stalled=self._store.stalled)
+        if began >= self._next_round:
+            # Keep to the beat, and skip the beats that were missed.
+            self._next_round = began + self._interval - (began - self._next_round) % self._interval
+            self._begin_round()
+        while self._round:
+            self._publish_next_snapshot()
+            if time.monotonic() - began >= seconds:
+                break
+
+    def publish_all(self) -> None:
+        self._round.clear()
+        self._begin_round()
+        while self._round:
+            self._publish_next_snapshot()
+
+    def _begin_round(self) -> None:
+        if self._store.stalled:
+            self._round.clear()
+            self._send_status(self._counts)
+            return
+        now = self._store.now()
+        monitors = self._store.intake.monitors
+        for monitor in monitors.values():
+            monitor.advance(now)
+        # A round that overran is finished first, or its last models would never have their turn.
+        if not self._round:
+            self._round.extend(
+                (stream, model) for stream, monitor in monitors.items() for model in monitor.models
+            )
+        self._store.after_commit(partial(self._send_status, self._store.intake.status()))
+
+    def _send_status(self, counts: dict[str, Any]) -> None:
+        self._counts, now = counts, self._store.now()
+        about = {"version": 1, "time": now, "started": self._started, "interval": self._interval}
+        self._feed.status = encode(about | counts | self._store.status())
+        self.send(STATUS_TOPIC, self._feed.status)
+
+    def _publish_next_snapshot(self) -> None:
+        stream, model = self._round.popleft()
+        monitor, now = self._store.intake.monitors[stream], self._store.now()
+        snapshot = monitor.snapshot(model, now)
+        if changes := monitor.take_alert_changes():
+            self._store.count(AlertState(now, stream, monitor.alert_state))
+        for change in changes:
+            # Not kept for new subscribers: old ones would get it too, as if it had fired again.
+            topic = alert_topic(stream, model)
+            self._store.after_commit(partial(send_pair, self.socket, topic, encode(change)))
+        self._store.after_commit(partial(self._send_snapshot, stream, model, encode(snapshot)))
+
+    def _send_snapshot(self, stream: str, model: str, payload: bytes) -> None:
+        self._feed.put(stream, model, payload)
+        self.send(snapshot_topic(stream, model), payload)

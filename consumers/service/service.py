@@ -1,0 +1,274 @@
+"""The service as a program holds it: its arguments, its start and its end."""
+
+import atexit
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import zmq
+
+from streameval.monitor import DEFAULT_NAME, parse_duration
+
+from ..protocol.wire import INGEST_ENDPOINT, PUBLISH_ENDPOINT
+from ..store import DEFAULT_FOLDER, StateError
+from ..store.history import DEFAULT_RETENTION
+from ..transport.keys import KeySource
+from ..transport.security import Security
+from ..transport.sockets import TICK, Context, Socket, bind, check_endpoint
+from ..web.access import Access
+from ..web.feed import Feed
+from .config import make_config
+from .durable import DurableStore
+from .inputs import Ingest, Input, Pull, Subscription
+from .loop import Loop
+from .memory import Store
+from .publisher import Publisher
+
+if TYPE_CHECKING:
+    from ..web.server import Web
+
+logger = logging.getLogger(__package__)
+
+_STOP_SECONDS = 60.0
+
+
+class ServiceError(Exception):
+    """The service could not start, or failed while running. The message is one line."""
+
+
+class Service:
+    """``streameval serve`` inside a program.
+
+    >>> free = "tcp://127.0.0.1:*"
+    >>> with Service("binary", ingest=free, publish=free, state=None) as service:
+    ...     sorted(service.endpoints)
+    ['ingest', 'publish']
+
+    Args:
+        task: ``binary``, ``multiclass`` or ``regression``, for every stream.
+        config: Instead of ``task`` and ``settings``, a TOML file that declares each stream.
+        state: The folder that keeps the numbers across restarts; ``None`` or ``"none"`` keeps none.
+        ingest: Where producers connect; ``None`` turns that input off.
+        publish: Where subscribers connect.
+        pull: Where plain PUSH senders connect.
+        subscribe: The endpoints of publishers to read events from.
+        topic: The prefix to subscribe to there.
+        interval: The time between snapshots.
+        key: The service's secret key file, which turns CURVE on.
+        allow: The folder of the public keys of the clients that may connect.
+        insecure: Permit endpoints beyond loopback without keys.
+        subscribe_key: The public key of the publishers in ``subscribe``.
+        http: ``HOST:PORT`` for the dashboard, ``/metrics`` and the API, which are off without it.
+        http_token: What every request must carry; needed if ``http`` is beyond loopback.
+        history: How long past metrics are kept. They are recorded while ``http`` is on.
+        settings: Passed to each stream's ``Monitor``, such as ``windows`` and ``threshold``;
+            but ``max_ids`` is for all streams together, and ``max_streams`` limits their number.
+
+    Raises:
+        ValueError: A setting is bad.
+        ServiceError: An endpoint is bad.
+    """
+
+    def __init__(
+        self,
+        task: str | None = None,
+        *,
+        config: str | os.PathLike[str] | None = None,
+        state: str | os.PathLike[str] | None = DEFAULT_FOLDER,
+        ingest: str | None = INGEST_ENDPOINT,
+        publish: str = PUBLISH_ENDPOINT,
+        pull: str | None = None,
+        subscribe: str | Iterable[str] = (),
+        topic: str | bytes | None = None,
+        interval: float | str | timedelta = 1.0,
+        key: KeySource | None = None,
+        allow: str | os.PathLike[str] | None = None,
+        insecure: bool = False,
+        subscribe_key: KeySource | None = None,
+        http: str | None = None,
+        http_token: str | None = None,
+        history: float | str | timedelta = DEFAULT_RETENTION,
+        **settings: Any,
+    ) -> None:
+        self._config = make_config(config, task=task, **settings)
+        self._state = _state_folder(state)
+        self._interval = parse_duration(interval, "interval")
+        self._access = None if http is None or http == "none" else Access(http, http_token)
+        self._retention = parse_duration(history, "history")
+        self._topic = topic.encode() if isinstance(topic, str) else topic or b""
+        wanted = {"ingest": ingest, "pull": pull, "publish": publish}
+        try:
+            self._to_bind = {
+                name: check_endpoint(endpoint, to_bind=True)
+                for name, endpoint in wanted.items()
+                if endpoint is not None or name == "publish"
+            }
+            # Subscribing twice to one publisher would count each of its events twice.
+            sources = [subscribe] if isinstance(subscribe, str) else dict.fromkeys(subscribe)
+            self._to_connect = [check_endpoint(endpoint) for endpoint in sources]
+        except ValueError as error:
+            raise ServiceError(str(error)) from None
+        if ingest is None and pull is None and not self._to_connect:
+            raise ValueError("the service has no input: give ingest, pull or subscribe")
+        if self._topic and not self._to_connect:
+            raise ValueError("topic applies to subscribe, which was not given")
+        if subscribe_key is not None and not self._to_connect:
+            raise ValueError("subscribe_key applies to subscribe, which was not given")
+        self._security = security = Security(key, allow, insecure)
+        for endpoint in self._to_bind.values():
+            security.check(endpoint)
+        if self._to_connect:
+            self._subscribe_keys = security.keys_to_subscribe(subscribe_key)
+
+        self.endpoints: dict[str, str] = {}
+        """The real ``ingest``, ``pull``, ``publish`` and ``http``, for each that was bound."""
+        self._thread: threading.Thread | None = None
+        self._serving = threading.Lock()
+        self._stopping = False
+        self._failure: ServiceError | None = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stopping = True
+        self._wait(math.inf)
+        self._raise_failure()
+
+    def start(self) -> None:
+        """Load the state and bind the endpoints, or raise ``ServiceError``. Serve on a thread."""
+        if self._thread is not None:
+            raise ServiceError("a service starts only once")
+        try:
+            with ExitStack() as stack:
+                loop = self._open(stack)
+                resources = stack.pop_all()
+        except BaseException as error:
+            self.endpoints.clear()
+            if isinstance(error, StateError):
+                raise ServiceError(str(error)) from error.__cause__
+            raise
+        for name, endpoint in self.endpoints.items():
+            logger.info("%s on %s", name, endpoint)
+        for endpoint in self._to_connect:
+            logger.info("subscribed to %s", endpoint)
+        self._thread = threading.Thread(
+            target=self._serve, args=(loop, resources), name="streameval-service", daemon=True
+        )
+        self._serving.acquire()
+        atexit.register(self.stop)
+        self._thread.start()
+
+    def run(self) -> None:
+        """Start if need be, and return once stopped. Ctrl-C stops it cleanly, then propagates."""
+        try:
+            if self._thread is None:
+                self.start()
+            self._wait(math.inf)
+        finally:
+            self.stop()
+        self._raise_failure()
+
+    def stop(self) -> None:
+        """Count what has been received, publish it, store it and free the endpoints.
+
+        Any thread or signal handler may call this, any number of times.
+        """
+        self._stopping = True
+        # Bounded, since a signal handler may have interrupted the holder of a lock of `logging`.
+        self._wait(_STOP_SECONDS)
+
+    def _wait(self, seconds: float) -> None:
+        # Not `Thread.join`: once Ctrl-C has interrupted it, Python 3.11 takes the thread for dead.
+        thread, deadline = self._thread, time.monotonic() + seconds
+        if thread is None or thread is threading.current_thread():
+            return
+        while thread.is_alive() and time.monotonic() < deadline:
+            if self._serving.acquire(timeout=4 * TICK):
+                self._serving.release()
+                return
+
+    def _raise_failure(self) -> None:
+        failure, self._failure = self._failure, None
+        if failure is not None:
+            raise failure
+
+    def _open(self, resources: ExitStack) -> Loop:
+        """Take the state, then the endpoints. Nothing is written until all are had."""
+        if self._state is None:
+            store = Store(self._config)
+        else:
+            store = DurableStore(self._state, self._config)
+        resources.push(lambda failure, *_: store.close(clean=failure is None))
+        context: Context = zmq.Context()
+        resources.callback(context.destroy)
+        resources.callback(self._security.stop)
+        self._security.start(context)
+        inputs: list[Input] = []
+        for name, kind in (("ingest", Ingest), ("pull", Pull)):
+            if name in self._to_bind:
+                inputs.append(resources.enter_context(closing(kind(context, self._to_bind[name]))))
+                self._bind(name, inputs[-1].socket)
+        feed = Feed()
+        publisher = Publisher(context, self._to_bind["publish"], store, self._interval, feed)
+        resources.callback(publisher.socket.close)
+        self._bind("publish", publisher.socket)
+        for endpoint in self._to_connect:
+            subscription = Subscription(context, endpoint, self._topic, self._subscribe_keys)
+            inputs.append(resources.enter_context(closing(subscription)))
+        web = None
+        if self._access is not None:
+            web = resources.enter_context(closing(self._web(self._access, feed)))
+        store.open()
+        if web is not None:
+            stream = next(iter(self._config.streams), DEFAULT_NAME)
+            web.start(self.endpoints.get("ingest"), stream, self._config.arguments(stream) or {})
+        return Loop(inputs, store, publisher, self._security)
+
+    def _web(self, access: Access, feed: Feed) -> "Web":
+        from ..web.server import Web  # It is slow to import, and other commands need none of it.
+
+        try:
+            web = Web(access, feed, self._state, self._retention)
+        except OSError as error:
+            advice = "give another --http, or --http none"
+            raise ServiceError(f"cannot bind http to {access.address}: {error}; {advice}") from None
+        self.endpoints["http"] = web.url
+        return web
+
+    def _bind(self, name: str, socket: Socket) -> None:
+        self._security.protect(socket)
+        try:
+            self.endpoints[name] = bind(socket, self._to_bind[name])
+        except OSError as error:
+            raise ServiceError(f"cannot bind {name} to {self._to_bind[name]}: {error}") from None
+
+    def _serve(self, loop: Loop, resources: ExitStack) -> None:
+        try:
+            with resources:
+                loop.run(lambda: self._stopping)
+        except StateError as error:
+            self._failure = ServiceError(str(error))
+        except Exception as error:
+            self._failure = ServiceError(f"the service failed: {error!r}")
+            self._failure.__cause__ = error
+            logger.exception("the service failed")
+        finally:
+            atexit.unregister(self.stop)
+            self._serving.release()
+
+
+def _state_folder(state: str | os.PathLike[str] | None) -> Path | None:
+    if state is None or state == "none":
+        return None
+    if not os.fspath(state):  # An unset variable, which `Path` would take for this folder.
+        raise ValueError("state: expected a folder or none, got an empty name")
+    return Path(state).absolute()

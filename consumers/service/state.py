@@ -1,0 +1,152 @@
+"""A service's state as a function of its entries, the same when live and when replayed."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import msgspec
+
+from streameval import Monitor
+from streameval.monitor import Forget, IdBudget, Parts
+
+from ..protocol.wire import Rejection, Reply
+from ..store.checkpoints import Changes, LazyParts
+from .config import Config
+from .entries import AlertState, Batch, Entry, Lost, Messages, Start, Tick
+from .intake import Counts, Intake, UnknownStream
+
+
+class Outcome(NamedTuple):
+    reply: Reply | None
+    rejections: list[Rejection]
+
+
+class Summary(msgspec.Struct, forbid_unknown_fields=True):
+    """What a checkpoint holds beside the monitors."""
+
+    serial: int = 0
+    """The number of entries that it covers."""
+    now: float = 0.0
+    config: Config = Config()
+    counts: Counts = msgspec.field(default_factory=Counts)
+
+
+class State:
+    """The intake, under the config of the latest start.
+
+    A stored stream that the config leaves out is ``dormant``: its time stands still and its ids
+    take no room from the others, as if the service were down for it.
+    """
+
+    def __init__(self, summary: Summary) -> None:
+        self.serial = summary.serial
+        self.now = summary.now
+        self._rebuilt: set[str] = set()
+        """Streams whose monitors no longer know what the latest checkpoint holds."""
+        self._configure(summary.config, summary.counts, IdBudget(summary.config.max_ids))
+        self.dormant: dict[str, Monitor] = {}
+
+    @classmethod
+    def restore(cls, summary: Summary, streams: Mapping[str, Parts]) -> Self:
+        state = cls(summary)
+        for stream, parts in streams.items():
+            if summary.config.arguments(stream) is None:
+                state.dormant[stream] = Monitor.restore(parts)
+            else:
+                state.intake.monitors[stream] = Monitor.restore(parts, state._budget)
+        return state
+
+    @property
+    def monitors(self) -> dict[str, Monitor]:
+        """Those of all streams, dormant or not."""
+        return self.intake.monitors | self.dormant
+
+    def apply(self, entry: Entry) -> Outcome:
+        reply: Reply | None = None
+        rejections: list[Rejection] = []
+        match entry:
+            case Batch():
+                reply, rejections = self.intake.take_batch(entry.frames, entry.now)
+            case Messages():
+                rejections = self.intake.take(entry.payloads, entry.now)
+            case Lost():
+                rejections = self.intake.reject(
+                    entry.reason, entry.text, entry.now, entry.count, entry.header
+                )
+            case Tick():
+                self._advance(entry.now)
+            case AlertState():
+                self.intake.monitors[entry.stream].alert_state = entry.state
+            case Start():
+                self._start(entry.config, entry.now)
+        self.serial += 1
+        self.now = entry.now
+        return Outcome(reply, rejections)
+
+    def changes(self) -> Changes:
+        """Hand over what has changed since the last call. Later entries do not alter it."""
+        streams = {
+            stream: monitor.checkpoint(changes_only=stream not in self._rebuilt)
+            for stream, monitor in self.monitors.items()
+        }
+        self._rebuilt.clear()
+        return Changes(Summary(self.serial, self.now, self._config, self.intake.counts()), streams)
+
+    def forget(self, stream: str, what: Forget) -> None:
+        """Delete part of a stream, or all if no part is named. Only ``Start`` may come next."""
+        self._advance(self.now)
+        monitors = self.monitors
+        if stream not in monitors:
+            raise LookupError(f"there is no stream {stream!r} to forget among {list(monitors)}")
+        if any(what):
+            monitors[stream] = Monitor.restore(_parts_of(monitors[stream]), forget=what)
+            self._rebuilt.add(stream)
+        else:
+            del monitors[stream]
+        # The config may name what has just gone. With none, the next start builds all anew.
+        self._configure(Config(), self.intake.counts(), self._budget)
+        self.dormant = monitors
+
+    def _advance(self, now: float) -> None:
+        for monitor in self.intake.monitors.values():
+            monitor.advance(now)
+
+    def _configure(self, config: Config, counts: Counts, budget: IdBudget) -> None:
+        declared = ", ".join(map(repr, config.streams))
+
+        def make_monitor(stream: str) -> Monitor:
+            if (arguments := config.arguments(stream)) is None:
+                raise UnknownStream(f"stream {stream!r} is not in the config file, only {declared}")
+            return Monitor(stream=stream, max_ids=budget, **arguments)
+
+        self._config, self._budget, self._make_monitor = config, budget, make_monitor
+        self.intake = Intake(make_monitor, len(config.streams) + config.max_streams, counts)
+
+    def _start(self, config: Config, now: float) -> None:
+        """Raises ``SettingsConflict`` if the stored numbers do not fit the config."""
+        self._advance(self.now)
+        monitors, before = self.monitors, self._config
+        # A budget cannot let go of a monitor, so if one has to be built anew, all are.
+        rebuild = config.max_ids != before.max_ids or any(
+            config.arguments(stream) != before.arguments(stream) for stream in monitors
+        )
+        budget = IdBudget(config.max_ids) if rebuild else self._budget
+        self._configure(config, self.intake.counts(), budget)
+        self.dormant = {}
+        for stream, monitor in monitors.items():
+            declared = config.arguments(stream) is not None
+            if rebuild:
+                parts = _parts_of(monitor)
+                if declared:
+                    monitor = self._make_monitor(stream)
+                    monitor.load(parts)
+                else:
+                    monitor = Monitor.restore(parts)
+                self._rebuilt.add(stream)
+            if declared:
+                monitor.resume(now)
+            (self.intake.monitors if declared else self.dormant)[stream] = monitor
+
+
+def _parts_of(monitor: Monitor) -> Parts:
+    parts = {key: part for key, part in monitor.checkpoint().items() if part is not None}
+    return LazyParts(parts, bytes)

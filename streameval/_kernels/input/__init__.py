@@ -1,0 +1,1 @@
+"""Columns, and the checks that turn a caller's values into rows."""

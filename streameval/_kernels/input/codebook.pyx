@@ -1,0 +1,164 @@
+"""Classes as small integers, so that a row holds no Python object.
+
+A window's accumulators share one codebook. It only names classes: which of them an accumulator
+has is for its rows to say.
+"""
+
+cimport cython
+
+from .errors import Refused, bad, shown
+from .classes import canonical, rounding_of, sort_key
+
+import numpy as np
+
+
+class TooManyClasses(Refused):
+    pass
+
+
+@cython.final
+cdef class Codebook:
+    def __init__(self, classes=None, str advice=""):
+        """`advice` replaces the usual words for a label that is not among `classes`."""
+        self.advice = advice
+        self.labels = []
+        if classes is not None:
+            self.declared = _plain_labels(classes)
+            self.labels = [canonical(label) for label in self.declared]
+            if len(set(self.labels)) < len(self.labels):
+                raise ValueError(f"classes names one class twice: {_listed(self.declared)}")
+        self.keep_only(range(len(self.labels)))
+
+    cpdef keep_only(self, used):
+        """Frees the code of every class that is not declared or among `used`."""
+        if self.declared is None:
+            self.labels = [label if code in used else None for code, label in enumerate(self.labels)]
+            while self.labels and self.labels[len(self.labels) - 1] is None:
+                self.labels.pop()
+        self.free = [code for code, label in enumerate(self.labels) if label is None]
+        self.codes = {label: code for code, label in enumerate(self.labels) if label is not None}
+        for label, code in list(self.codes.items()):
+            if isinstance(label, float):
+                self.codes.setdefault(repr(label), code)
+        for number in range(SMALL):
+            self.small[number] = -1
+
+    def drop_latest(self, Py_ssize_t kept):
+        """Forgets the classes past the first `kept`, in a time that does not grow with those."""
+        cdef int number
+        for label in self.labels[kept:]:
+            # Every spelling of it was entered after it was.
+            while label in self.codes:
+                self.codes.popitem()
+        del self.labels[kept:]
+        for number in range(SMALL):
+            if self.small[number] >= kept:
+                self.small[number] = -1
+
+    def restore(self, labels):
+        """Takes back the `labels` of a codebook with the same declared classes."""
+        named = [label for label in labels if label is not None]
+        if (
+            len(labels) > MAX_CLASSES
+            or len(set(named)) < len(named)
+            or any(canonical(label) != label for label in named)
+            or (self.declared is not None and list(labels) != self.labels)
+        ):
+            raise ValueError("damaged state: its classes are not valid")
+        self.labels = list(labels)
+        self.keep_only(range(len(labels)))
+
+    def find(self, label):
+        """The code of a class that it has, or None."""
+        return self.codes.get(canonical(label))
+
+    def in_order(self, used):
+        """The codes and names of the declared classes, or else of those in `used`, sorted."""
+        if self.declared is not None:
+            return list(range(len(self.declared))), list(self.declared)
+        pairs = sorted([(sort_key(self.labels[code]), code) for code in used])
+        return [code for _, code in pairs], [self.labels[code] for _, code in pairs]
+
+    cdef int code(self, str field, object label) except -1:
+        cdef type kind = type(label)
+        if kind is str or kind is int or kind is bool or kind is float:
+            code = self.codes.get(label)
+            if code is None:
+                code = self._look_up(field, label)
+                self.codes[label] = code
+            return code
+        if isinstance(label, np.integer) and kind is not np.timedelta64:
+            return self.code(field, int(label))
+        return self._look_up(field, label)
+
+    cdef int code_of_number(self, str field, double number) except -1:
+        cdef int whole = <int>number if 0 <= number < SMALL else -1
+        if whole < 0 or whole != number:
+            return self.code(field, number)
+        if self.small[whole] < 0:
+            self.small[whole] = self.code(field, whole)
+        return self.small[whole]
+
+    cdef int codes_of_numbers(self, str field, const double* numbers, double* codes, Py_ssize_t count) except -1:
+        cdef Py_ssize_t at
+        for at in range(count):
+            codes[at] = self.code_of_number(field, numbers[at])
+        return 0
+
+    cdef int _look_up(self, str field, object label) except -1:
+        if why := rounding_of(label):
+            raise bad(field, label, why)
+        name = canonical(label)
+        code = self.codes.get(name)
+        if code is not None:
+            return code
+        if field == "y_pred" and (
+            isinstance(name, float) or isinstance(label, (dict, list, tuple, np.ndarray))
+        ):
+            raise bad(field, label, "not a class; did you mean `y_score=`?")
+        if name is None:
+            raise bad(field, label, "a class is a boolean, a whole number or 1 to 256 bytes of text")
+        if self.declared is not None:
+            raise bad(field, label, self.advice or f"not one of classes {_listed(self.declared)}")
+        if isinstance(name, float):
+            raise bad(field, label, "a fraction is not a class")
+        if self.free:
+            code = self.free.pop()
+            self.labels[code] = name
+        elif len(self.labels) < MAX_CLASSES:
+            code = len(self.labels)
+            self.labels.append(name)
+        else:
+            raise TooManyClasses(
+                f"{field} is {shown(label)}: over the limit of {MAX_CLASSES:,} classes; list the "
+                "real ones as `classes`, and in a service drop the rest with `streameval forget`",
+                "too_many_classes",
+            )
+        self.codes[name] = code
+        return code
+
+    cdef bint precedes(self, int a, int b) except -1:
+        if self.declared is not None:
+            return a < b
+        return sort_key(self.labels[a]) < sort_key(self.labels[b])
+
+
+cdef tuple _plain_labels(classes):
+    """Declared classes as they were spelled, in types that JSON and the byte format hold."""
+    if isinstance(classes, (str, bytes, set, frozenset)) or not hasattr(classes, "__iter__"):
+        raise ValueError(f"classes is {shown(classes)}: give the classes in order, as a list")
+    plain = []
+    for label in classes:
+        name = canonical(label)
+        if name is None:
+            raise ValueError(f"classes holds {shown(label)}, which cannot name a class")
+        if isinstance(label, (bool, np.bool_)):
+            name = bool(label)
+        plain.append(str.__str__(label) if isinstance(label, str) else name)
+    if not 2 <= len(plain) <= MAX_CLASSES:
+        raise ValueError(f"classes has {len(plain)} entries: give 2 to {MAX_CLASSES:,}")
+    return tuple(plain)
+
+
+cdef str _listed(tuple classes):
+    return "(" + ", ".join([shown(label) for label in classes[:8]]) + (", …)" if classes[8:] else ")")

@@ -1,0 +1,25 @@
+from collections.abc import Iterable
+from typing import Any
+
+from .codebook import Codebook
+from .lock import Lock
+
+class Encoder:
+    codebook: Codebook
+    lock: Lock
+    logits: bool
+    @property
+    def settings(self) -> dict[str, Any]: ...
+
+class RegressionEncoder(Encoder): ...
+
+class BinaryEncoder(Encoder):
+    threshold: float
+    def __init__(
+        self, threshold: float, classes: Iterable[object] | None, logits: bool
+    ) -> None: ...
+
+class MulticlassEncoder(Encoder):
+    def __init__(self, classes: Iterable[object] | None, logits: bool) -> None: ...
+
+def float32_twin(threshold: float) -> float: ...

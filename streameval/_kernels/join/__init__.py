@@ -1,0 +1,1 @@
+"""Events, and how predictions and labels meet by id."""

@@ -1,0 +1,336 @@
+"""Reads a stream's events, singly or as columns, and passes the good ones to its join.
+
+An event is checked whole before any of it is kept, so a refused one leaves no model, segment,
+class or id behind.
+"""
+
+cimport cython
+from libc.math cimport NAN
+from libc.stdint cimport int64_t
+
+from ..windows.sets cimport MAX_TAGS, Boards, Place
+from ..input.codebook cimport MAX_CLASSES
+from ..input.columns cimport Column, Value, check_aligned, column, column_or_constant, is_absent, is_null, object_of, value_of
+from ..input.encoders cimport Encoder
+from ..input.fields cimport check_name, read_id, read_plain_id, tag_text
+from .ids cimport Digest, index_prefetch
+from .join cimport Join
+from ..input.rows cimport Entry, Row, Rows
+from ..state.accumulator cimport FEWEST_IN_BLOCK
+from ..input.times cimport seconds
+
+from collections.abc import Mapping
+
+from ..input.arrays import by_name
+from ..input.errors import Refused, bad, shown
+
+# Clocks differ; past this many seconds ahead, a time is a mistake.
+FARTHEST_AHEAD = 300
+cdef double farthest_ahead = FARTHEST_AHEAD
+
+cdef object ONE = 1.0
+
+
+cdef struct Fields:
+    Value stream
+    Value model
+    Value id
+    Value ts
+    Value y_true
+    Value y_pred
+    Value y_score
+    Value weight
+
+
+cdef enum:
+    AHEAD = 16
+
+
+cdef struct Digests:
+    # Those of the next rows' ids, where `ready`.
+    Digest of[AHEAD]
+    bint ready[AHEAD]
+
+
+@cython.final
+cdef class TagColumn:
+    cdef object name
+    cdef int place  # among the segment tags, or -1
+    cdef Column values
+
+    def __cinit__(self, name, int place, Column values):
+        self.name, self.place, self.values = name, place, values
+
+
+cdef dict checked_tags(tags):
+    if type(tags) is not dict:
+        if not isinstance(tags, Mapping):
+            raise bad("tags", tags, "expected {tag: value}")
+        tags = dict(tags)
+    if len(<dict>tags) > MAX_TAGS:
+        raise Refused(f"tags has {len(tags):,} entries, over the limit of {MAX_TAGS}", "bad_tags")
+    for tag in <dict>tags:
+        check_name("tags", tag)
+    return <dict>tags
+
+
+cdef inline str named_tag(tag, Value value):
+    try:
+        return tag_text(value)
+    except Refused as refusal:
+        raise Refused(f"the tag {shown(tag)} in {refusal}", refusal.reason) from None
+
+
+@cython.final
+cdef class Reader:
+    cdef Join join
+    cdef Boards boards
+    cdef Encoder encoder
+    cdef str stream, default_model
+    cdef dict tag_places
+    cdef list segments  # the names of the segments of the event being read
+    cdef object recent_model
+    cdef int recent_number
+    cdef Place place    # of the event being read, or the last
+    cdef double ts
+
+    def __init__(self, Join join, str default_model):
+        self.join = join
+        self.boards = join.boards
+        self.encoder = join.boards.pattern._encoder
+        self.stream = join.stream
+        self.default_model = default_model
+        self.tag_places = {tag: at for at, tag in enumerate(self.boards.tags) if tag is not None}
+        self.segments = [None] * len(self.boards.tags)
+
+    def read_events(self, events):
+        """Counts the good events, and returns the place and the refusal of each of the others."""
+        try:
+            return self.each_event(events)
+        finally:
+            self.boards.flush()
+
+    def read_columns(self, columns, Py_ssize_t count):
+        """The same, for an event whose fields are columns."""
+        if count < 0:
+            raise ValueError("count cannot be negative")
+        try:
+            return self.each_row(columns, count)
+        finally:
+            self.boards.flush()
+
+    cdef list each_event(self, events):
+        cdef list refused = []
+        cdef Py_ssize_t at, classes
+        cdef Fields fields
+        for at, event in enumerate(events):
+            if type(event) is dict:
+                raise TypeError(f"event {at} is a dict: a batch holds `streameval.monitor.Event`s")
+            # These locals keep alive what `fields` borrows.
+            stream, model, id, ts = event.stream, event.model, event.id, event.ts
+            y_true, y_pred, y_score, weight = event.y_true, event.y_pred, event.y_score, event.weight
+            fields = Fields(
+                value_of(stream), value_of(model), value_of(id), value_of(ts),
+                value_of(y_true), value_of(y_pred), value_of(y_score), value_of(weight),
+            )
+            classes = self.class_count()
+            try:
+                self.read_tags(event.tags)
+                self.read(&fields, NULL)
+            except Refused as refusal:
+                refused.append(self.undo(at, refusal, classes))
+        return refused
+
+    cdef list each_row(self, columns, Py_ssize_t count):
+        check_aligned({name: getattr(columns, name) for name in columns.__struct_fields__})
+        cdef bint has_classes = self.encoder.codebook is not None
+        cdef Column stream = column_or_constant("stream", columns.stream, count)
+        cdef Column model = column_or_constant("model", columns.model, count)
+        cdef Column ts = column_or_constant("ts", columns.ts, count)
+        cdef Column weight = column_or_constant("weight", ONE if columns.weight is None else columns.weight, count)
+        cdef Column id = column("id", columns.id, count, True)
+        cdef Column y_true = column("y_true", columns.y_true, count, has_classes)
+        cdef Column y_pred = column("y_pred", columns.y_pred, count, has_classes)
+        cdef Column y_score = column("y_score", columns.y_score, count)
+        cdef Column tag_rows = None
+        cdef list tag_columns = []
+        tags = by_name("tags", columns.tags)
+        if isinstance(tags, Mapping):
+            tag_columns = [
+                TagColumn(name, self.tag_places.get(name, -1), column_or_constant("tags", given, count))
+                for name, given in checked_tags(tags).items()
+            ]
+        elif columns.tags is not None:
+            tag_rows = column("tags", columns.tags, count)
+        self.read_tags(None)
+
+        cdef list refused = []
+        cdef Py_ssize_t at, classes
+        cdef TagColumn tag
+        cdef bint known = False  # the tags that are one value for all rows have been read
+        cdef Fields fields
+        cdef Digests digests
+        cdef bint together = (
+            count >= FEWEST_IN_BLOCK and tag_rows is None
+            and max(stream.count, model.count, ts.count, id.count) < 0
+            and all([(<TagColumn>each).values.count < 0 for each in tag_columns])
+        )
+        for at in range(count):
+            if at % AHEAD == 0:
+                self.look_ahead(id, at, min(count - at, AHEAD), &digests)
+            fields = Fields(
+                stream.at(at), model.at(at), id.at(at), ts.at(at),
+                y_true.at(at), y_pred.at(at), y_score.at(at), weight.at(at),
+            )
+            classes = self.class_count()
+            try:
+                if tag_rows is not None:
+                    self.read_tags(object_of(tag_rows.at(at)))
+                for each in tag_columns:
+                    tag = <TagColumn>each
+                    if tag.values.count < 0 and known:
+                        continue
+                    if tag.place >= 0:
+                        self.segments[tag.place] = named_tag(tag.name, tag.values.at(at))
+                    elif tag.values.numbers == NULL:
+                        named_tag(tag.name, tag.values.at(at))
+                known = True
+                self.read(&fields, &digests.of[at % AHEAD] if digests.ready[at % AHEAD] else NULL)
+            except Refused as refusal:
+                refused.append(self.undo(at, refusal, classes))
+            if at == 0 and together and not refused and self.read_rest(y_true, y_pred, weight, y_score):
+                break
+        return refused
+
+    cdef bint read_rest(self, Column y_true, Column y_pred, Column weight, Column y_score) except -1:
+        """Counts at once the rows that go where the first has just gone. False, with nothing
+        counted, unless every one of them is plain and good."""
+        cdef Py_ssize_t classes = self.class_count()
+        cdef Rows rows = self.encoder.plain_rows(y_true, y_pred, weight, y_score)
+        if rows is None:
+            self.drop_classes(classes)
+            return False
+        self.join.counters.predictions += rows.count - 1
+        self.join.counters.labels += rows.count - 1
+        self.boards.add_run(rows, 1, self.ts, &self.place)
+        return True
+
+    cdef void look_ahead(self, Column ids, Py_ssize_t start, int count, Digests* digests) noexcept:
+        """Each id's slot in the index is a miss in every cache. Asked for together, they overlap."""
+        cdef int i
+        for i in range(count):
+            digests.ready[i] = ids.count >= 0 and read_plain_id(ids.at(start + i), &digests.of[i])
+            if digests.ready[i]:
+                index_prefetch(&self.join.records.index, digests.of[i])
+
+    cdef inline Py_ssize_t class_count(self) noexcept:
+        return len(self.encoder.codebook.labels) if self.encoder.codebook is not None else 0
+
+    cdef int drop_classes(self, Py_ssize_t kept) except -1:
+        if self.class_count() > kept:
+            self.encoder.codebook.drop_latest(kept)
+        return 0
+
+    cdef tuple undo(self, Py_ssize_t at, refusal, Py_ssize_t classes):
+        self.drop_classes(classes)
+        return at, refusal.reason, str(refusal)
+
+    cdef int read_tags(self, tags) except -1:
+        cdef Py_ssize_t place
+        for place in range(len(self.segments)):
+            self.segments[place] = None
+        if not is_null(tags):
+            for tag, value in checked_tags(tags).items():
+                text = named_tag(tag, value_of(value))
+                place = self.tag_places.get(tag, -1)
+                if place >= 0:
+                    self.segments[place] = text
+        return 0
+
+    cdef int model_number(self, model) except -2:
+        """-1 for a model that is new."""
+        if model is not self.recent_model:
+            number = self.boards.models.get(check_name("model", model))
+            if number is None:
+                return -1
+            self.recent_model, self.recent_number = model, number
+        return self.recent_number
+
+    cdef int read(self, const Fields* fields, const Digest* known_digest) except -1:
+        cdef bint has_id = not is_absent(fields.id), has_label = not is_absent(fields.y_true)
+        cdef bint has_prediction = not (is_absent(fields.y_pred) and is_absent(fields.y_score))
+        cdef Entry[MAX_CLASSES] entries
+        cdef Row row
+        cdef Place* place = &self.place
+        cdef Digest digest
+        cdef int64_t id = -1
+        cdef double sent = NAN
+        cdef Py_ssize_t tag
+
+        if not is_absent(fields.stream):
+            stream = object_of(fields.stream)
+            if stream is not self.stream and (not isinstance(stream, str) or stream != self.stream):
+                raise bad("stream", stream, f"this monitor holds the stream {self.stream!r}")
+        model = self.default_model if is_absent(fields.model) else object_of(fields.model)
+        place.model = self.model_number(model)
+        row.ts = self.join.now
+        if not is_absent(fields.ts):
+            sent = seconds("ts", fields.ts)
+            if sent > self.join.now + farthest_ahead:
+                raise too_early(fields.ts, sent, self.join.now)
+            row.ts = min(sent, self.join.now)
+        if has_label:
+            row.truth = self.encoder.label("y_true", fields.y_true)
+        if has_prediction:
+            self.encoder.prediction(
+                fields.y_pred, value_of(ONE) if is_absent(fields.weight) else fields.weight,
+                fields.y_score, &row, entries,
+            )
+        if not (has_label and has_prediction or has_id and (has_label or has_prediction)):
+            raise incomplete(has_label, has_prediction)
+        if has_id:
+            if known_digest != NULL:
+                digest = known_digest[0]
+            else:
+                read_id(fields.id, &digest)
+            id = self.join.records.find(digest)
+        if has_prediction and place.model < 0:
+            place.model = self.boards.add_model(check_name("model", model))
+        elif has_prediction and id >= 0:
+            try:
+                has_prediction = not self.join.repeats(id, &row, place.model)
+            except Refused as refusal:
+                raise Refused(f"id is {shown(object_of(fields.id))}: {refusal}", refusal.reason) from None
+
+        # From here on the event counts.
+        if has_prediction:
+            self.join.counters.predictions += 1
+            for tag in range(len(self.segments)):
+                segment = self.segments[tag]
+                place.segments[tag] = 0 if segment is None else self.boards.segment_code(tag, <str>segment)
+        if not has_id:
+            self.join.counters.labels += 1
+            self.ts = row.ts
+            return self.boards.add(&row, place)
+        if id < 0:
+            id = self.join.remember(digest)
+        if has_label:
+            has_label = self.join.label(id, row.truth, sent)
+        if has_prediction:
+            return self.join.predict(id, &row, place)
+        self.join.counters.duplicates += not has_label
+        return 0
+
+
+cdef object too_early(Value given, double ts, double now):
+    why = f"{ts - now:,.0f} s ahead of now, and the most is {FARTHEST_AHEAD}"
+    if abs(ts / 1000 - now) < abs(ts - now) / 2:
+        why += "; is it in milliseconds?"
+    return bad("ts", object_of(given), why)
+
+
+cdef object incomplete(bint has_label, bint has_prediction):
+    if has_label or has_prediction:
+        half, other = ("label", "`y_pred` or `y_score`") if has_label else ("prediction", "`y_true`")
+        return Refused(f"a {half} without {other} needs an `id` by which to be joined", "incomplete")
+    return Refused("an event needs `y_true`, `y_pred` or `y_score`", "incomplete")

@@ -1,0 +1,16 @@
+from libc.stdint cimport int64_t
+
+from ..input.rows cimport Row
+from ..state.accumulator cimport Kernel, RowCounter
+
+
+cdef class CountWindow(RowCounter):
+    cdef readonly Py_ssize_t window_size
+    cdef readonly Kernel _pattern
+    cdef Row* rows
+    cdef Py_ssize_t count, room, oldest
+    cdef Kernel live
+    cdef Py_ssize_t unread
+
+    cdef Row* row_at(self, Py_ssize_t age) noexcept
+    cpdef Kernel _view(self, bint ranked=*)

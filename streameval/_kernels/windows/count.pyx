@@ -1,0 +1,149 @@
+"""The last so many rows.
+
+The rows themselves are the state, and an accumulator is built from them when one is read. While
+reads keep coming, that accumulator is kept current by adding each row and taking back the one
+that leaves. So a row costs a copy when nobody is reading, and constant time when somebody reads
+after each.
+"""
+
+from cpython.mem cimport PyMem_RawFree
+
+from ..input.codebook cimport MAX_CLASSES
+from ..input.rows cimport Entry, Rows, own_entries, reallocate
+from ..state.sums cimport require
+
+import numpy as np
+
+
+cdef class CountWindow(RowCounter):
+    def __init__(self, Kernel pattern not None, Py_ssize_t window_size):
+        if self._pattern is not None:
+            raise TypeError("a window is set up once")
+        self._pattern = pattern
+        self._encoder = pattern._encoder
+        self.window_size = window_size
+
+    def __dealloc__(self):
+        cdef Py_ssize_t at
+        for at in range(self.count):
+            PyMem_RawFree(<void*>self.rows[at].entries)
+        PyMem_RawFree(self.rows)
+
+    cdef Row* row_at(self, Py_ssize_t age) noexcept:
+        """Counting from the oldest."""
+        age += self.oldest
+        return self.rows + (age - self.count if age >= self.count else age)
+
+    cdef int add(self, const Row* row) except -1:
+        cdef Row kept = row[0]
+        cdef Row* place
+        if self.live is not None:
+            self.unread += 1
+            if self.unread > 16 + self.window_size // 8:
+                self.live = None
+        if self.count == self.room and self.room < self.window_size:
+            room = min(2 * self.room + 8, self.window_size)
+            self.rows = <Row*>reallocate(self.rows, room * sizeof(Row))
+            self.room = room
+        if kept.entry_count:
+            own_entries(&kept)
+        else:
+            kept.entries = NULL
+        if self.count < self.window_size:
+            place = self.rows + self.count
+            self.count += 1
+        else:
+            place = self.rows + self.oldest
+            self.oldest = self.oldest + 1 if self.oldest + 1 < self.count else 0
+            if self.live is not None:
+                self.live.remove(place)
+            if place.entries != NULL:
+                PyMem_RawFree(<void*>place.entries)
+        place[0] = kept
+        return self.live.add(row) if self.live is not None else 0
+
+    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
+        return RowCounter.add_run(self, rows, max(start, stop - self.window_size), stop)
+
+    cdef int relabel(self, const Row* row, double truth) except -1:
+        cdef Py_ssize_t low = 0, high = self.count, middle
+        while low < high:
+            middle = (low + high) // 2
+            if self.row_at(middle).serial < row.serial:
+                low = middle + 1
+            else:
+                high = middle
+        if low < self.count and self.row_at(low).serial == row.serial:
+            if self.live is not None:
+                self.live.relabel(self.row_at(low), truth)
+            self.row_at(low).truth = truth
+        return 0
+
+    cpdef Kernel _view(self, bint ranked=True):
+        """The window's accumulator, to read and not to keep. Unless `ranked`, its histogram may
+        be coarser than a fresh one's."""
+        cdef Py_ssize_t age
+        cdef Kernel fresh
+        if self.live is None or (ranked and self.live.blurred()):
+            fresh = self._pattern._spawn()
+            for age in range(self.count):
+                fresh.add(self.row_at(age))
+            self.live = fresh
+        self.unread = 0
+        return self.live
+
+    cpdef set _codes(self):
+        cdef set codes = set()
+        cdef Py_ssize_t at, i
+        for at in range(self.count):
+            codes.update((<int>self.rows[at].truth, <int>self.rows[at].pred))
+            for i in range(self.rows[at].entry_count):
+                codes.add(self.rows[at].entries[i].code)
+        return codes
+
+    def _dump(self):
+        """The rows from the oldest, six doubles each, and their entries, two doubles each."""
+        cdef Py_ssize_t age, i, at = 0
+        cdef Row* row
+        cdef double[:, ::1] rows = np.empty((self.count, 6))
+        cdef double[:, ::1] entries = np.empty((sum([self.rows[i].entry_count for i in range(self.count)]), 2))
+        for age in range(self.count):
+            row = self.row_at(age)
+            rows[age, 0], rows[age, 1], rows[age, 2] = row.truth, row.pred, row.score
+            rows[age, 3], rows[age, 4], rows[age, 5] = row.weight, row.serial, row.entry_count
+            for i in range(row.entry_count):
+                entries[at, 0], entries[at, 1] = row.entries[i].code, row.entries[i].score
+                at += 1
+        return np.asarray(rows.base, "<f8").tobytes(), np.asarray(entries.base, "<f8").tobytes()
+
+    def _load(self, state):
+        """Fills an empty window. The codebook has been restored."""
+        row_data, entry_data = state
+        require(len(row_data) % 48 == len(entry_data) % 16 == 0, "a window is cut short")
+        cdef const double[:, ::1] rows = np.frombuffer(row_data, "<f8").astype(float).reshape(-1, 6)
+        cdef const double[:, ::1] stored = np.frombuffer(entry_data, "<f8").astype(float).reshape(-1, 2)
+        cdef Entry[MAX_CLASSES] entries
+        cdef Py_ssize_t age, i, at = 0
+        cdef Row row
+        for age in range(rows.shape[0]):
+            require(
+                0 <= rows[age, 5] <= min(MAX_CLASSES, stored.shape[0] - at) and 0 <= rows[age, 4] < 2.0**53,
+                "a window is cut short",
+            )
+            row = Row(
+                rows[age, 0], rows[age, 1], rows[age, 2], rows[age, 3], 0,
+                <int64_t>rows[age, 4], &entries[0], <int>rows[age, 5],
+            )
+            for i in range(row.entry_count):
+                require(0 <= stored[at, 0] < MAX_CLASSES, "a row has no class")
+                entries[i] = Entry(stored[at, 1], <int>stored[at, 0])
+                at += 1
+            require(self._encoder.could_make(&row), "a row is not valid")
+            self.add(&row)
+
+    def __sizeof__(self):
+        cdef size_t size = self.room * sizeof(Row)
+        cdef Py_ssize_t at
+        for at in range(self.count):
+            size += self.rows[at].entry_count * sizeof(Entry)
+        return type(self).__basicsize__ + size + (self.live.__sizeof__() if self.live is not None else 0)

@@ -1,0 +1,1 @@
+"""What river's metrics run for each row."""
