@@ -26,3 +26,7 @@ __all__ = [
     "TimeRolling",
     "from_bytes",
 ]
+
+# Pickles then name these paths, which stay as they are wherever the code moves.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -18,7 +18,7 @@ PAGES = [
 MODULES = [
     module.name
     for module in pkgutil.walk_packages(streameval.__path__, "streameval.")
-    if not module.ispkg and not module.name.startswith(("streameval._", "streameval.consumers"))
+    if not module.name.startswith(("streameval._", "streameval.consumers"))
 ]
 
 
@@ -32,8 +32,8 @@ def test_a_page_s_examples_run(page):
 
 
 def test_the_docstrings_examples_print_what_they_say():
-    results = [doctest.testmod(importlib.import_module(name)) for name in MODULES]
-    assert sum(result.attempted for result in results) > 0
+    results = [doctest.testmod(importlib.import_module(name)) for name in ["streameval", *MODULES]]
+    assert sum(result.attempted for result in results) > 50
     assert sum(result.failed for result in results) == 0
 
 

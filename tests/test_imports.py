@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -21,10 +22,11 @@ IMPORT = re.compile(
 
 def imports_of(layer):
     """The full name of everything that a layer imports, with the file that does."""
-    for path in sorted((ROOT / "streameval" / layer).rglob("*")):
+    root = ROOT if layer.startswith("consumers") else ROOT / "streameval"
+    for path in sorted((root / layer).rglob("*")):
         if path.suffix not in {".py", ".pyi", ".pyx", ".pxd", ".pxi"}:
             continue
-        package = ".".join(path.relative_to(ROOT).parent.parts)
+        package = ".".join(["streameval", *path.relative_to(root).parent.parts])
         code = re.sub(r'(?s:""".*?""")|#.*', "", path.read_text())
         for match in IMPORT.finditer(code):
             prefix = f"{resolve_name(match['source'], package)}." if match["source"] else ""
@@ -43,6 +45,20 @@ def test_a_layer_imports_only_from_itself_and_the_layers_below(layer):
 @pytest.mark.parametrize("layer", ENGINE)
 def test_the_engine_imports_no_clock_and_no_io(layer):
     assert [item for item in imports_of(layer) if item[0].split(".")[0] in IO_MODULES] == []
+
+
+def test_consumers_import_only_the_engine_s_public_names():
+    packages = ["", ".accumulators", ".monitor", ".values"]
+    modules = [import_module(f"streameval{each}") for each in packages]
+    public = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
+    own = [each for each in imports_of("consumers") if each[0].startswith("streameval.")]
+    engine = [each for each in own if not each[0].startswith("streameval.consumers.")]
+    assert len(engine) > 50
+    assert [each for each in engine if each[0] not in public] == []
+
+
+def test_the_store_knows_nothing_of_the_service():
+    assert [x for x in imports_of("consumers/store") if ".consumers.service." in x[0]] == []
 
 
 def test_importing_streameval_loads_only_the_engine(tmp_path):

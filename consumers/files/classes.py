@@ -1,16 +1,14 @@
 """Classes as files spell them. The engine judges each spelling once."""
 
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count
 
 import numpy as np
 
-from streameval.monitor import Monitor
+from streameval.monitor import Monitor, lookalikes
 from streameval.values import Label, Refused, bad, canonical
 
-from .problems import Sieve
 from .query import MISSING
 from .rows import Floats
 from .workspace import InputError
@@ -55,19 +53,6 @@ class Classes:
             except Refused as refusal:
                 refusals[at] = refusal
         return codes, refusals
-
-    def refuse_scores(self, table: Floats, sieve: Sieve) -> None:
-        """Refuses the rows of scores by class that the engine does not take for probabilities."""
-        if self.logits or not self._judge:
-            return
-        odd = sieve.kept & ((table < 0).any(axis=1) | (np.nansum(table, axis=1) > 1.001))
-        for row in np.flatnonzero(odd):
-            scores = {k: x for k, x in zip(self.labels, table[row], strict=False) if x == x}
-            try:
-                self._judge.observe({"id": next(self._ids), "y_score": scores}, now=0)
-            except Refused as refusal:
-                words = str(refusal).replace("`logits=True`", "--logits")
-                sieve.refuse(np.arange(len(table)) == row, refusal.reason, words)
 
     def check(self) -> None:
         """Once every row is read. ``a`` and ``A`` are two classes if they are declared, if a model
@@ -129,12 +114,3 @@ def _meant(text: str) -> str | float:
 def is_array(label: object) -> bool:
     """Whether it is several numbers in brackets."""
     return bool(_ARRAY.fullmatch(str(label)))
-
-
-def lookalikes(names: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Pairs that differ only in case, spacing, Unicode form or a final dot."""
-    first: dict[str, str] = {}
-    for name in names:
-        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().removesuffix(".").split())
-        if (other := first.setdefault(plain, name)) != name:
-            yield other, name

@@ -1,149 +1,153 @@
-"""A log's metrics, as snapshots in the service's shape."""
+"""Brings a log's rows to a monitor for each stream, and reads their snapshots."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from streameval.accumulators import Accumulator
-from streameval.monitor import Finding, Monitor, WindowSpec, report, snapshot_from
-from streameval.values import shown
+import numpy as np
+from msgspec.structs import replace
 
-from .classes import lookalikes
-from .join import join
-from .log import Log
-from .repeats import Repeats
-from .rows import array
-from .tally import Key, Part, Tally
+from streameval.monitor import Calendar, Finding, LogMonitor, Settings, Snapshot
+from streameval.values import Refused
 
-Json = dict[str, Any]
-Counts = dict[int, dict[str, int]]
+from .log import MOST_NAMES, Log
+from .numbered import Numbered
+from .problems import Sieve
+from .rows import Rows
+from .splitting import parts
+from .workspace import InputError
+
+MOST_PERIODS = 10_000
+
+_ADVICE = {"id_conflict": " (if ids are not unique, leave them out with --column id=)"}
+
+
+class Every(NamedTuple):
+    """What cuts a log into periods: a calendar, or else a count of rows."""
+
+    name: str
+    calendar: Calendar | None = None
+    rows: int = 0
 
 
 class Evaluation(NamedTuple):
-    snapshots: list[Json]
+    snapshots: list[Snapshot]
     """One for each model, with the whole log as the window ``all``."""
-    periods: list[Json]
+    periods: list[Snapshot]
     """One for each period of each model, in order. Its ``time`` is the period's end."""
 
 
-def evaluate(
-    log: Log,
-    pattern: Accumulator,
-    now: float,
-    every: WindowSpec | None = None,
-    max_segments: int = 100,
-) -> Evaluation:
+class Streams:
+    """A monitor for each stream of a log, by its code."""
+
+    def __init__(self, log: Log, settings: Settings, every: Every | None) -> None:
+        self.monitors: dict[int, LogMonitor] = {}
+        self._log = log
+        self._settings = replace(settings, max_models=MOST_NAMES + 1)
+        self._every = every
+
+    def __getitem__(self, stream: int) -> LogMonitor:
+        if stream not in self.monitors:
+            name, calendar = self._log.names["stream"][stream], self._every and self._every.calendar
+            self.monitors[stream] = LogMonitor(self._settings, name, calendar)
+        return self.monitors[stream]
+
+    def count(self, batch: Rows, numbered: Numbered | None = None) -> None:
+        log, every = self._log, self._every
+        for stream, rows in batch.grouped(batch.codes["stream"]):
+            columns = log.columns(rows, timed=log.has_ids or bool(every and every.calendar))
+            outcomes, refusals = self[stream].count(columns, len(rows))
+            which, causes = np.full(len(rows), -1), {}
+            for row, reason, text in refusals:
+                text = text.replace("`logits=True`", "--logits") + _ADVICE.get(reason, "")
+                which[row], causes[row] = row, Refused(text, reason)
+            Sieve(rows.codes["place"], log.problems).refuse_values(which, causes)
+            if numbered:
+                numbered.note(stream, rows, outcomes)
+        if sum(len(monitor.models) for monitor in self.monitors.values()) > MOST_NAMES:
+            raise InputError(f"the streams have over {MOST_NAMES:,} models in all")
+        if every and sum(each.period_count for each in self.monitors.values()) > MOST_PERIODS:
+            raise InputError(
+                f"--every {every.name} makes over {MOST_PERIODS:,} periods: choose a longer one"
+            )
+
+    def add_segments(self, batch: Rows) -> None:
+        """The first values of a tag in the whole log get its segments, however it is split."""
+        for at, tag in enumerate(self._log.inputs.segments):
+            predictions = batch.where(batch.predicts())
+            for stream, rows in predictions.grouped(predictions.codes["stream"]):
+                values = rows.texts[f"tag{at}"].unique().drop_null()
+                self[stream].add_segments(tag, values.to_pylist())
+
+    def models(self) -> list[tuple[LogMonitor, str]]:
+        """In order of their names."""
+        monitors = sorted(self.monitors.values(), key=lambda monitor: monitor.stream)
+        return [(monitor, model) for monitor in monitors for model in sorted(monitor.models)]
+
+    def periods(self, name: str) -> list[Snapshot]:
+        return [each for of, model in self.models() for each in of.read_periods(model, name)]
+
+
+def evaluate(log: Log, settings: Settings, now: float, every: Every | None = None) -> Evaluation:
     """``now`` is the snapshots' time if the log has none."""
-    tally = Tally(log, pattern, every, max_segments)
-    counts = None if log.inputs.labels_by_id else _without_join(log, tally)
-    if counts is None:
-        tally = Tally(log, pattern, every, max_segments)
-        counts, batches = join(log, getattr(pattern, "threshold", 0.0))
-        for rows in batches:
-            tally.add(rows)
+    streams, latest = Streams(log, settings, every), -math.inf
+    numbered = Numbered(log, every.rows) if every and every.rows else None
+
+    def in_order() -> Iterator[Rows]:
+        nonlocal latest
+        for rows in numbered.keep(log.read()) if numbered else log.read():
+            if "ts" in rows.numbers:
+                latest = np.fmax.reduce(rows.numbers["ts"], initial=latest, where=rows.predicts())
+            yield rows
+
+    split = parts(log.space, in_order(), streams.add_segments)
+    for part in split if log.has_ids else [in_order()]:
+        for rows in part:
+            streams.count(rows, numbered)
+        for stream, monitor in streams.monitors.items():
+            if numbered:
+                numbered.end_part(stream, monitor)
+            monitor.end_part()
+
     log.space.progress("summing up", None)
-    return _snapshots(log, tally, counts, tally.latest if tally.latest > -math.inf else now, every)
+    snapshots = [monitor.read(model) for monitor, model in streams.models()]
+    for snapshot in snapshots:
+        snapshot.time = float(latest) if latest > -math.inf else now
+        snapshot.findings = list(_explained(log, streams, snapshot))
+    periods = streams.periods(every.name) if every else []
+    if every and numbered:
+        periods = _periods_of_rows(log, settings, every, numbered, snapshots)
+    return Evaluation(snapshots, sorted(periods, key=lambda each: each.time))
 
 
-def _without_join(log: Log, tally: Tally) -> Counts | None:
-    """Scores each row as it stands, or gives None on finding that an id comes twice."""
-    repeats = Repeats(log.space.new_path())
-    labels: Counter[int] = Counter()
-    unmatched: Counter[int] = Counter()
-    for rows in log.read(hash_ids=True):
-        if "id" in rows.texts:
-            repeats.add(array(rows.texts.pop("id").drop_null(), 0))
-            if repeats.found:
-                return None
-        for stream, own in rows.without_texts().grouped(rows.codes["stream"]):
-            labels[stream] += int(own.has("y_true").sum())
-            unmatched[stream] += int((~own.predicts()).sum())
-        tally.add(rows.where(rows.predicts()))
-    if repeats.finish():
-        return None
-    return {at: {"labels": labels[at], "unmatched_labels": unmatched[at]} for at in labels}
+def _periods_of_rows(
+    log: Log, settings: Settings, every: Every, numbered: Numbered, whole: list[Snapshot]
+) -> list[Snapshot]:
+    """Counts the scored rows again, each with its number for a time."""
+    streams = Streams(log, replace(settings, champion=None), every._replace(calendar=numbered.grid))
+    for rows in numbered.scored():
+        streams.count(rows)
+    counters = {each.stream: each.counters for each in whole}
+    periods = streams.periods(every.name)
+    for each in periods:
+        each.time -= every.rows - each.windows[every.name].n
+        each.counters = counters[each.stream]
+        for windows in (each.windows, *(w for of in each.segments.values() for w in of.values())):
+            windows[every.name] = replace(windows[every.name], end=each.time)
+    return periods
 
 
-def _snapshots(
-    log: Log, tally: Tally, counts: Counts, time: float, every: WindowSpec | None
-) -> Evaluation:
-    task = str(log.task)
-    zeros = Monitor(task).counters
-    counters = {key.stream: zeros | counts.get(key.stream, {}) for key in tally.models}
-    for key, model in tally.models.items():
-        counters[key.stream]["predictions"] += model.whole.rows.n + model.whole.pending
-        counters[key.stream]["pending"] += model.whole.pending
-
-    def names(key: Key) -> tuple[str, str]:
-        return log.names["stream"][key.stream], log.names["model"][key.model]
-
-    def snapshot(key: Key, time: float, windows: Json, segments: Json) -> Json:
-        whole = snapshot_from(*names(key), task, time, windows, segments, counters[key.stream])
-        return whole | {"findings": [], "alerts": [], "status": log.status()}
-
-    common = [
-        Finding(
-            "labels_in_another_stream",
-            f"Labels in the stream {log.names['stream'][stream]!r}, which has no prediction: "
-            f"{each['labels']:,}. Give them a stream column, or name theirs with --stream.",
-        )
-        for stream, each in counts.items()
-        if stream not in counters and each.get("labels")
-    ]
-    common += _lookalikes("classes", map(str, log.classes.labels[log.classes.fixed :]))
-    common += _lookalikes("models", log.names["model"][1:])
-    for (_, tag), values in tally.values.items():
-        common += _lookalikes(f"values of {shown(log.inputs.segments[tag])}", values)
-    done = Evaluation([], [])
-    for key in sorted(tally.models, key=names):
-        model = tally.models[key]
-        segments = {
-            tag: {
-                value: {"all": _window(model.segments[at][code])}
-                for value, code in tally.values[key.stream, at].items()
-                if code in model.segments[at]
-            }
-            for at, tag in enumerate(log.inputs.segments)
-        }
-        windows = {"all": _window(model.whole, detailed=True)}
-        done.snapshots.append(snapshot(key, time, windows, segments))
-        findings = [
-            *_findings(log, model.whole, model.untimed, counters[key.stream]),
-            *dict.fromkeys(common),
-        ]
-        done.snapshots[-1]["findings"] = [each._asdict() for each in findings]
-        if every is None:
-            continue
-        for at, part in model.periods.items():
-            start = at * every.size
-            end = start + (part.rows.n if every.kind == "count" else every.size)
-            window = _window(part) | {"start": start, "end": end}
-            done.periods.append(snapshot(key, end, {every.name: window}, {}))
-    done.periods.sort(key=lambda each: each["time"])
-    return done
-
-
-def _window(part: Part, *, detailed: bool = False) -> Json:
-    counts = {"n": part.rows.n, "pending": part.pending, "expired": 0}
-    return counts | report(part.rows, detailed=detailed)
-
-
-def _findings(log: Log, whole: Part, untimed: int, counters: dict[str, int]) -> Iterator[Finding]:
-    if whole.pending:
-        share = whole.pending / (whole.pending + whole.rows.n)
-        yield Finding(
-            "waiting_for_labels",
-            f"Predictions with no label, which are in no metric: {whole.pending:,} ({share:.1%}).",
-        )
-    if unmatched := counters["unmatched_labels"]:
-        why = log.why_unmatched(unmatched, counters["pending"])
-        yield Finding("unmatched_labels", f"Labels with no prediction: {unmatched:,}. {why}")
-    if untimed:
-        yield Finding("untimed", f"Predictions with no time, which are in no period: {untimed:,}.")
-
-
-def _lookalikes(kind: str, names: Iterable[str]) -> Iterator[Finding]:
-    if pair := next(lookalikes(names), None):
-        text = f"The {kind} {pair[0]!a} and {pair[1]!a} look alike, and are counted apart."
-        yield Finding("lookalike_names", text)
+def _explained(log: Log, streams: Streams, snapshot: Snapshot) -> Iterator[Finding]:
+    """Its findings, with what only the files can show of their causes."""
+    for finding in snapshot.findings:
+        if finding.code == "unmatched_labels":
+            why = log.why_unmatched(*(snapshot.counters[n] for n in (finding.code, "pending")))
+            finding = Finding(finding.code, f"{finding.text} {why}")
+        yield finding
+    for monitor in streams.monitors.values():
+        if not monitor.models and (labels := monitor.counters["labels"]):
+            yield Finding(
+                "labels_in_another_stream",
+                f"Labels in the stream {monitor.stream!r}, which has no prediction: {labels:,}. "
+                "Give them a stream column, or name theirs with --stream.",
+            )

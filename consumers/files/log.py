@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from streameval.monitor import DEFAULT_NAME
-from streameval.values import shown
+from streameval.monitor import DEFAULT_NAME, Event
+from streameval.values import Array, shown
 
 from . import spelling
 from .classes import Classes
@@ -81,11 +81,12 @@ class Log:
             for file, each in enumerate(found)
             if each.by_class
         }
+        self.has_ids = any(each.has("id") for each in found)
         self._empty = [_empty_cells(each, inputs.columns) for each in found]
         self.names = {"stream": [inputs.stream], "model": [inputs.model]}
         self._start_counts()
 
-    def read(self, *, hash_ids: bool = False) -> Iterator[Rows]:
+    def read(self) -> Iterator[Rows]:
         """Every good row in order, those of the label files last. Labels that go by position come
         in their predictions' rows instead. The counts start afresh."""
         self._start_counts()
@@ -96,7 +97,7 @@ class Log:
         overlap = Overlap(self.classes, self.task)
         for file in files:
             with self.sources[file].reading():
-                for rows in self._read_file(file, hash_ids):
+                for rows in self._read_file(file):
                     overlap.add(rows)
                     if file < first or not self._positions:
                         yield rows
@@ -104,6 +105,33 @@ class Log:
         for columns in self._score_columns.values():
             columns.check()
         self.classes.check()
+
+    def columns(self, rows: Rows, *, timed: bool) -> Event:
+        """Its rows as the engine takes them, all but their streams."""
+        columns: dict[str, Any] = {}
+        for name, values in rows.numbers.items():
+            if (timed or name != "ts") and not (absent := np.isnan(values)).all():
+                columns[name] = Array(values, absent if absent.any() else None)
+        labels = self.classes.labels
+        # Classes that are their own codes are quicker to take as numbers.
+        if self.task != "regression" and labels != list(range(len(labels))):
+            for name in columns.keys() & {"y_true", "y_pred"}:
+                codes = columns[name].filled(0).astype(np.int64)
+                columns[name] = Array(codes, columns[name].nulls, labels)
+        if rows.has("by_class").any():
+            scores = rows.scores_by_class(labels)
+            if isinstance(scores, list) and "y_score" in columns:
+                singles = columns["y_score"].tolist()
+                scores = [each or single for each, single in zip(scores, singles, strict=True)]
+            columns["y_score"] = scores
+        models = self.names["model"]
+        tags = {tag: rows.texts.get(f"tag{at}") for at, tag in enumerate(self.inputs.segments)}
+        return Event(
+            model=Array(rows.codes["model"], None, models) if models[1:] else models[0],
+            id=rows.texts.get("id"),
+            tags=tags or None,
+            **columns,
+        )
 
     def why_unmatched(self, unmatched: int, pending: int) -> str:
         """Once every row is read, the likely causes of so many labels without a prediction."""
@@ -126,11 +154,11 @@ class Log:
         self._bare_labels = self._first_bare = 0
         """Of the rows in files of predictions that have only a label: how many, and a place."""
 
-    def _read_file(self, file: int, hash_ids: bool) -> Iterator[Rows]:
+    def _read_file(self, file: int) -> Iterator[Rows]:
         source, query = self.sources[file], self._queries[file]
         start, good, earlier = file << ROW_BITS, 0, self.problems.total
         doubt, totals = None, Totals()
-        batches = self.space.batches(query.sql(hash_ids), self.batch_size, f"reading {source.name}")
+        batches = self.space.batches(query.sql(), self.batch_size, f"reading {source.name}")
         for batch in batches:
             places = np.arange(start, start := start + len(batch))
             # DuckDB tells which lines it passed over, and so where a row is, only at the end.
@@ -182,6 +210,8 @@ class Log:
         names = batch.schema.names
         rows = Rows({"place": sieve.places}, {})
         rows.texts = {name: batch[name] for name in names if name.startswith(("id", "tag"))}
+        if "hash" in names:
+            rows.codes["hash"] = np.where(rows.has("id"), array(batch["hash"], 0), sieve.places)
         for name in filter(names.__contains__, NUMBERS):
             if name in ("y_true", "y_pred") and self.task != "regression":
                 values, which = distinct(batch[name])
@@ -233,16 +263,7 @@ class Log:
 
     def _add_scores(self, rows: Rows, table: Floats, sieve: Sieve) -> None:
         rows.by_class = table
-        self.classes.refuse_scores(table, sieve)
-        if self.task == "binary":
-            positive = np.nan_to_num(table[:, 1]) if table.shape[1] > 1 else 0.0
-            if not self.inputs.logits:
-                positive = np.where(np.isnan(table[:, 1:2]).all(axis=1), 1 - table[:, 0], positive)
-            positive -= np.nan_to_num(table[:, 0]) * self.inputs.logits
-            single = rows.numbers.get("y_score", np.nan)
-            rows.numbers["y_score"] = np.where(rows.has("by_class"), positive, single)
-            rows.by_class = None
-        elif self.task == "multiclass":
+        if self.task == "multiclass":
             words = "y_score is one number: give a column for each class, as --column 'y_score=p_*'"
             sieve.refuse(rows.has("y_score"), "bad_y_score", words)
             rows.numbers.pop("y_score", None)

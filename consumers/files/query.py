@@ -80,14 +80,11 @@ class Query:
             + [source.blank]
         )
 
-    def sql(self, hash_ids: bool) -> str:
-        """With ``hash_ids``, ``id`` is a 64-bit hash that equal ids share in any file."""
-        names = [
-            "CASE WHEN id IS NOT NULL THEN (hash(id) >> 1)::BIGINT END AS id"
-            if name == "id" and hash_ids
-            else name
-            for name in self._values
-        ]
+    def sql(self) -> str:
+        """Beside ``id`` comes ``hash``, which equal ids share in any file."""
+        names = list(self._values)
+        if "id" in names:
+            names.append("CASE WHEN id IS NOT NULL THEN (hash(id) >> 1)::BIGINT END AS hash")
         values = ", ".join([*self._unwrapped, *(f"{x} AS {n}" for n, x in self._values.items())])
         return f"""
             SELECT {", ".join(names)}, CASE WHEN {self._blank} THEN 'blank'

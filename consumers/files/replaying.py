@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from .join import store
+from streameval.values import Array
+
 from .log import Log
 from .problems import ROW_BITS
-from .rows import Floats, Rows, array
+from .rows import Rows, array
 
 Columns = dict[str, Any]
 
@@ -18,7 +20,7 @@ class Replay:
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        store(log)
+        _store(log)
         [(self.total,)] = log.space.db.execute("SELECT count(*) FROM events").fetchall()
 
     def events(
@@ -55,36 +57,24 @@ class Replay:
                 CASE WHEN {follows} THEN coalesce(last_place, place) ELSE place END, place"""
 
     def _columns(self, rows: Rows, keep_ts: bool) -> Columns:
-        log = self._log
-        columns: Columns = {name: _plain(values) for name, values in rows.numbers.items()}
-        if not keep_ts:
-            del columns["ts"]
-        if log.task != "regression":
-            labels = np.array([*log.classes.labels, None], object)
-            for name in ("y_true", "y_pred"):
-                codes = np.nan_to_num(rows.numbers[name], nan=-1).astype(np.int64)
-                columns[name] = labels[codes].tolist()
-        if rows.has("by_class").any():
-            scores = rows.scores_by_class([str(label) for label in log.classes.labels])
-            if isinstance(scores, list):
-                singles = _listed(rows.numbers["y_score"])
-                scores = [each or single for each, single in zip(scores, singles, strict=True)]
-            columns["y_score"] = scores
-        for name, names in log.names.items():
-            columns[name] = (
-                np.array(names, object)[rows.codes[name]].tolist() if names[1:] else None
-            )
-        tags = {
-            tag: rows.texts[f"tag{at}"].to_pylist() for at, tag in enumerate(log.inputs.segments)
+        columns = msgspec.structs.asdict(self._log.columns(rows, timed=keep_ts))
+        if isinstance(scores := columns["y_score"], dict):
+            columns["y_score"] = {str(label): column for label, column in scores.items()}
+        streams = self._log.names["stream"]
+        return columns | {
+            "stream": Array(rows.codes["stream"], None, streams) if streams[1:] else None
         }
-        return columns | {"id": rows.texts["id"].to_pylist(), "tags": tags or None}
 
 
-def _plain(values: Floats) -> Any:
-    """An array if it is whole, None if it is empty, and otherwise a list."""
-    absent = np.isnan(values)
-    return None if absent.all() else _listed(values) if absent.any() else values
-
-
-def _listed(values: Floats) -> Any:
-    return np.where(np.isnan(values), np.array(None), values).tolist()
+def _store(log: Log) -> None:
+    """Reads the log into the table ``events``."""
+    tags = "".join(f", tag{at} VARCHAR" for at in range(len(log.inputs.segments)))
+    with log.space.db.cursor() as db:
+        db.execute(f"""
+            CREATE TABLE events (place BIGINT, stream SMALLINT, model SMALLINT, id VARCHAR,
+                ts DOUBLE, y_true DOUBLE, y_pred DOUBLE, y_score DOUBLE, weight DOUBLE,
+                classes INTEGER[], scores DOUBLE[] {tags})""")
+        for rows in log.read():
+            db.from_arrow(rows.to_arrow()).query("batch", "INSERT INTO events BY NAME FROM batch")
+    # From here on ``place`` holds the order, and keeping it besides would take memory.
+    log.space.db.execute("SET preserve_insertion_order = false")

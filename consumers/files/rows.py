@@ -36,6 +36,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.codes["place"])
 
+    @property
+    def nbytes(self) -> int:
+        columns = *self.codes.values(), *self.numbers.values(), *self.texts.values(), self.by_class
+        return sum(column.nbytes for column in columns if column is not None)
+
     def has(self, name: str) -> Mask:
         if name in self.texts:
             return array(self.texts[name].is_valid(), False)
@@ -85,7 +90,7 @@ class Rows:
         ]
 
     def to_arrow(self) -> Any:
-        columns = self.codes | self.texts
+        columns = {name: self.codes[name] for name in CODES} | self.texts
         columns |= {name: pa.array(x, mask=np.isnan(x)) for name, x in self.numbers.items()}
         if self.by_class is not None:
             given = ~np.isnan(self.by_class)

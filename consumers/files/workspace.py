@@ -22,8 +22,12 @@ class InputError(Exception):
 
 
 class Workspace:
-    def __init__(self, folder: Path, db: duckdb.DuckDBPyConnection, progress: Progress) -> None:
+    def __init__(
+        self, folder: Path, db: duckdb.DuckDBPyConnection, memory: int, progress: Progress
+    ) -> None:
         self.db = db
+        self.memory = memory
+        """In bytes."""
         self.progress = progress
         self._folder = folder
         self._serial = count()
@@ -67,7 +71,7 @@ def workspace(memory: int = 1024, progress: Progress = lambda *_: None) -> Itera
                 "SET enable_progress_bar_print = false"
             )
             try:
-                yield Workspace(Path(folder), db, progress)
+                yield Workspace(Path(folder), db, memory << 20, progress)
             except duckdb.OutOfMemoryException as error:
                 raise InputError(f"{first_line(error)}; raise --memory") from error
             except (duckdb.Error, OSError) as error:

@@ -1,7 +1,6 @@
 """Which streams a service counts, and how: from its arguments or from a TOML file."""
 
 import difflib
-import inspect
 import os
 import tomllib
 from collections.abc import Collection, Mapping
@@ -10,35 +9,21 @@ from typing import Any
 
 import msgspec
 
-from streameval import Monitor
-from streameval.monitor import (
-    DEFAULT_MAX_IDS,
-    DEFAULT_NAME,
-    NOTHING,
-    IdBudget,
-    check_name,
-    stored_arguments,
-)
+from streameval.monitor import DEFAULT_MAX_IDS, IdBudget, Settings, check_name
 
 from .intake import MAX_STREAMS
-
-Arguments = dict[str, Any]
-"""Those of a ``Monitor`` but ``stream`` and ``max_ids``, in one spelling and with none left out."""
-
-_NOT_OF_A_STREAM = ("stream", "max_ids")
-_STREAM_KEYS = [key for key in inspect.signature(Monitor).parameters if key not in _NOT_OF_A_STREAM]
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """All the settings that decide what a message does to the numbers."""
 
-    streams: dict[str, Arguments] = {}
-    others: Arguments | None = None
+    streams: dict[str, Settings] = {}
+    others: Settings | None = None
     """For streams that are made on first use; without it they are refused."""
     max_streams: int = MAX_STREAMS
     max_ids: int = DEFAULT_MAX_IDS
 
-    def arguments(self, stream: str) -> Arguments | None:
+    def settings(self, stream: str) -> Settings | None:
         return self.streams.get(stream, self.others)
 
 
@@ -55,7 +40,7 @@ def make_config(
     if path is None:
         if "task" not in settings:
             raise ValueError("give a task for every stream, or a config file that declares them")
-        config = Config(others=_spell_out(settings), max_streams=max_streams or MAX_STREAMS)
+        config = Config(others=Settings.of(**settings), max_streams=max_streams or MAX_STREAMS)
     elif max_streams is not None:
         raise ValueError("max_streams does not go with a config file, which declares every stream")
     elif settings:
@@ -88,20 +73,20 @@ def _read(path: Path) -> Config:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _read_stream(name: str, table: object) -> Arguments:
+def _read_stream(name: str, table: object) -> Settings:
     try:
         check_name("its name", name)
         if not isinstance(table, dict):
             raise ValueError("expected a [streams.NAME] table")
         if "max_ids" in table:
             raise ValueError("max_ids is for all streams together: put it at the top of the file")
-        _check_keys(table, _STREAM_KEYS)
+        _check_keys(table, Settings.__struct_fields__)
         if "task" not in table:
             raise ValueError("task is missing")
         for key, value in table.items():
             if isinstance(value, dict):  # A monitor would take its keys for a list.
                 raise ValueError(f"{key} cannot be a table")
-        return _spell_out(table)
+        return Settings.of(**table)
     except ValueError as error:
         raise ValueError(f"stream {name!r}: {error}") from None
 
@@ -112,11 +97,3 @@ def _check_keys(table: Mapping[str, Any], known: Collection[str]) -> None:
             alike = difflib.get_close_matches(key, known, n=1)
             hint = f"did you mean {alike[0]}?" if alike else f"expected {', '.join(known)}"
             raise ValueError(f"unknown key {key!r}: {hint}")
-
-
-def _spell_out(settings: Mapping[str, Any]) -> Arguments:
-    """Check settings and fill in the defaults, so that no later default can alter a replay."""
-    empty = Monitor(stream=DEFAULT_NAME, **settings).checkpoint()
-    parts = {key: bytes(part) for key, part in empty.items() if part is not None}
-    stored = stored_arguments(parts, NOTHING)
-    return {key: value for key, value in stored.items() if key not in _NOT_OF_A_STREAM}

@@ -12,6 +12,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import msgspec
 import zmq
 
 from streameval.monitor import DEFAULT_NAME, parse_duration
@@ -230,7 +231,11 @@ class Service:
         store.open()
         if web is not None:
             stream = next(iter(self._config.streams), DEFAULT_NAME)
-            web.start(self.endpoints.get("ingest"), stream, self._config.arguments(stream) or {})
+            web.start(
+                self.endpoints.get("ingest"),
+                stream,
+                msgspec.to_builtins(self._config.settings(stream)),
+            )
         return Loop(inputs, store, publisher, self._security)
 
     def _web(self, access: Access, feed: Feed) -> "Web":

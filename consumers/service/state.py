@@ -49,7 +49,7 @@ class State:
     def restore(cls, summary: Summary, streams: Mapping[str, Parts]) -> Self:
         state = cls(summary)
         for stream, parts in streams.items():
-            if summary.config.arguments(stream) is None:
+            if summary.config.settings(stream) is None:
                 state.dormant[stream] = Monitor.restore(parts)
             else:
                 state.intake.monitors[stream] = Monitor.restore(parts, state._budget)
@@ -114,9 +114,9 @@ class State:
         declared = ", ".join(map(repr, config.streams))
 
         def make_monitor(stream: str) -> Monitor:
-            if (arguments := config.arguments(stream)) is None:
+            if (settings := config.settings(stream)) is None:
                 raise UnknownStream(f"stream {stream!r} is not in the config file, only {declared}")
-            return Monitor(stream=stream, max_ids=budget, **arguments)
+            return Monitor.of(settings, stream, budget)
 
         self._config, self._budget, self._make_monitor = config, budget, make_monitor
         self.intake = Intake(make_monitor, len(config.streams) + config.max_streams, counts)
@@ -127,13 +127,13 @@ class State:
         monitors, before = self.monitors, self._config
         # A budget cannot let go of a monitor, so if one has to be built anew, all are.
         rebuild = config.max_ids != before.max_ids or any(
-            config.arguments(stream) != before.arguments(stream) for stream in monitors
+            config.settings(stream) != before.settings(stream) for stream in monitors
         )
         budget = IdBudget(config.max_ids) if rebuild else self._budget
         self._configure(config, self.intake.counts(), budget)
         self.dormant = {}
         for stream, monitor in monitors.items():
-            declared = config.arguments(stream) is not None
+            declared = config.settings(stream) is not None
             if rebuild:
                 parts = _parts_of(monitor)
                 if declared:

@@ -2,7 +2,7 @@
 
 from streameval.accumulators.base import Accumulator, from_bytes
 from streameval.accumulators.binary import BinaryMetrics
-from streameval.accumulators.catalogue import BOUNDS, METRICS, RANKED, TASKS
+from streameval.accumulators.catalogue import METRICS, TASKS, TRAITS
 from streameval.accumulators.comparison import Comparison, Verdict
 from streameval.accumulators.envelope import Envelope
 from streameval.accumulators.multiclass import MulticlassMetrics
@@ -11,10 +11,9 @@ from streameval.accumulators.tasks import accumulator_for
 from streameval.accumulators.thresholds import OperatingPoint
 
 __all__ = [
-    "BOUNDS",
     "METRICS",
-    "RANKED",
     "TASKS",
+    "TRAITS",
     "Accumulator",
     "BinaryMetrics",
     "Comparison",

@@ -1,5 +1,7 @@
-"""The one table of metrics. Summaries, snapshots and views all take their lists from it."""
+"""The one table of metrics and their traits. Every list of them is taken from here."""
 
+import math
+from functools import partial
 from typing import Literal, NamedTuple, get_args
 
 Task = Literal["binary", "multiclass", "regression"]
@@ -12,15 +14,31 @@ class Metric(NamedTuple):
     better: Literal["higher", "lower"] | None = "higher"
     headline: bool = False
     """One of the few that a compact view shows."""
+    highest: float = 1.0
+    source: Literal["counts", "scores", "histogram"] = "counts"
+    """What it is read off. Those of ``scores`` and the ``histogram`` cover only rows with one."""
+    bound: str | None = None
+    """The metric that bounds its error."""
+    needs_both_classes: bool = True
+    """Whether it says nothing while one class of a binary task has next to no rows."""
 
 
-_ACCURACY = Metric("accuracy", "Share of rows decided rightly", headline=True)
+_of_any_rows = partial(Metric, needs_both_classes=False)
+_weight = partial(_of_any_rows, better=None, highest=math.inf)
+_loss = partial(_of_any_rows, better="lower", source="scores")
+_ranked = partial(Metric, source="histogram")
+_auc = partial(_ranked, bound="auc_error")
+_error = partial(Metric, better="lower", highest=math.inf)
+
+_ACCURACY = _of_any_rows("accuracy", "Share of rows decided rightly", headline=True)
 _BALANCED = Metric("balanced_accuracy", "Mean recall of the classes that have rows")
 _MCC = Metric("mcc", "Matthews correlation between label and decision")
 _KAPPA = Metric("kappa", "Cohen's agreement beyond chance")
 _BASELINE = Metric("baseline_accuracy", "Accuracy of always answering the commonest class", None)
-_AUC_ERROR = Metric("auc_error", "Farthest that the exact AUC can lie from the one given", None)
-_LOG_LOSS = Metric("log_loss", "Mean negative log probability of the true class", "lower", True)
+_AUC_ERROR = _ranked("auc_error", "Farthest that the exact AUC can lie from the one given", None)
+_LOG_LOSS = _loss(
+    "log_loss", "Mean negative log probability of the true class", headline=True, highest=math.inf
+)
 
 _AVERAGES = {
     "macro": "averaged over classes",
@@ -30,10 +48,10 @@ _AVERAGES = {
 
 METRICS: dict[str, tuple[Metric, ...]] = {
     "binary": (
-        Metric("tp", "Weight of positives decided positive", None),
-        Metric("fp", "Weight of negatives decided positive", None),
-        Metric("tn", "Weight of negatives decided negative", None),
-        Metric("fn", "Weight of positives decided negative", None),
+        _weight("tp", "Weight of positives decided positive"),
+        _weight("fp", "Weight of negatives decided positive"),
+        _weight("tn", "Weight of negatives decided negative"),
+        _weight("fn", "Weight of positives decided negative"),
         _ACCURACY,
         _BALANCED,
         Metric("precision", "Share of positive decisions that were right", headline=True),
@@ -46,15 +64,19 @@ METRICS: dict[str, tuple[Metric, ...]] = {
         Metric("jaccard", "Overlap of the positives with the positive decisions"),
         _MCC,
         _KAPPA,
-        Metric("prevalence", "Share of rows that are positive", None),
+        _of_any_rows("prevalence", "Share of rows that are positive", None),
         _BASELINE,
-        Metric("auc", "Chance that a positive outscores a negative", headline=True),
+        _auc("auc", "Chance that a positive outscores a negative", headline=True),
         _AUC_ERROR,
-        Metric("average_precision", "Precision averaged over every step in recall"),
-        Metric("average_precision_error", "Farthest that its exact value can lie from that", None),
-        Metric("ks", "Widest gap between the score distributions of the two classes"),
+        _ranked(
+            "average_precision",
+            "Precision averaged over every step in recall",
+            bound="average_precision_error",
+        ),
+        _ranked("average_precision_error", "Farthest that its exact value can lie from that", None),
+        _ranked("ks", "Widest gap between the score distributions of the two classes"),
         _LOG_LOSS,
-        Metric("brier", "Mean squared error of the probability", "lower"),
+        _loss("brier", "Mean squared error of the probability"),
     ),
     "multiclass": (
         _ACCURACY,
@@ -67,26 +89,21 @@ METRICS: dict[str, tuple[Metric, ...]] = {
             for name, title in (("precision", "Precision"), ("recall", "Recall"), ("f1", "F1"))
             for average, words in _AVERAGES.items()
         ),
-        Metric("auc_macro", f"One-vs-rest AUC {_AVERAGES['macro']}", headline=True),
-        Metric("auc_weighted", f"One-vs-rest AUC {_AVERAGES['weighted']}"),
+        _auc("auc_macro", f"One-vs-rest AUC {_AVERAGES['macro']}", headline=True),
+        _auc("auc_weighted", f"One-vs-rest AUC {_AVERAGES['weighted']}"),
         _AUC_ERROR,
         _LOG_LOSS,
     ),
     "regression": (
-        Metric("mae", "Mean absolute error", "lower", True),
-        Metric("mse", "Mean squared error", "lower"),
-        Metric("rmse", "Root mean squared error", "lower", True),
+        _error("mae", "Mean absolute error", headline=True),
+        _error("mse", "Mean squared error"),
+        _error("rmse", "Root mean squared error", headline=True),
         Metric("r2", "Share of the target's variance that the model accounts for", headline=True),
         Metric("explained_variance", "The same share, forgiving a constant bias"),
-        Metric("bias", "Mean of prediction less target", None, True),
-        Metric("mape", "Mean absolute error as a fraction of each non-zero target", "lower", True),
+        _error("bias", "Mean of prediction less target", better=None, headline=True),
+        _error("mape", "Mean absolute error as a fraction of each non-zero target", headline=True),
     ),
 }
 
-BOUNDS = {
-    **dict.fromkeys(("auc", "auc_macro", "auc_weighted"), "auc_error"),
-    "average_precision": "average_precision_error",
-}
-"""The metric that bounds the error of each that has a bound."""
-RANKED = frozenset({*BOUNDS, *BOUNDS.values(), "ks", "ece"})
-"""The properties that are read off the score histogram."""
+TRAITS = {metric.name: metric for metrics in METRICS.values() for metric in metrics}
+"""Each metric by its name, which means the same in every task."""

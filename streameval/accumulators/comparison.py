@@ -133,6 +133,17 @@ class Comparison(ComparisonKernel):
         for name in self._NUMBERS:
             setattr(self, name, numbers[name])
 
+    def _absorb(self, other: "Comparison") -> None:
+        """Adds the rows of another, as if they had come after its own."""
+        self._champion._absorb(other._champion)
+        self._challenger._absorb(other._challenger)
+        for name in self._NUMBERS:
+            ours, theirs = getattr(self, name), getattr(other, name)
+            if isinstance(ours, dict):
+                setattr(self, name, {key: ours[key] + theirs[key] for key in ours})
+            else:
+                setattr(self, name, max(ours, theirs) if name == "_heaviest" else ours + theirs)
+
     def __reduce__(self) -> tuple[Any, ...]:
         pattern = cast(Accumulator, self._champion)._blank()
         return type(self)._like, (pattern,), self.__getstate__()

@@ -2,30 +2,28 @@
 
 from streameval._kernels.input.errors import Refused
 from streameval._kernels.input.fields import check_name
-from streameval._kernels.join.join import IdBudget
-from streameval.monitor.alerts import State
+from streameval._kernels.join.events import FARTHEST_AHEAD
+from streameval._kernels.join.join import IdBudget, Outcome
+from streameval._kernels.windows.grids import STEPS
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
-from streameval.monitor.findings import Finding, of_waiting
+from streameval.monitor.findings import lookalikes
+from streameval.monitor.joined import JoinedMonitor
 from streameval.monitor.monitor import Monitor
-from streameval.monitor.reports import report
 from streameval.monitor.settings import (
     DEFAULT_LABEL_TIMEOUT,
     DEFAULT_MAX_IDS,
     DEFAULT_WINDOWS,
     MAX_TAGS,
+    Settings,
     WindowSpec,
     listed,
     parse_window,
 )
-from streameval.monitor.snapshots import snapshot_from
-from streameval.monitor.state import (
-    NOTHING,
-    Forget,
-    Part,
-    Parts,
-    SettingsConflict,
-    stored_arguments,
-)
+from streameval.monitor.snapshot import Alert, Compared, Finding, Snapshot, State, Window
+from streameval.monitor.state import Forget, Part, Parts, SettingsConflict
+from streameval.monitor.whole_log import LogMonitor
+from streameval.monitor.windows import OTHER
+from streameval.windows.calendar import Calendar
 from streameval.windows.durations import Duration, parse_duration
 
 __all__ = [
@@ -33,27 +31,35 @@ __all__ = [
     "DEFAULT_MAX_IDS",
     "DEFAULT_NAME",
     "DEFAULT_WINDOWS",
+    "FARTHEST_AHEAD",
     "MAX_TAGS",
-    "NOTHING",
+    "OTHER",
+    "STEPS",
+    "Alert",
+    "Calendar",
+    "Compared",
     "Duration",
     "Event",
     "Finding",
     "Forget",
     "IdBudget",
+    "JoinedMonitor",
+    "LogMonitor",
     "Monitor",
+    "Outcome",
     "Part",
     "Parts",
     "Refusal",
     "Refused",
+    "Settings",
     "SettingsConflict",
+    "Snapshot",
     "State",
+    "Window",
     "WindowSpec",
     "check_name",
     "listed",
-    "of_waiting",
+    "lookalikes",
     "parse_duration",
     "parse_window",
-    "report",
-    "snapshot_from",
-    "stored_arguments",
 ]

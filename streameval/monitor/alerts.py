@@ -1,4 +1,4 @@
-"""The state of each alert, moved on by each snapshot.
+"""The state of each alert, moved on by each review.
 
 An alert fires once a metric's whole interval has been past its limit for a while, and resolves
 once the metric itself has been back for as long. Between the two lies half an interval, which
@@ -6,16 +6,17 @@ is what keeps it from flapping.
 """
 
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from copy import deepcopy
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Annotated
 
 import msgspec
 
 from streameval.monitor.rules import Evidence, Rule
+from streameval.monitor.snapshot import Alert, State, Window
 from streameval.monitor.state.format import decode
 
-State = Literal["ok", "firing", "no_data"]
+Windows = Callable[[str, object, str | None], Mapping[str | None, Window]]
+"""Gives a model's window by its name: its own under None, or that of each value of a tag."""
 
 _MOST_CHANGES = 100_000
 _Time = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
@@ -47,47 +48,59 @@ class Alerts:
         # What an alert is turning to, and since when. It is not stored: a restart has not seen
         # the metric stay there.
         self._turning: dict[_Key, tuple[State, float]] = {}
-        self.changes: deque[dict[str, Any]] = deque(maxlen=_MOST_CHANGES)
+        self.changes: deque[Alert] = deque(maxlen=_MOST_CHANGES)
 
     def review(
-        self, snapshot: Mapping[str, Any], counts: Mapping[str, int], clock: float
-    ) -> list[dict[str, Any]]:
-        """A model's alerts as they now stand. ``counts`` has its predictions and the labels."""
-        model, now, reports = snapshot["model"], snapshot["time"], []
+        self,
+        stream: str,
+        model: str,
+        windows: Windows,
+        counts: Mapping[str, int],
+        now: float,
+        clock: float,
+    ) -> None:
+        """Moves a model's alerts on. ``counts`` has its predictions and the labels."""
+        for rule, key, window in self._watched(model, windows):
+            alert = self._alerts.setdefault(key, _Alert(now))
+            if window is None:
+                state = _hear(alert, counts[str(rule.silent)], clock, rule.patience)
+            else:
+                state = self._turn(key, _goal(alert, rule.judge(window)), clock, rule.patience)
+            if state != alert.state:
+                alert.state, alert.since = state, now
+                alert.unresolved = alert.unresolved if state == "no_data" else state == "firing"
+                self.changes.append(self._report(stream, rule, key, window, now, clock))
+
+    def read(
+        self, stream: str, model: str, windows: Windows, now: float, clock: float
+    ) -> list[Alert]:
+        return [self._report(stream, *each, now, clock) for each in self._watched(model, windows)]
+
+    def _watched(self, model: str, windows: Windows) -> Iterator[tuple[Rule, _Key, Window | None]]:
         for rule in self._rules:
-            if rule.model not in (None, model):
-                continue
-            for segment, windows in _places(rule, snapshot):
-                key = _Key(rule.name, rule.subject, model, segment)
-                alert = self._alerts.setdefault(key, _Alert(now))
-                value: float | None
-                if rule.silent:
-                    state, value = _hear(alert, counts[rule.silent], clock, rule.patience)
-                    interval = None
-                else:
-                    window = windows[rule.window]
-                    value, interval = rule.reading(window)
-                    state = self._turn(key, _goal(alert, rule.judge(window)), clock, rule.patience)
-                if changed := state != alert.state:
-                    alert.state, alert.since = state, now
-                    alert.unresolved = alert.unresolved if state == "no_data" else state == "firing"
-                report = {
-                    "name": rule.name,
-                    "stream": snapshot["stream"],
-                    "model": model,
-                    "segment": None if segment is None else {rule.segment: segment},
-                    "state": state,
-                    "turning": self._turning[key][0] if key in self._turning else None,
-                    "value": value,
-                    "interval": interval and list(interval),
-                    "time": now,
-                    "since": alert.since,
-                    "rule": msgspec.to_builtins(rule),
-                }
-                reports.append(report)
-                if changed:
-                    self.changes.append(deepcopy(report))
-        return reports
+            if rule.model in (None, model):
+                judged = {None: None} if rule.silent else windows(model, rule.window, rule.segment)
+                for segment, window in judged.items():
+                    yield rule, _Key(rule.name, rule.subject, model, segment), window
+
+    def _report(
+        self, stream: str, rule: Rule, key: _Key, window: Window | None, now: float, clock: float
+    ) -> Alert:
+        alert = self._alerts.get(key) or _Alert(now)
+        value, interval = (_silence(alert, clock), None) if window is None else rule.reading(window)
+        return Alert(
+            name=rule.name,
+            stream=stream,
+            model=key.model,
+            segment=None if key.segment is None else {str(rule.segment): key.segment},
+            state=alert.state,
+            turning=self._turning[key][0] if key in self._turning else None,
+            value=value,
+            interval=interval,
+            time=now,
+            since=alert.since,
+            rule=msgspec.to_builtins(rule),
+        )
 
     def _turn(self, key: _Key, goal: State, clock: float, patience: float) -> State:
         """The next state: ``goal``, once that has been called for throughout ``patience``."""
@@ -115,13 +128,6 @@ class Alerts:
         }
 
 
-def _places(rule: Rule, snapshot: Mapping[str, Any]) -> Iterator[tuple[str | None, Any]]:
-    if rule.segment is None:
-        yield None, snapshot["windows"]
-    else:
-        yield from snapshot["segments"][rule.segment].items()
-
-
 def _goal(alert: _Alert, evidence: Evidence) -> State:
     """Doubt neither fires an alert nor resolves one."""
     if evidence == "doubtful" and alert.unresolved:
@@ -131,10 +137,13 @@ def _goal(alert: _Alert, evidence: Evidence) -> State:
     return "no_data" if evidence in ("scarce", "no_data") else "ok"
 
 
-def _hear(alert: _Alert, count: int, clock: float, patience: float) -> tuple[State, float]:
-    """A silence's state and length. Only an event ends one."""
+def _hear(alert: _Alert, count: int, clock: float, patience: float) -> State:
+    """Only an event ends a silence."""
     if alert.counted is None or count != alert.count:
         alert.count, alert.counted = count, clock
-        return "ok", 0.0
-    silence = max(clock - alert.counted, 0.0)
-    return "firing" if silence >= patience else alert.state, silence
+        return "ok"
+    return "firing" if _silence(alert, clock) >= patience else alert.state
+
+
+def _silence(alert: _Alert, clock: float) -> float:
+    return 0.0 if alert.counted is None else max(clock - alert.counted, 0.0)

@@ -1,25 +1,22 @@
 """Findings: one sentence wherever a number would mislead."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NamedTuple, cast
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import cast
 
 from streameval._kernels.input.errors import shown
 from streameval._kernels.intervals import Interval, effective_rows
 from streameval.accumulators import Accumulator, BinaryMetrics, MulticlassMetrics
 from streameval.accumulators.curves import are_probabilities
 from streameval.accumulators.thresholds import cuts
+from streameval.monitor.snapshot import Compared, Finding
 
 FEW_ROWS = 30
 """With fewer rows than this, a metric is too noisy to judge; with fewer of a class, to trust."""
 _NOTICEABLE = 0.01
 _ROUGH_AUC = 0.02
 """Well over what the coarser bins of a segment leave with ordinary scores."""
-
-
-class Finding(NamedTuple):
-    code: str
-    text: str
 
 
 def of_rows(
@@ -182,11 +179,11 @@ def of_names(named: Mapping[str, str | None], models: Collection[str]) -> Iterat
             )
 
 
-def of_comparison(comparison: Mapping[str, Any] | None) -> Iterator[Finding]:
+def of_comparison(comparison: Compared | None) -> Iterator[Finding]:
     """What a comparison's rows leave out."""
     if comparison is None:
         return
-    compared, waiting = comparison["n"], comparison["waiting"]
+    compared, waiting = comparison.n, comparison.waiting
     if waiting > _NOTICEABLE * (compared + waiting):
         yield Finding(
             "comparison_lacks_labels",
@@ -200,39 +197,73 @@ def of_comparison(comparison: Mapping[str, Any] | None) -> Iterator[Finding]:
         )
 
 
-class StreamWatch:
-    """Findings from a stream's counters over the last one to two ``span`` seconds, so that a
-    long good record does not hide a new fault, nor a mended one linger."""
+class RecentCounts:
+    """A stream's counters over the last one to two ``span`` seconds, so that a long good record
+    does not hide a new fault, nor a mended one linger."""
 
     def __init__(self, span: float, counters: Mapping[str, int]) -> None:
         self._span = span
         self._older = self._newer = counters
         self._turned: float | None = None
 
-    def findings(self, counters: Mapping[str, int], now: float) -> Iterator[Finding]:
+    def advance(self, counters: Mapping[str, int], now: float) -> None:
         if self._turned is None:
             self._turned = now
         elif now - self._turned >= self._span:
             self._older, self._newer, self._turned = self._newer, counters, now
-        late, orphans, dropped, labels = (
-            counters[name] - self._older[name]
-            for name in ("late_labels", "orphan_labels", "evicted_unsettled", "labels")
+
+    def of(self, counters: Mapping[str, int]) -> dict[str, int]:
+        return {name: count - self._older[name] for name, count in counters.items()}
+
+
+def of_counts(recent: Mapping[str, int]) -> Iterator[Finding]:
+    late, orphans, dropped, labels = (
+        recent[name] for name in ("late_labels", "orphan_labels", "evicted_unsettled", "labels")
+    )
+    if late > _NOTICEABLE * labels:
+        yield Finding(
+            "late_labels",
+            f"{late / max(labels, late):.0%} of recent labels came after `settle_after`, so "
+            "settled windows, alerts and comparisons lack them when read: raise it.",
         )
-        if late > _NOTICEABLE * labels:
-            yield Finding(
-                "late_labels",
-                f"{late / max(labels, late):.0%} of recent labels came after `settle_after`, so "
-                "settled windows, alerts and comparisons lack them when read: raise it.",
-            )
-        if orphans > _NOTICEABLE * labels:
-            yield Finding(
-                "unmatched_labels",
-                f"{orphans / max(labels, orphans):.0%} of recent labels have found no prediction: "
-                "check that both use the same ids, or raise `label_timeout`.",
-            )
-        if dropped:
-            yield Finding(
-                "ids_dropped",
-                f"{dropped:,} recent ids were dropped before they had waited `settle_after`, so "
-                "their rows are missing or mislabelled: raise `max_ids`.",
-            )
+    if orphans > _NOTICEABLE * labels:
+        yield Finding(
+            "unmatched_labels",
+            f"{orphans / max(labels, orphans):.0%} of recent labels have found no prediction: "
+            "check that both use the same ids, or raise `label_timeout`.",
+        )
+    if dropped:
+        yield Finding(
+            "ids_dropped",
+            f"{dropped:,} recent ids were dropped before they had waited `settle_after`, so "
+            "their rows are missing or mislabelled: raise `max_ids`.",
+        )
+
+
+def of_log(scored: int, pending: int, unmatched: int, untimed: int) -> Iterator[Finding]:
+    """What a log that is all there leaves out of a model's metrics."""
+    if pending:
+        share = pending / (pending + scored)
+        yield Finding(
+            "waiting_for_labels",
+            f"Predictions with no label, which are in no metric: {pending:,} ({share:.1%}).",
+        )
+    if unmatched:
+        yield Finding("unmatched_labels", f"Labels with no prediction: {unmatched:,}.")
+    if untimed:
+        yield Finding("untimed", f"Predictions with no time, which are in no period: {untimed:,}.")
+
+
+def of_lookalikes(kind: str, names: Iterable[str]) -> Iterator[Finding]:
+    if pair := next(lookalikes(names), None):
+        text = f"The {kind} {pair[0]!a} and {pair[1]!a} look alike, and are counted apart."
+        yield Finding("lookalike_names", text)
+
+
+def lookalikes(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Pairs that differ only in case, spacing, Unicode form or a final dot."""
+    first: dict[str, str] = {}
+    for name in names:
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().removesuffix(".").split())
+        if (other := first.setdefault(plain, name)) != name:
+            yield other, name

@@ -1,7 +1,7 @@
 """One stream's models, each over the same windows."""
 
-from collections.abc import Iterable, Mapping
-from itertools import chain
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import msgspec
@@ -10,17 +10,18 @@ from streameval._kernels.input.errors import Refused, shown
 from streameval._kernels.input.fields import check_name
 from streameval._kernels.input.times import to_seconds
 from streameval._kernels.join.events import Reader
-from streameval._kernels.join.join import IdBudget, Join
-from streameval.accumulators.tasks import accumulator_for
-from streameval.monitor import settings as checks
-from streameval.monitor import state
+from streameval._kernels.join.join import IdBudget
+from streameval._kernels.windows.sets import WindowSet
+from streameval.accumulators import Comparison
+from streameval.monitor import findings, merging, state
 from streameval.monitor.alerts import Alerts
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
-from streameval.monitor.findings import StreamWatch, of_comparison, of_names
-from streameval.monitor.layout import build_join
-from streameval.monitor.rules import check_rules
-from streameval.monitor.snapshots import snapshot_of
-from streameval.windows.durations import Duration, parse_duration
+from streameval.monitor.reports import comparison_report
+from streameval.monitor.settings import DEFAULT_MAX_IDS, DEFAULT_WINDOWS, Settings, WindowSpec
+from streameval.monitor.snapshot import Compared, Finding, Snapshot, Window
+from streameval.monitor.stream import Stream
+from streameval.monitor.windows import Owner, total_of
+from streameval.windows.durations import Duration
 
 
 class Monitor:
@@ -41,7 +42,7 @@ class Monitor:
         self,
         task: str,
         stream: str = DEFAULT_NAME,
-        windows: Iterable[str | int] = checks.DEFAULT_WINDOWS,
+        windows: Iterable[str | int] = DEFAULT_WINDOWS,
         segments: Iterable[str] = (),
         *,
         threshold: float | None = None,
@@ -50,54 +51,57 @@ class Monitor:
         label_timeout: Duration | None = None,
         settle_after: Duration = "1h",
         default_label: object = None,
-        max_ids: int | IdBudget = checks.DEFAULT_MAX_IDS,
+        max_ids: int | IdBudget = DEFAULT_MAX_IDS,
         max_models: int = 100,
         max_segments: int = 100,
         champion: str | None = None,
         alerts: Iterable[Mapping[str, Any]] = (),
     ) -> None:
-        pattern = accumulator_for(task, threshold, classes, logits)
-        specs = checks.check_windows(windows, all_settle=default_label is not None)
-        tags = checks.check_segments(segments)
-        kinds = {spec.name: spec.kind for spec in specs}
-        self._settings = settings = checks.Settings(
-            stream=check_name("stream", stream),
-            pattern=pattern,
-            windows=specs,
-            segments=tags,
-            label_timeout=checks.check_timeout(label_timeout, default_label),
-            settle_after=parse_duration(settle_after, "settle_after"),
-            default_label=default_label,
-            max_models=checks.check_count("max_models", max_models),
-            max_segments=checks.check_count("max_segments", max_segments),
-            champion=None if champion is None else check_name("champion", champion),
-            alerts=check_rules(checks.listed("alerts", alerts), task, kinds, tags),
-        )
-        self._budget = max_ids if isinstance(max_ids, IdBudget) else IdBudget(max_ids)
-        join = build_join(settings, self._budget, settings.windows, list(settings.segments))
-        self._use(join, settings.windows)
+        given = locals()
+        settings = Settings.of(**{name: given[name] for name in Settings.__struct_fields__})
+        self._start(settings, stream, max_ids)
 
-    def _use(self, join: Join, counted: Iterable[checks.WindowSpec]) -> None:
-        self._join = join
-        self._counted = tuple(counted)
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        stream: str = DEFAULT_NAME,
+        max_ids: int | IdBudget = DEFAULT_MAX_IDS,
+    ) -> Self:
+        """A monitor with settings that have been checked."""
+        monitor = cls.__new__(cls)
+        monitor._start(settings, stream, max_ids)
+        return monitor
+
+    def _start(self, settings: Settings, name: str, max_ids: int | IdBudget) -> None:
+        self.settings = settings
+        self._budget = max_ids if isinstance(max_ids, IdBudget) else IdBudget(max_ids)
+        stream = Stream(check_name("stream", name), settings.accumulator(), settings.segments)
+        stream.configure(settings)
+        self._use(stream, Alerts(settings.alerts))
+
+    def _use(self, stream: Stream, alerts: Alerts) -> None:
+        self._stream, self._windows, self._join = stream, stream.windows, stream.join
+        self._join.use_budget(self._budget)
+        self._reader = Reader(self._join, DEFAULT_NAME)
+        self._alerts = alerts
+        span = max(2 * self.settings.settle_after, 3600)
+        self._recent = findings.RecentCounts(span, self.counters)
         self._unstored = False
         """No store has the parts that the kernels have marked as saved."""
-        self._alerts = Alerts(self._settings.alerts)
-        self._watch = StreamWatch(max(2 * self._settings.settle_after, 3600), join.counters)
-        self._reader = Reader(join, DEFAULT_NAME)
 
     @property
     def stream(self) -> str:
-        return self._settings.stream
+        return self._join.stream
 
     @property
     def task(self) -> str:
-        return self._settings.pattern.task
+        return self.settings.task
 
     @property
     def models(self) -> list[str]:
         """The models that have sent a prediction or been added, in the order that they came."""
-        return list(self._join.boards.models)
+        return list(self._windows.models)
 
     @property
     def counters(self) -> dict[str, int]:
@@ -106,12 +110,16 @@ class Monitor:
 
     def add_model(self, model: str) -> None:
         """Gives a model its empty windows, so that it has a snapshot before its first event."""
-        if (name := check_name("model", model)) not in self._join.boards.models:
-            self._join.boards.add_model(name)
+        if (name := check_name("model", model)) not in self._windows.models:
+            self._windows.add_model(name)
 
     def advance(self, now: Any) -> None:
         """Moves time on: windows slide and ids time out."""
         self._join.advance(to_seconds("now", now))
+
+    def resume(self, now: Any) -> None:
+        """Advances after a stop, without counting the time since as waiting for labels."""
+        self._join.resume(to_seconds("now", now))
 
     def observe(self, event: Mapping[str, Any], now: Any) -> None:
         """Counts one event. A bad one raises ValueError and changes nothing but the time."""
@@ -134,30 +142,30 @@ class Monitor:
         self.advance(now)
         return list(map(Refusal._make, self._reader.read_columns(columns, count)))
 
+    def merge(self, other: "Monitor") -> None:
+        """Adds a monitor of the same settings that saw other ids, with the ids that it remembers.
+
+        It raises ValueError, and changes nothing, if they differ or have a window of a count.
+        """
+        if not isinstance(other, Monitor) or other is self:
+            raise ValueError(f"cannot merge {shown(other)}: expected another Monitor")
+        for name in Settings.__struct_fields__:
+            if (ours := getattr(self.settings, name)) != (theirs := getattr(other.settings, name)):
+                raise ValueError(f"cannot merge: {name} is {ours} here and {theirs} there")
+        merging.check(self._stream, other._stream)
+        merging.merge(self._stream, other._stream)
+        if self._join.now > -math.inf:
+            self.advance(self._join.now)
+
     def snapshot(self, model: str, now: Any) -> dict[str, Any]:
         """One model's metrics in every window and segment. An undefined metric is None.
 
-        Taking it also moves the model's alerts on, so take one at a steady interval.
+        It is `advance`, `review` and `read` in turn, so take one at a steady interval.
         """
-        join = self._join
-        if model not in join.boards.models:
-            raise KeyError(f"the model {shown(model)} has sent no prediction")
+        self._number_of(model)
         self.advance(now)
-        snapshot = snapshot_of(self._settings, join, model)
-        clock, counters = join.now - join.downtime, snapshot["counters"]
-        named = {f"The alert {rule.name!r}": rule.model for rule in self._settings.alerts}
-        snapshot["findings"] = [
-            each._asdict()
-            for each in chain(
-                self._watch.findings(join.counters, clock),
-                of_names({"`champion`": self._settings.champion, **named}, join.boards.models),
-                of_comparison(snapshot["comparison"]),
-            )
-        ]
-        board = join.boards.board(join.boards.models[model])
-        predictions = board.total.n + board.pending + board.expired
-        counts = {"predictions": predictions, "labels": counters["labels"]}
-        snapshot["alerts"] = self._alerts.review(snapshot, counts, clock)
+        self.review(model)
+        snapshot: dict[str, Any] = msgspec.to_builtins(self.read(model))
         return snapshot
 
     def snapshots(self, now: Any) -> list[dict[str, Any]]:
@@ -165,15 +173,88 @@ class Monitor:
         self.advance(now)
         return [self.snapshot(model, now) for model in self.models]
 
+    def review(self, model: str) -> None:
+        """Moves a model's alerts on, by its windows as they now stand."""
+        join = self._join
+        total = total_of(self._windows.add_set(*Owner(self._number_of(model))))
+        counts = {"predictions": total.rows.n + total.pending + total.expired}
+        counts["labels"] = self.counters["labels"]
+        clock = join.now - join.downtime
+        self._recent.advance(self.counters, clock)
+        self._alerts.review(self.stream, model, self._judged, counts, join.now, clock)
+
+    def read(self, model: str) -> Snapshot:
+        """One model as it now stands. Reading changes nothing."""
+        number, specs = self._number_of(model), self.settings.window_specs()
+
+        def each_window(owner: Owner, windows: WindowSet) -> dict[str, Window]:
+            return {spec.name: self._read_window(owner, windows, spec) for spec in specs}
+
+        join, comparison = self._join, self._compared(model)
+        clock = join.now - join.downtime
+        return Snapshot(
+            stream=self.stream,
+            model=model,
+            task=self.task,
+            time=join.now,
+            windows=each_window(*next(self._windows.sets(number))),
+            segments={
+                tag: {
+                    value: each_window(owner, each)
+                    for value, owner, each in self._windows.segments(number, tag)
+                }
+                for tag in self.settings.segments
+            },
+            counters=self.counters,
+            comparison=comparison,
+            findings=[*self._findings(model), *findings.of_comparison(comparison)],
+            alerts=self._alerts.read(self.stream, model, self._judged, join.now, clock),
+        )
+
+    def _number_of(self, model: str) -> int:
+        if model not in self._windows.models:
+            raise KeyError(f"the model {shown(model)} has sent no prediction")
+        return self._windows.models[model]
+
+    def _read_window(self, owner: Owner, windows: WindowSet, spec: WindowSpec) -> Window:
+        window = self._windows.read(owner, windows, spec, self._join.now)
+        # With a default label rows are scored in order, so those that wait bias nothing.
+        if window.pending and self.settings.default_label is None:
+            waiting = findings.of_waiting(spec.kind, window.n, window.pending)
+            return msgspec.structs.replace(window, findings=[*window.findings, *waiting])
+        return window
+
+    def _judged(self, model: str, name: object, tag: str | None) -> dict[str | None, Window]:
+        """The window of that name, of the model itself or for each value of a tag."""
+        number = self._windows.models[model]
+        spec = next(each for each in self.settings.window_specs() if each.name == name)
+        if tag is None:
+            return {None: self._read_window(*next(self._windows.sets(number)), spec)}
+        segments = self._windows.segments(number, tag)
+        return {value: self._read_window(owner, each, spec) for value, owner, each in segments}
+
+    def _compared(self, model: str) -> Compared | None:
+        pairing = self._join.pairing
+        if pairing is None or model == pairing.champion:
+            return None
+        comparison = pairing.comparisons.get(self._windows.models[model])
+        comparison = comparison or Comparison._like(self._windows.pattern)
+        return comparison_report(comparison, pairing.champion)
+
+    def _findings(self, model: str) -> Iterator[Finding]:
+        yield from findings.of_counts(self._recent.of(self.counters))
+        named = {f"The alert {rule.name!r}": rule.model for rule in self.settings.alerts}
+        yield from findings.of_names({"`champion`": self.settings.champion, **named}, self.models)
+
     def take_alert_changes(self) -> list[dict[str, Any]]:
         """Each alert as it stood when it changed state, since this was last called."""
-        changes = list(self._alerts.changes)
+        changes: list[dict[str, Any]] = msgspec.to_builtins(list(self._alerts.changes))
         self._alerts.changes.clear()
         return changes
 
     @property
     def alert_state(self) -> bytes:
-        """Where the alerts stand. Replaying events does not rebuild this, as snapshots move it,
+        """Where the alerts stand. Replaying events does not rebuild this, as `review` moves it,
         so a journal records it when one changes, and sets it again."""
         return self._alerts.dump()
 
@@ -189,7 +270,7 @@ class Monitor:
         into bytes with ``bytes(part)`` and store them while the monitor carries on.
         """
         everything, self._unstored = self._unstored or not changes_only, False
-        parts = state.save(self._settings, self._budget, self._counted, self._join, everything)
+        parts = state.save(self.settings, self._budget.max_ids, self._stream, everything)
         return parts | {"alerts": self.alert_state}
 
     def load(self, parts: state.Parts, forget: state.Forget = state.NOTHING) -> None:
@@ -202,15 +283,13 @@ class Monitor:
         """
         if self.models or len(self._join.records):
             raise ValueError("only a monitor that has counted nothing can load a checkpoint")
-        stored, parts = parts, state.upgraded(parts)
-        # Loading fills the pattern's codebook, which a refused checkpoint must leave as it was.
-        settings = msgspec.structs.replace(self._settings, pattern=self._settings.pattern._blank())
-        alerts = Alerts(settings.alerts)
-        alerts.load(state.part(parts, "alerts"), state.stored_models(parts, forget))
-        self._use(*state.load(settings, self._budget, parts, forget))
-        self._alerts = alerts
-        self._settings = settings
-        self._unstored = parts is not stored
+        current = state.upgraded(parts)
+        stream, is_as_stored = state.load(self.settings, self.stream, current, forget)
+        alerts = Alerts(self.settings.alerts)
+        alerts.load(state.part(current, "alerts"), stream.windows.models)
+        self._join.use_budget(None)
+        self._use(stream, alerts)
+        self._unstored = not (is_as_stored and current is parts)
 
     @classmethod
     def restore(
@@ -220,24 +299,19 @@ class Monitor:
         forget: state.Forget = state.NOTHING,
     ) -> Self:
         """The monitor of a checkpoint, with the settings that it had."""
-        arguments = state.stored_arguments(state.upgraded(parts), forget)
-        if max_ids is not None:
-            arguments["max_ids"] = max_ids
-        monitor = cls(**arguments)
+        head = state.read_head(state.upgraded(parts))
+        settings = state.without(head.settings, forget)
+        monitor = cls.of(settings, head.stream, head.max_ids if max_ids is None else max_ids)
         monitor.load(parts, forget)
         return monitor
-
-    def resume(self, now: Any) -> None:
-        """Advances after a stop, without counting the time since as waiting for labels."""
-        self._join.resume(to_seconds("now", now))
 
     @property
     def hidden(self) -> state.Forget:
         """The windows and segment tags that it counts for a checkpoint's sake and does not show."""
-        shown = self._settings
+        shown = {*self.settings.windows, "all"}
         return state.Forget(
-            windows=[w.name for w in self._counted if w not in shown.windows and w.kind != "all"],
-            segments=[tag for tag in self._join.boards.tags if tag and tag not in shown.segments],
+            windows=[each.name for each in self._windows.counted if each.name not in shown],
+            segments=[t for t in self._windows.tags if t and t not in self.settings.segments],
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,4 +1,4 @@
-"""What an accumulator's rows show, as plain values that are fit for strict JSON."""
+"""What an accumulator's rows show, as the parts of a snapshot."""
 
 import math
 from collections.abc import Mapping
@@ -13,44 +13,56 @@ from streameval._kernels.intervals import Interval
 from streameval.accumulators import Accumulator, BinaryMetrics, Comparison, MulticlassMetrics
 from streameval.accumulators.thresholds import Floats, cuts
 from streameval.monitor import findings
+from streameval.monitor.snapshot import (
+    BestThreshold,
+    Calibration,
+    Compared,
+    Confusion,
+    Curve,
+    Window,
+)
 
 _CURVE_POINTS = 100
 _CLASS_CURVE_POINTS = 25
 _MOST_CLASS_CURVES = 20
 
 
-def report(rows: Accumulator, *, detailed: bool = True) -> dict[str, Any]:
+def report(rows: Accumulator, *, detailed: bool = True) -> Window:
     """``metrics``, ``intervals`` and ``findings``; if ``detailed``, confusion and curves too."""
-    # Kept as bytes while the rows stay the same, so that each caller gets its own copy.
-    entry: dict[str, Any] = msgspec.msgpack.decode(rows._once(_detailed if detailed else _brief))
-    return entry
+    return rows._once(_detailed if detailed else _brief)
 
 
-def comparison_report(comparison: Comparison, champion: str) -> dict[str, Any]:
+def comparison_report(comparison: Comparison, champion: str) -> Compared:
     sides: list[Any] = [comparison._challenger, comparison._champion]
     ours, theirs = (_values(side.summary()) for side in sides)
-    return {
-        "champion": champion,
-        "n": comparison.n,
-        "late": comparison._late,
-        "waiting": comparison._waiting,
-        "verdict": comparison.verdict,
-        "loss": comparison.loss,
-        **_values({"difference": comparison.difference}),
-        "interval": _ends(comparison.interval),
-        "metrics": ours,
-        "champion_metrics": theirs,
-    }
+    return Compared(
+        champion=champion,
+        n=comparison.n,
+        late=comparison._late,
+        waiting=comparison._waiting,
+        verdict=comparison.verdict,
+        loss=comparison.loss,
+        difference=comparison.difference if math.isfinite(comparison.difference) else None,
+        interval=_ends(comparison.interval),
+        metrics=ours,
+        champion_metrics=theirs,
+    )
 
 
-def _brief(rows: Accumulator) -> bytes:
-    return msgspec.msgpack.encode(_figures(rows))
+def _brief(rows: Accumulator) -> Window:
+    metrics, intervals = rows.summary(), rows.intervals()
+    return Window(
+        n=rows.n,
+        metrics=_values(metrics),
+        intervals={name: _ends(interval) for name, interval in intervals.items()},
+        findings=list(findings.of_rows(rows, metrics, intervals)),
+    )
 
 
-def _detailed(rows: Accumulator) -> bytes:
-    entry = _figures(rows)
+def _detailed(rows: Accumulator) -> Window:
+    entry: dict[str, Any] = {}
     if isinstance(rows, BinaryMetrics | MulticlassMetrics):
-        entry["confusion"] = {"classes": rows.classes, "counts": _weights(rows.confusion_matrix)}
+        entry["confusion"] = Confusion(rows.classes, _weights(rows.confusion_matrix))
     if isinstance(rows, BinaryMetrics):
         entry |= _of_scores(rows, None, _CURVE_POINTS)
     elif isinstance(rows, MulticlassMetrics):
@@ -59,16 +71,7 @@ def _detailed(rows: Accumulator) -> bytes:
         commonest = sorted(entry["per_class"], key=lambda each: -each["support"])
         for each in commonest[:_MOST_CLASS_CURVES]:
             each |= _of_scores(rows, each["class"], _CLASS_CURVE_POINTS)
-    return msgspec.msgpack.encode(entry)
-
-
-def _figures(rows: Accumulator) -> dict[str, Any]:
-    metrics, intervals = rows.summary(), rows.intervals()
-    return {
-        "metrics": _values(metrics),
-        "intervals": {name: _ends(interval) for name, interval in intervals.items()},
-        "findings": [each._asdict() for each in findings.of_rows(rows, metrics, intervals)],
-    }
+    return msgspec.structs.replace(_brief(rows), **entry)
 
 
 def _of_scores(
@@ -82,23 +85,16 @@ def _of_scores(
     along = fp / (fp[-1] or 1) + tp / (tp[-1] or 1)
     kept = np.unique(along.searchsorted(np.linspace(0, along[-1], points)))
     kept = kept if len(along) > points else np.arange(len(along))
-    entry["curve"] = {
-        "thresholds": thresholds[kept].tolist(),
-        "fp": _weights(fp[kept]),
-        "tp": _weights(tp[kept]),
-    }
-    calibration = rows.calibration_curve(label)
-    if len(calibration.weights):
-        entry["calibration"] = {
-            "prob_true": calibration.prob_true.tolist(),
-            "prob_pred": calibration.prob_pred.tolist(),
-            "weights": _weights(calibration.weights),
-            "ece": calibration.ece,
-            "ece_error": calibration.ece_error,
-        }
+    entry["curve"] = Curve(thresholds[kept].tolist(), _weights(fp[kept]), _weights(tp[kept]))
+    read = rows.calibration_curve(label)
+    if len(read.weights):
+        shares = read.prob_true.tolist(), read.prob_pred.tolist()
+        entry["calibration"] = Calibration(
+            *shares, _weights(read.weights), read.ece, read.ece_error
+        )
     with suppress(ValueError):  # One class has no rows.
         best = rows.best_threshold(label)
-        entry["best_threshold"] = {"threshold": best.threshold, "metrics": _values(best.summary())}
+        entry["best_threshold"] = BestThreshold(best.threshold, _values(best.summary()))
     return entry
 
 

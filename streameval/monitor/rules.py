@@ -11,14 +11,12 @@ import numpy as np
 
 from streameval._kernels.input.errors import shown
 from streameval._kernels.input.fields import check_name
-from streameval.accumulators.catalogue import METRICS
+from streameval.accumulators.catalogue import METRICS, TRAITS
 from streameval.monitor.findings import FEW_ROWS
+from streameval.monitor.snapshot import Ends, Window
 from streameval.windows.durations import parse_duration
 
 Evidence = Literal["bad", "doubtful", "good", "scarce", "no_data"]
-
-# These binary metrics say something even while one class has next to no rows.
-_OF_ANY_ROWS = frozenset({"tp", "fp", "tn", "fn", "accuracy", "prevalence", "log_loss", "brier"})
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -41,22 +39,22 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
         """What it watches."""
         return self.silent or f"{self.metric} {self.window} {self.segment or ''}"
 
-    def reading(self, window: Mapping[str, Any]) -> tuple[float | None, list[float] | None]:
+    def reading(self, window: Window) -> tuple[float | None, Ends]:
         """The metric and its interval, in one window of a snapshot."""
-        return window["metrics"][self.metric], window["intervals"].get(self.metric)
+        return window.metrics[str(self.metric)], window.intervals.get(str(self.metric))
 
-    def judge(self, window: Mapping[str, Any]) -> Evidence:
+    def judge(self, window: Window) -> Evidence:
         """``doubtful`` means that the value is past the limit and some of its interval is not;
         ``scarce``, that the interval spans the limit for want of rows of one class."""
         value, interval = self.reading(window)
-        lacks_interval = interval is None and self.metric in window["intervals"]
-        if value is None or lacks_interval or window["n"] < self.min_rows:
+        lacks_interval = interval is None and self.metric in window.intervals
+        if value is None or lacks_interval or window.n < self.min_rows:
             return "no_data"
         low, high = interval or (value, value)
         least = -math.inf if self.below is None else self.below
         most = math.inf if self.above is None else self.above
-        rare = any(finding["code"].startswith("few_") for finding in window["findings"])
-        rare = rare and self.metric not in _OF_ANY_ROWS
+        rare = any(finding.code.startswith("few_") for finding in window.findings)
+        rare = rare and TRAITS[str(self.metric)].needs_both_classes
         if rare and not (interval and (high < least or low > most or least <= low <= high <= most)):
             return "scarce"
         if high < least or low > most:
@@ -71,6 +69,7 @@ def check_rules(
     rules: dict[str, Rule] = {}
     for at, fields in enumerate(given, 1):
         name = None
+        fields = msgspec.to_builtins(fields) if isinstance(fields, Rule) else fields
         if isinstance(fields, Mapping):
             name = fields.get("name")
             fields = {k: v.item() if isinstance(v, np.number) else v for k, v in fields.items()}
@@ -104,8 +103,7 @@ def _completed(rule: Rule, task: str, windows: Mapping[str, str], segments: Sequ
     limits = [limit for limit in (rule.below, rule.above) if limit is not None]
     if not limits or not all(map(math.isfinite, limits)) or limits != sorted(limits):
         raise ValueError("give a number as `below` or `above`, or both with `below` the smaller")
-    unbounded = task == "regression" or rule.metric in ("tp", "fp", "tn", "fn", "log_loss")
-    if not unbounded and limits[-1] > 1:
+    if limits[-1] > TRAITS[rule.metric].highest:
         raise ValueError(f"the limit is {limits[-1]:g}, and {rule.metric} is a fraction of 1")
     settled = next((name for name, kind in windows.items() if kind == "settled"), None)
     window = settled if rule.window is None else str(rule.window)

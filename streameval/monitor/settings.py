@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 
+from streameval._kernels.input.classes import Label, canonical
 from streameval._kernels.input.errors import shown
 from streameval._kernels.input.fields import check_name
-from streameval.accumulators import Accumulator
-from streameval.monitor.rules import Rule
-from streameval.windows.durations import Duration, parse_duration
+from streameval._kernels.windows.sets import MOST_TAGS
+from streameval.accumulators import Accumulator, accumulator_for
+from streameval.monitor.rules import Rule, check_rules
+from streameval.windows.durations import parse_duration
 
 DEFAULT_WINDOWS = ("1000", "1h", "1h:settled", "all")
 DEFAULT_LABEL_TIMEOUT = "7d"
 DEFAULT_MAX_IDS = 10_000_000
 
 MAX_WINDOWS = 32
-MAX_TAGS = 32
+MAX_TAGS = MOST_TAGS
 
 
 class WindowSpec(NamedTuple):
@@ -43,19 +46,75 @@ def parse_window(name: object, *, all_settle: bool = False) -> WindowSpec:
     )
 
 
-class Settings(msgspec.Struct, frozen=True):
-    stream: str
-    pattern: Accumulator
-    """An empty accumulator with the task's settings."""
-    windows: tuple[WindowSpec, ...]
-    segments: tuple[str, ...]
-    label_timeout: float
-    settle_after: float
-    default_label: Any
-    max_models: int
-    max_segments: int
-    champion: str | None
-    alerts: tuple[Rule, ...]
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Those of one stream, as a `Monitor` takes them. `of` checks them and gives each one
+    spelling, with none left out, so that no later default can alter what was stored."""
+
+    task: str
+    windows: tuple[str, ...] = DEFAULT_WINDOWS
+    segments: tuple[str, ...] = ()
+    threshold: float | None = None
+    classes: tuple[bool | Label, ...] | None = None
+    logits: bool = False
+    label_timeout: float = parse_duration(DEFAULT_LABEL_TIMEOUT)
+    settle_after: float = 3600.0
+    default_label: bool | Label | None = None
+    max_models: int = 100
+    max_segments: int = 100
+    champion: str | None = None
+    alerts: tuple[Rule, ...] = ()
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        """Raises ValueError for a bad one. None is the default."""
+        raw = cls(**{k: v for k, v in given.items() if v is not None or k == "task"})
+        encoder = raw.accumulator()._encoder
+        specs = check_windows(raw.windows, all_settle=raw.settles_all)
+        tags = check_segments(raw.segments)
+        kinds = {spec.name: spec.kind for spec in specs}
+        if (label := raw.default_label) is not None:
+            if given.get("label_timeout") is None:
+                raise ValueError(
+                    "default_label needs a label_timeout: how long to wait before the default is "
+                    "taken"
+                )
+            encoded = encoder.encode_label("default_label", label)
+            label = encoded if raw.task == "regression" else canonical(label)
+        return cls(
+            task=raw.task,
+            windows=tuple(kinds),
+            segments=tags,
+            label_timeout=parse_duration(raw.label_timeout, "label_timeout"),
+            settle_after=parse_duration(raw.settle_after, "settle_after"),
+            default_label=label,
+            max_models=check_count("max_models", raw.max_models),
+            max_segments=check_count("max_segments", raw.max_segments),
+            champion=None if raw.champion is None else check_name("champion", raw.champion),
+            alerts=check_rules(listed("alerts", raw.alerts), raw.task, kinds, tags),
+            **encoder.settings,
+        )
+
+    @property
+    def settles_all(self) -> bool:
+        """Whether every time window is a settled one."""
+        return self.default_label is not None
+
+    def accumulator(self) -> Accumulator:
+        """An empty one for the task."""
+        return accumulator_for(self.task, self.threshold, self.classes, self.logits)
+
+    def window_specs(self) -> tuple[WindowSpec, ...]:
+        return _specs(self.windows, self.settles_all)
+
+    def meaning(self) -> dict[str, object]:
+        """Those that cannot change under stored numbers."""
+        of_task = self.accumulator()._meaning()
+        return {"task": self.task, **of_task, "default_label": self.default_label}
+
+
+@lru_cache
+def _specs(windows: tuple[str, ...], all_settle: bool) -> tuple[WindowSpec, ...]:
+    return check_windows(windows, all_settle=all_settle)
 
 
 def check_windows(windows: Iterable[object], *, all_settle: bool) -> tuple[WindowSpec, ...]:
@@ -70,15 +129,6 @@ def check_segments(segments: Iterable[object]) -> tuple[str, ...]:
     if len(tags) > MAX_TAGS:
         raise ValueError(f"segments has {len(tags)} tags, over the limit of {MAX_TAGS}")
     return tuple(dict.fromkeys(tags))
-
-
-def check_timeout(label_timeout: Duration | None, default_label: object) -> float:
-    if label_timeout is None and default_label is not None:
-        raise ValueError(
-            "default_label needs a label_timeout: how long to wait before the default is taken"
-        )
-    timeout = DEFAULT_LABEL_TIMEOUT if label_timeout is None else label_timeout
-    return parse_duration(timeout, "label_timeout")
 
 
 def check_count(setting: str, value: object) -> int:

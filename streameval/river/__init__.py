@@ -4,3 +4,5 @@ from streameval.river import metrics
 from streameval.river.monitored import Monitored
 
 __all__ = ["Monitored", "metrics"]
+
+Monitored.__module__ = __name__  # for its pickles

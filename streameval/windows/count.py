@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from streameval._kernels.input.errors import shown
 from streameval._kernels.windows.count import CountWindow
-from streameval.accumulators.catalogue import RANKED
+from streameval.accumulators.catalogue import TRAITS
 from streameval.accumulators.upgrade import respellings
 from streameval.windows.base import A, Window, pattern_of
 
@@ -31,7 +31,8 @@ class Rolling(Window[A], CountWindow):
         CountWindow.__init__(self, pattern_of(accumulator), window_size)
 
     def _read(self, only: str | None = None) -> A:
-        return cast(A, self._view(ranked=only is None or only in RANKED))
+        ranked = TRAITS[only].source == "histogram" if only in TRAITS else only in (None, "ece")
+        return cast(A, self._view(ranked))
 
     def _extent(self) -> str:
         return f"of {self.window_size:,} rows:"

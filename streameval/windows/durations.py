@@ -14,7 +14,7 @@ Duration = str | float | timedelta
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _TEXT = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+) ?(ms|[smhdw])?")
 
-# TimeWindow of a shorter period could not be told apart in a double.
+# Steps of a shorter period could not be told apart in a double.
 _SHORTEST = 0.001
 
 

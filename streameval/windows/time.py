@@ -3,6 +3,7 @@
 import math
 from typing import Any, cast
 
+from streameval._kernels.windows.slices import Slice
 from streameval._kernels.windows.time import TimeWindow
 from streameval.windows.base import A, Window, pattern_of
 from streameval.windows.durations import Duration, parse_duration
@@ -27,15 +28,16 @@ class TimeRolling(Window[A], TimeWindow):
         TimeWindow.__init__(self, pattern_of(accumulator), parse_duration(period, "period"))
 
     def _read(self, only: str | None = None) -> A:
-        started = math.isfinite(self._now)
-        return cast(A, self._span(self._index(self._now)) if started else self._pattern)
+        if not math.isfinite(self._now):
+            return cast(A, self._pattern)
+        return cast(A, self._span_rows(self._timeline.fine.index(self._now)))
 
     def _extent(self) -> str:
         return f"of {self.period:g} s:"
 
     def __reduce__(self) -> tuple[Any, ...]:
         with self._encoder.lock:
-            steps = {index: cast(A, step).copy() for index, step in self._steps.items()}
+            steps = {index: step.rows.copy() for index, step in self._fine.items()}
             return type(self), (self._pattern, self.period), (self._now, self.too_old, steps)
 
     def __setstate__(self, state: tuple[float, int, dict[int, A]]) -> None:
@@ -43,4 +45,4 @@ class TimeRolling(Window[A], TimeWindow):
         if math.isfinite(now):
             self.advance(now)
         for index, step in steps.items():
-            self._steps[index] = self._pattern._adopt(step)
+            self._fine[index] = Slice(self._pattern._adopt(step))

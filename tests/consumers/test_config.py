@@ -76,9 +76,9 @@ def test_the_spelling_of_a_setting_does_not_matter():
 def test_alerts_and_a_champion_are_kept(write):
     rule = "[[streams.s.alerts]]\nname = 'low'\nmetric = 'auc'\nbelow = 0.8\nfor = '5m'"
     config = make_config(write(f"[streams.s]\ntask = 'binary'\nchampion = 'v1'\n{rule}"))
-    monitor = Monitor(**config.streams["s"])
+    monitor = Monitor.of(config.streams["s"])
     monitor.observe(HIT, now=0)
-    assert config.streams["s"]["champion"] == "v1"
+    assert config.streams["s"].champion == "v1"
     assert [alert["name"] for alert in monitor.snapshot("default", 0)["alerts"]] == ["low"]
 
 

@@ -1,10 +1,21 @@
 """Accumulators' bytes and pickles from each release read as they did, and carry on."""
 
 import pickle
+import re
 
 import pytest
 
-from streameval import BinaryMetrics, MulticlassMetrics, from_bytes
+from streameval import (
+    BinaryMetrics,
+    Comparison,
+    Fading,
+    Monitor,
+    MulticlassMetrics,
+    Rolling,
+    TimeRolling,
+    from_bytes,
+)
+from streameval.river import metrics
 
 from .make import CHANCES, LABELS, NOW, PETS, SCORES, WAITING, fed
 from .support import assert_has, assert_snapshot_has
@@ -55,3 +66,12 @@ def test_a_monitor_s_waiting_ids_still_join(stored, expected, stream, labels):
     again = pickle.loads(pickle.dumps(monitor))
     for name in ("all", "1h", "1000"):
         assert again.snapshots(NOW)[0]["windows"][name]["metrics"] == whole.summary()
+
+
+def test_new_pickles_name_public_paths():
+    held = [
+        *(Rolling(BinaryMetrics(), 5), TimeRolling(BinaryMetrics(), 5), Fading(BinaryMetrics(), 5)),
+        *(Comparison("binary"), Monitor("binary"), metrics.ROCAUC(), metrics.ConfusionMatrix()),
+    ]
+    named = set(re.findall(rb"streameval[\w.]*(?=\n)", pickle.dumps(held, protocol=0)))
+    assert named == {b"streameval", b"streameval.river.metrics"}

@@ -4,16 +4,17 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
+import msgspec
 import typer
 from rich.console import Console
 from typer import Option
 
-from streameval.accumulators import accumulator_for
-from streameval.monitor import WindowSpec, parse_window
+from streameval.monitor import Calendar, Settings, parse_window
 
 from ...reporting import printable
 from ..views.outputs import print_json, until_unread
@@ -23,9 +24,16 @@ from .gate import Requirement
 from .options import Task, UsageError, bad_flags, logits_option, task_option
 
 if TYPE_CHECKING:
-    from ...files.evaluation import Evaluation
+    from ...files.evaluation import Every
 
 REQUIREMENT_FAILED = 3
+
+
+class _Result(NamedTuple):
+    """Snapshots as they are printed."""
+
+    snapshots: list[dict[str, Any]]
+    periods: list[dict[str, Any]]
 
 
 @logs.reads_log
@@ -62,16 +70,29 @@ def evaluate(
     inputs, allow_bad_rows = replace(options.inputs(task), logits=logits), options.allow_bad_rows
     requirements = [Requirement.parse(text, task.value) for text in require or ()]
     period = _period(every)
-    by_rows = period is not None and period.kind == "count"
+    by_rows = bool(period and period.rows)
     with bad_flags(ValueError):
-        pattern = accumulator_for(task.value, threshold, inputs.classes, logits)
+        settings = Settings.of(
+            task=task.value,
+            segments=inputs.segments,
+            threshold=threshold,
+            classes=inputs.classes,
+            logits=logits,
+            max_segments=max_segments,
+        )
 
     needed = ["y_true", "ts"] if period and not by_rows else ["y_true"]
     with logs.opened(inputs, options.memory, needed) as log:
         read = (Path(file.name).resolve() for source in log.sources for file in source.files)
         if html and html.resolve() in read:
             raise UsageError(f"--html would overwrite the log {html}")
-        result = evaluation.evaluate(log, pattern, time.time(), period, max_segments)
+        read_off = evaluation.evaluate(log, settings, time.time(), period)
+        result = _Result(
+            *(
+                [msgspec.to_builtins(each) | {"status": log.status()} for each in x]
+                for x in read_off
+            )
+        )
         bad_rows = logs.bad_rows(log)
     with until_unread():
         if json:
@@ -100,19 +121,21 @@ def evaluate(
         raise typer.Exit(REQUIREMENT_FAILED)
 
 
-def _period(every: str | None) -> WindowSpec | None:
+def _period(every: str | None) -> "Every | None":
+    from ...files.evaluation import Every
+
     if every is None:
         return None
-    try:
+    with suppress(ValueError):
         period = parse_window(every)
-    except ValueError:
-        period = None
-    if period is None or period.kind not in ("count", "time"):
-        raise UsageError(f"--every is {every!r}: expected a duration (1d) or a count (10000)")
-    return period
+        if period.kind == "count":
+            return Every(period.name, rows=int(period.size))
+        if period.kind == "time":
+            return Every(period.name, Calendar(period.size))
+    raise UsageError(f"--every is {every!r}: expected a duration (1d) or a count (10000)")
 
 
-def _print_report(result: "Evaluation", by_rows: bool) -> None:
+def _print_report(result: _Result, by_rows: bool) -> None:
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 100)
     by_model = defaultdict(list)
     for period in result.periods:
@@ -128,7 +151,7 @@ def _print_report(result: "Evaluation", by_rows: bool) -> None:
 
 
 def _write_page(
-    path: Path, result: "Evaluation", status: dict[str, Any], title: str, by_rows: bool
+    path: Path, result: _Result, status: dict[str, Any], title: str, by_rows: bool
 ) -> None:
     from ...web.standalone import render_page
 
@@ -139,7 +162,7 @@ def _write_page(
         raise typer.TyperException(f"cannot write {path}: {error.strerror}") from error
 
 
-def _judge(requirements: Sequence[Requirement], result: "Evaluation") -> bool:
+def _judge(requirements: Sequence[Requirement], result: _Result) -> bool:
     """Tells standard error how each model stands, and returns whether all pass."""
     passed = True
     for snapshot in result.snapshots:

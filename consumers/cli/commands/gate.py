@@ -6,13 +6,13 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
-from streameval.accumulators import METRICS, RANKED
+from streameval.accumulators import METRICS, TRAITS
 
 from ..views.text import error_of
 from .options import UsageError
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_OF_SCORES = {*RANKED, "log_loss", "brier"}
+_OF_SCORES = {name for name, metric in TRAITS.items() if metric.source != "counts"}
 _DOUBTS = {
     "rows_without_scores": "some rows have no score",
     "score_of_predicted_class": "the scores look like those of the predicted class",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from streameval.accumulators import BOUNDS
+from streameval.accumulators import TRAITS
 
 # No full block, which would run into the line above.
 BARS = "▁▂▃▄▅▆▇"
@@ -32,7 +32,7 @@ def number(value: float | None) -> str:
 
 def error_of(metrics: Mapping[str, float | None], name: str) -> float:
     """How far the exact value may lie from a metric that has a bound, and otherwise 0."""
-    return (name in BOUNDS and metrics.get(BOUNDS[name])) or 0.0
+    return (name in TRAITS and metrics.get(TRAITS[name].bound or "")) or 0.0
 
 
 def reading(metrics: Mapping[str, float | None], name: str) -> str:

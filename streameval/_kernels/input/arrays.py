@@ -69,7 +69,7 @@ def is_null(value: object) -> bool:
 def is_one_value(value: object) -> bool:
     return (
         isinstance(value, float | str | bytes | bytearray)
-        or not (hasattr(value, "__iter__") or hasattr(value, "__array__"))
+        or not (hasattr(value, "__iter__") or hasattr(value, "__array__") or type(value) is Array)
         or getattr(value, "ndim", 1) == 0
     )
 

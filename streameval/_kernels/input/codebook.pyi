@@ -2,6 +2,8 @@ from collections.abc import Container, Iterable, Sequence
 
 from .classes import Label
 
+MOST_CLASSES: int
+
 class Codebook:
     labels: list[Label | None]
     declared: tuple[Label, ...] | None

@@ -11,6 +11,8 @@ from .classes import canonical, rounding_of, sort_key
 
 import numpy as np
 
+MOST_CLASSES = MAX_CLASSES
+
 
 class TooManyClasses(Refused):
     pass

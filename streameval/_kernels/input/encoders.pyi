@@ -8,6 +8,7 @@ class Encoder:
     codebook: Codebook
     lock: Lock
     logits: bool
+    def encode_label(self, field: str, value: object) -> float: ...
     @property
     def settings(self) -> dict[str, Any]: ...
 

@@ -47,6 +47,9 @@ cdef class Encoder:
             return self.codebook.code_of_number(field, value.number)
         return self.codebook.code(field, <object>value.item)
 
+    def encode_label(self, str field, value):
+        return self.label(field, value_of(value))
+
     cdef int scores(self, Value y_score, Row* row, Entry* entries) except -1:
         raise NotImplementedError
 

@@ -6,15 +6,16 @@ class or id behind.
 
 cimport cython
 from libc.math cimport NAN
-from libc.stdint cimport int64_t
+from libc.stdint cimport uint8_t
 
-from ..windows.sets cimport MAX_TAGS, Boards, Place
+from ..windows.sets cimport MAX_TAGS, Place, StreamWindows
 from ..input.codebook cimport MAX_CLASSES
 from ..input.columns cimport Column, Value, check_aligned, column, column_or_constant, is_absent, is_null, object_of, value_of
 from ..input.encoders cimport Encoder
 from ..input.fields cimport check_name, read_id, read_plain_id, tag_text
 from .ids cimport Digest, index_prefetch
-from .join cimport Join
+from .join cimport DUPLICATE, PREDICTED, Join
+from .records cimport NOWHERE, Link
 from ..input.rows cimport Entry, Row, Rows
 from ..state.accumulator cimport FEWEST_IN_BLOCK
 from ..input.times cimport seconds
@@ -84,7 +85,7 @@ cdef inline str named_tag(tag, Value value):
 @cython.final
 cdef class Reader:
     cdef Join join
-    cdef Boards boards
+    cdef StreamWindows windows
     cdef Encoder encoder
     cdef str stream, default_model
     cdef dict tag_places
@@ -93,31 +94,35 @@ cdef class Reader:
     cdef int recent_number
     cdef Place place    # of the event being read, or the last
     cdef double ts
+    cdef bint timeless
 
-    def __init__(self, Join join, str default_model):
+    def __init__(self, Join join, str default_model, bint timeless=False):
+        """A `timeless` one has no clock, so a row has its own time or none, and needs no id to be
+        pending for good."""
+        self.timeless = timeless
         self.join = join
-        self.boards = join.boards
-        self.encoder = join.boards.pattern._encoder
+        self.windows = join.windows
+        self.encoder = join.windows.pattern._encoder
         self.stream = join.stream
         self.default_model = default_model
-        self.tag_places = {tag: at for at, tag in enumerate(self.boards.tags) if tag is not None}
-        self.segments = [None] * len(self.boards.tags)
+        self.tag_places = {tag: at for at, tag in enumerate(self.windows.tags) if tag is not None}
+        self.segments = [None] * len(self.windows.tags)
 
     def read_events(self, events):
         """Counts the good events, and returns the place and the refusal of each of the others."""
         try:
             return self.each_event(events)
         finally:
-            self.boards.flush()
+            self.windows.flush()
 
-    def read_columns(self, columns, Py_ssize_t count):
-        """The same, for an event whose fields are columns."""
-        if count < 0:
+    def read_columns(self, columns, Py_ssize_t count, uint8_t[::1] outcomes=None):
+        """The same, for an event whose fields are columns. It fills in any `outcomes`."""
+        if count < 0 or (outcomes is not None and len(outcomes) != count):
             raise ValueError("count cannot be negative")
         try:
-            return self.each_row(columns, count)
+            return self.each_row(columns, count, outcomes)
         finally:
-            self.boards.flush()
+            self.windows.flush()
 
     cdef list each_event(self, events):
         cdef list refused = []
@@ -141,7 +146,7 @@ cdef class Reader:
                 refused.append(self.undo(at, refusal, classes))
         return refused
 
-    cdef list each_row(self, columns, Py_ssize_t count):
+    cdef list each_row(self, columns, Py_ssize_t count, uint8_t[::1] outcomes):
         check_aligned({name: getattr(columns, name) for name in columns.__struct_fields__})
         cdef bint has_classes = self.encoder.codebook is not None
         cdef Column stream = column_or_constant("stream", columns.stream, count)
@@ -170,6 +175,7 @@ cdef class Reader:
         cdef bint known = False  # the tags that are one value for all rows have been read
         cdef Fields fields
         cdef Digests digests
+        cdef int outcome
         cdef bint together = (
             count >= FEWEST_IN_BLOCK and tag_rows is None
             and max(stream.count, model.count, ts.count, id.count) < 0
@@ -195,10 +201,14 @@ cdef class Reader:
                     elif tag.values.numbers == NULL:
                         named_tag(tag.name, tag.values.at(at))
                 known = True
-                self.read(&fields, &digests.of[at % AHEAD] if digests.ready[at % AHEAD] else NULL)
+                outcome = self.read(&fields, &digests.of[at % AHEAD] if digests.ready[at % AHEAD] else NULL)
+                if outcomes is not None:
+                    outcomes[at] = outcome
             except Refused as refusal:
                 refused.append(self.undo(at, refusal, classes))
-            if at == 0 and together and not refused and self.read_rest(y_true, y_pred, weight, y_score):
+            if at == 0 and together and not refused and not is_absent(fields.y_true) and self.read_rest(y_true, y_pred, weight, y_score):
+                if outcomes is not None:
+                    outcomes[:] = PREDICTED
                 break
         return refused
 
@@ -212,7 +222,7 @@ cdef class Reader:
             return False
         self.join.counters.predictions += rows.count - 1
         self.join.counters.labels += rows.count - 1
-        self.boards.add_run(rows, 1, self.ts, &self.place)
+        self.windows.all_scored(rows, 1, self.ts, &self.place)
         return True
 
     cdef void look_ahead(self, Column ids, Py_ssize_t start, int count, Digests* digests) noexcept:
@@ -250,20 +260,22 @@ cdef class Reader:
     cdef int model_number(self, model) except -2:
         """-1 for a model that is new."""
         if model is not self.recent_model:
-            number = self.boards.models.get(check_name("model", model))
+            number = self.windows.models.get(check_name("model", model))
             if number is None:
                 return -1
             self.recent_model, self.recent_number = model, number
         return self.recent_number
 
     cdef int read(self, const Fields* fields, const Digest* known_digest) except -1:
+        """Returns the event's outcome."""
         cdef bint has_id = not is_absent(fields.id), has_label = not is_absent(fields.y_true)
         cdef bint has_prediction = not (is_absent(fields.y_pred) and is_absent(fields.y_score))
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
         cdef Place* place = &self.place
         cdef Digest digest
-        cdef int64_t id = -1
+        cdef Link latest = NOWHERE
+        cdef int outcome
         cdef double sent = NAN
         cdef Py_ssize_t tag
 
@@ -273,12 +285,15 @@ cdef class Reader:
                 raise bad("stream", stream, f"this monitor holds the stream {self.stream!r}")
         model = self.default_model if is_absent(fields.model) else object_of(fields.model)
         place.model = self.model_number(model)
-        row.ts = self.join.now
+        row.truth = NAN
         if not is_absent(fields.ts):
             sent = seconds("ts", fields.ts)
+        if self.timeless:
+            row.ts = sent
+        else:
             if sent > self.join.now + farthest_ahead:
                 raise too_early(fields.ts, sent, self.join.now)
-            row.ts = min(sent, self.join.now)
+            row.ts = sent if sent < self.join.now else self.join.now
         if has_label:
             row.truth = self.encoder.label("y_true", fields.y_true)
         if has_prediction:
@@ -286,40 +301,41 @@ cdef class Reader:
                 fields.y_pred, value_of(ONE) if is_absent(fields.weight) else fields.weight,
                 fields.y_score, &row, entries,
             )
-        if not (has_label and has_prediction or has_id and (has_label or has_prediction)):
+        if not (has_prediction and (has_label or self.timeless) or has_id and (has_label or has_prediction)):
             raise incomplete(has_label, has_prediction)
         if has_id:
             if known_digest != NULL:
                 digest = known_digest[0]
             else:
                 read_id(fields.id, &digest)
-            id = self.join.records.find(digest)
+            latest = self.join.records.find(digest)
         if has_prediction and place.model < 0:
-            place.model = self.boards.add_model(check_name("model", model))
-        elif has_prediction and id >= 0:
+            place.model = self.windows.add_model(check_name("model", model))
+        elif has_prediction and latest:
             try:
-                has_prediction = not self.join.repeats(id, &row, place.model)
+                has_prediction = not self.join.repeats(latest, &row, place.model)
             except Refused as refusal:
-                raise Refused(f"id is {shown(object_of(fields.id))}: {refusal}", refusal.reason) from None
+                advice = "" if self.timeless else "; ids must not be reused within label_timeout"
+                raise Refused(f"id is {shown(object_of(fields.id))}: {refusal}{advice}", refusal.reason) from None
 
         # From here on the event counts.
         if has_prediction:
             self.join.counters.predictions += 1
             for tag in range(len(self.segments)):
                 segment = self.segments[tag]
-                place.segments[tag] = 0 if segment is None else self.boards.segment_code(tag, <str>segment)
+                place.segments[tag] = 0 if segment is None else self.windows.segment_code(tag, <str>segment)
+        if not (has_id or has_label):
+            self.join.counters.pending += 1
+            self.windows.predicted(&row, place)
+            return PREDICTED
         if not has_id:
             self.join.counters.labels += 1
             self.ts = row.ts
-            return self.boards.add(&row, place)
-        if id < 0:
-            id = self.join.remember(digest)
-        if has_label:
-            has_label = self.join.label(id, row.truth, sent)
-        if has_prediction:
-            return self.join.predict(id, &row, place)
-        self.join.counters.duplicates += not has_label
-        return 0
+            self.windows.scored(&row, place, waited=False)
+            return PREDICTED
+        outcome = self.join.take(digest, latest, &row, place if has_prediction else NULL, sent)
+        self.join.counters.duplicates += outcome == DUPLICATE
+        return outcome
 
 
 cdef object too_early(Value given, double ts, double now):

@@ -105,10 +105,8 @@ static inline int index_insert(Index *index, Digest digest, uint32_t link) {
 }
 
 /* Later slots move back into the gap, so none is left dead and probes never lengthen with age. */
-static inline int index_remove(Index *index, Digest digest, uint32_t link) {
-    uint64_t slot = (uint64_t)index_hash(index, digest) << 32 | link;
-    size_t mask = index->size - 1, gap = index_home(index, slot >> 32);
-    while (index->slots[gap] != slot) gap = index_next(index, gap);
+static inline int index_remove(Index *index, uint64_t *slot) {
+    size_t mask = index->size - 1, gap = slot - index->slots;
     for (size_t at = index_next(index, gap); index->slots[at]; at = index_next(index, at)) {
         if (((at - index_home(index, index->slots[at] >> 32)) & mask) >= ((at - gap) & mask)) {
             index->slots[gap] = index->slots[at];

@@ -10,6 +10,7 @@ cdef extern from "ids.h" nogil:
         uint64_t* slots
         uint64_t salt
         size_t size
+        size_t count
 
     Digest digest_of_text(const char* text, size_t size)
     Digest digest_of_integer(int64_t number)
@@ -19,4 +20,4 @@ cdef extern from "ids.h" nogil:
     void index_prefetch(const Index*, Digest)
     int index_resize(Index*, size_t size)
     int index_insert(Index*, Digest, uint32_t link)
-    int index_remove(Index*, Digest, uint32_t link)
+    int index_remove(Index*, uint64_t* slot)

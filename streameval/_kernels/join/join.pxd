@@ -1,16 +1,17 @@
 from libc.stdint cimport int64_t
 
-from ..windows.sets cimport Boards, Place
+from ..input.rows cimport Row
+from ..windows.sets cimport Place, StreamWindows
 from .ids cimport Digest
 from .pairing cimport Pairing
-from .records cimport Records
-from ..input.rows cimport Row
+from .records cimport Link, Records
 
 
 cdef struct Counters:
     int64_t pending
     int64_t duplicates
     int64_t corrected
+    int64_t superseded
     int64_t late_labels
     int64_t expired
     int64_t forgotten
@@ -23,6 +24,15 @@ cdef struct Counters:
     int64_t predictions
 
 
+cpdef enum Outcome:
+    # What an event did: any of these together.
+    PREDICTED = 1
+    RECORDED = 2
+    DUPLICATE = 4
+    CORRECTED = 8
+    SUPERSEDED = 16
+
+
 cdef class IdBudget:
     cdef readonly int64_t max_ids
     cdef int64_t used
@@ -32,22 +42,23 @@ cdef class IdBudget:
 
 
 cdef class Join:
-    cdef readonly Boards boards
-    cdef readonly Records records
-    cdef IdBudget budget
-    cdef str stream
-    cdef double label_timeout, settle_after, default_truth
-    cdef bint scores_at_timeout
+    cdef readonly StreamWindows windows
+    cdef public Records records
+    cdef public Pairing pairing
+    cdef readonly IdBudget budget
+    cdef readonly str stream
+    cdef public double label_timeout, settle_after, default_truth
     cdef public Counters counters
     cdef public double now, downtime, resumed
-    cdef public int64_t unsettled, young
-    cdef public Pairing pairing
+
+    cdef inline double clock(self) noexcept:
+        return self.now - self.downtime
 
     cpdef advance(self, double now)
+    cpdef slide(self)
     cdef int settle(self, double before) except -1
-    cdef bint repeats(self, int64_t id, const Row* row, int model) except -1
-    cdef int64_t remember(self, Digest digest) except -1
-    cdef bint label(self, int64_t id, double truth, double ts) except -1
-    cdef int predict(self, int64_t id, Row* row, const Place* place) except -1
-    cdef int stop_waiting(self, int64_t serial, double truth) except -1
+    cdef bint repeats(self, Link latest, const Row* row, int model) except -1
+    cdef int take(self, Digest digest, Link latest, Row* row, const Place* place, double sent) except -1
+    cdef int label(self, Link latest, double truth, double ts) except -1
+    cdef int stop_waiting(self, Link link, double truth) except -1
     cdef int release_oldest(self, bint early) except -1

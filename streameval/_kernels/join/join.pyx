@@ -1,4 +1,4 @@
-"""Brings predictions and labels together by id, in either order, and feeds the boards.
+"""Brings predictions and labels together by id, in either order, and tells the windows.
 
 An id's first arrival starts its timeout. A prediction waits until its id has a label, and is then
 scored; a changed label rewrites the rows that were. Waiting is measured on a clock that stops
@@ -6,17 +6,12 @@ while the service is down: `now` less `downtime`.
 """
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fabs, isnan
-from libc.stdint cimport INT64_MAX, uint16_t, uint32_t
+from libc.math cimport INFINITY, NAN, fmax, isnan
 
 from ..input.codebook cimport MAX_CLASSES
-from ..input.columns cimport value_of
-from ..input.encoders cimport Encoder
-from .pairing cimport CORRECTED, GIVEN_UP, LATE, PASSED_OVER, SETTLED
-from .records cimport GONE, SCORED, WAITING, Id, Prediction, set_state, state_of
 from ..input.rows cimport Entry
-from ..state.sums cimport require
-from ..input.times cimport latest
+from .chunks cimport MATCHED, OVERDUE, SCORED, UNMATCHED, WAITING, Label, Record
+from .records cimport OLDEST, YOUNG
 
 from ..input.errors import Refused, shown
 
@@ -33,6 +28,7 @@ cdef class IdBudget:
 
     cdef int make_room(self, Join asking) except -1:
         cdef Join join, oldest
+        cdef Link link
         cdef double arrival, earliest = 0
         if self.used < self.max_ids:
             return 0
@@ -43,13 +39,14 @@ cdef class IdBudget:
         while self.used >= self.max_ids:
             oldest = None
             for join in self.joins:
-                if join.records.ids.head < join.records.ids.tail:
-                    arrival = join.records.id_at(join.records.ids.head).arrival + join.downtime
+                link = join.records.next(&join.records.cursors[OLDEST])
+                if link:
+                    arrival = join.records.at(link).arrival + join.downtime
                     if oldest is None or arrival < earliest or (arrival == earliest and join.stream < oldest.stream):
                         oldest, earliest = join, arrival
             oldest.release_oldest(early=True)
             if oldest is not asking:
-                oldest.boards.flush()
+                oldest.windows.flush()
         return 0
 
 
@@ -71,209 +68,40 @@ cdef bint same_prediction(const Row* a, const Row* b) noexcept:
 
 @cython.final
 cdef class Join:
-    def __init__(
-        self, str stream, Boards boards, IdBudget budget, double label_timeout, double settle_after,
-        default_label,
-    ):
-        cdef Encoder encoder = boards.pattern._encoder
-        self.stream = stream
-        self.boards = boards
-        self.budget = budget
-        self.records = Records(encoder, len(boards.tags))
-        self.label_timeout = label_timeout
-        self.scores_at_timeout = default_label is not None
-        self.settle_after = label_timeout if self.scores_at_timeout else settle_after
+    """With a `default_truth`, every prediction is scored when its id goes, and not before."""
+
+    def __init__(self, str stream, StreamWindows windows, Records records):
+        self.stream, self.windows, self.records = stream, windows, records
+        self.label_timeout = self.settle_after = INFINITY
         self.default_truth = NAN
-        if self.scores_at_timeout:
-            self.default_truth = encoder.label("default_label", value_of(default_label))
         self.now = self.resumed = -INFINITY
+
+    def use_budget(self, IdBudget budget):
+        """Counts its ids against this one from now on, or against none."""
+        if self.budget is not None:
+            self.budget.used -= len(self.records)
+            if self in self.budget.joins:
+                self.budget.joins.remove(self)
+        self.budget = budget
+        if budget is not None and len(self.records):
+            budget.used += len(self.records)
+            budget.joins.append(self)
 
     cpdef advance(self, double now):
         """Moves time on to `now`, never back."""
         cdef Records records = self.records
         self.now = max(self.now, now)
-        cdef double clock = self.now - self.downtime
-        while (
-            records.ids.head < records.ids.tail
-            and clock - records.id_at(records.ids.head).arrival >= self.label_timeout
-        ):
+        cdef Link oldest = records.next(&records.cursors[OLDEST])
+        while oldest and self.clock() - records.at(oldest).arrival >= self.label_timeout:
             self.release_oldest(early=False)
-
-        # The ids from `young` on have been known for less than `settle_after`.
-        self.young = max(self.young, records.ids.head)
-        while self.young < records.ids.tail and clock - records.id_at(self.young).arrival >= self.settle_after:
-            self.counters.orphan_labels += not records.id_at(self.young).count
-            self.young += 1
-
+            oldest = records.next(&records.cursors[OLDEST])
         self.settle(INFINITY)
+        self.slide()
+
+    cpdef slide(self):
+        """Brings the windows up to its time."""
         cdef bint catching_up = self.now - self.resumed < self.settle_after
-        self.boards.advance(self.now, INFINITY if catching_up else 2 * self.settle_after)
-
-    cdef int settle(self, double before) except -1:
-        """Moves `unsettled` past the predictions that are scored, or were overdue by now and
-        `before` that time. The waiting ones from there on are those that hold their steps open."""
-        cdef Records records = self.records
-        cdef const Prediction* prediction
-        cdef double clock = self.now - self.downtime
-        cdef bint waits
-        cdef int64_t id
-        self.unsettled = max(self.unsettled, records.predictions.head)
-        while self.unsettled < records.predictions.tail:
-            prediction = records.prediction_at(self.unsettled)
-            waits = state_of(prediction) == WAITING
-            if waits:
-                if clock - prediction.since < self.settle_after or prediction.since + self.settle_after >= before:
-                    break
-                self.boards.hold(prediction.ts, -1)
-            if self.pairing is not None and state_of(prediction) != GONE:
-                id = records.ids.serial_of(prediction.owner)
-                if id < records.ids.tail:
-                    self.pairing.feed(
-                        id, self.unsettled, self.unsettled + 1, PASSED_OVER if waits else SETTLED,
-                        records.id_at(id).truth,
-                    )
-            self.unsettled += 1
-        return 0
-
-    cdef bint repeats(self, int64_t id, const Row* row, int model) except -1:
-        """Whether the model has made this prediction for the id already. If it made a different
-        one, the event is refused."""
-        cdef int64_t serial = self.records.find_prediction(id, model)
-        cdef Entry[MAX_CLASSES] entries
-        cdef Row earlier
-        cdef Place place
-        if serial < 0:
-            return False
-        self.records.read(serial, &earlier, entries, &place)
-        if not same_prediction(row, &earlier):
-            raise Refused(
-                "this model has made a different prediction for the id; ids must not be reused "
-                "within label_timeout",
-                "id_conflict",
-            )
-        return True
-
-    cdef int64_t remember(self, Digest digest) except -1:
-        self.budget.make_room(self)
-        if not self.records.ids.tail:
-            self.budget.joins.append(self)
-        self.budget.used += 1
-        return self.records.add_id(digest, self.now - self.downtime)
-
-    cdef bint label(self, int64_t id, double truth, double ts) except -1:
-        """False if the id had this label already. `ts` is as it was sent, even if that is ahead,
-        or a label that came again would undo its correction; NaN makes it the latest."""
-        cdef Id* record = <Id*>self.records.ids.edit(id)
-        cdef double earlier = record.truth
-        if isnan(ts):
-            ts = self.now if isnan(earlier) else max(self.now, record.label_ts)
-        if truth == earlier:
-            # It stands against any label between its two times, in whatever order they come.
-            record.label_ts = max(record.label_ts, ts)
-            return False
-        if isnan(earlier):
-            self.counters.labels += 1
-        else:
-            self.counters.corrected += 1
-            if ts < record.label_ts:
-                return True
-        record.truth, record.label_ts = truth, ts
-        if self.scores_at_timeout:
-            return True
-
-        cdef Entry[MAX_CLASSES] entries
-        cdef Row row
-        cdef Place place
-        cdef const Prediction* prediction
-        cdef int64_t serial
-        cdef uint32_t link = record.latest
-        cdef bint late = False
-        for _ in range(record.count):
-            serial = self.records.predictions.serial_of(link)
-            prediction = self.records.prediction_at(serial)
-            link = prediction.previous
-            if state_of(prediction) == WAITING:
-                late |= serial < self.unsettled
-                self.stop_waiting(serial, truth)
-            elif state_of(prediction) == SCORED:
-                self.records.read(serial, &row, entries, &place)
-                row.truth, row.serial = earlier, <int64_t>prediction.since
-                self.boards.relabel(&row, &place, truth)
-        self.counters.late_labels += late
-        if self.pairing is not None:
-            self.pairing.feed(id, 0, self.unsettled, LATE if isnan(earlier) else CORRECTED, truth, earlier)
-        return True
-
-    cdef int predict(self, int64_t id, Row* row, const Place* place) except -1:
-        cdef int64_t serial = self.records.add_prediction(id, row, place)
-        cdef Prediction* prediction = <Prediction*>self.records.predictions.edit(serial)
-        row.truth = self.records.id_at(id).truth
-        if isnan(row.truth) or self.scores_at_timeout:
-            set_state(prediction, WAITING)
-            prediction.since = self.now - self.downtime
-            self.counters.pending += 1
-            self.boards.wait(row.ts, place, 1, 0)
-            return self.boards.hold(row.ts, 1)
-        self.boards.add(row, place)
-        set_state(prediction, SCORED)
-        prediction.since = row.serial
-        return 0
-
-    cdef int stop_waiting(self, int64_t serial, double truth) except -1:
-        """Scores a waiting prediction, or gives it up if `truth` is NaN."""
-        cdef Prediction* prediction = <Prediction*>self.records.predictions.edit(serial)
-        cdef Entry[MAX_CLASSES] entries
-        cdef Row row
-        cdef Place place
-        self.records.read(serial, &row, entries, &place)
-        self.counters.pending -= 1
-        self.boards.wait(row.ts, &place, -1, isnan(truth) != 0)
-        if serial >= self.unsettled:
-            self.boards.hold(row.ts, -1)
-        if isnan(truth):
-            set_state(prediction, GONE)
-            return 0
-        row.truth = truth
-        self.boards.add(&row, &place)
-        set_state(prediction, SCORED)
-        prediction.since = row.serial
-        return 0
-
-    cdef int release_oldest(self, bint early) except -1:
-        """Lets the oldest id go: `early` for want of room, or else at its timeout."""
-        cdef int64_t id = self.records.ids.head
-        cdef Id record = self.records.id_at(id)[0]
-        cdef bint labelled = not isnan(record.truth)
-        cdef double truth = record.truth if labelled else self.default_truth
-        cdef bint scored = labelled and record.count and not self.scores_at_timeout
-        cdef uint32_t link = record.latest
-        cdef int64_t serial, waiting = 0
-        if self.pairing is not None:
-            # What settled first is fed first, however far one call moves the time.
-            self.settle(record.arrival + self.label_timeout)
-            if isnan(truth):
-                self.pairing.feed(id, 0, self.unsettled, GIVEN_UP, truth)
-        for _ in range(0 if scored else record.count):
-            serial = self.records.predictions.serial_of(link)
-            link = self.records.prediction_at(serial).previous
-            if state_of(self.records.prediction_at(serial)) == WAITING:
-                self.stop_waiting(serial, truth)
-                waiting += 1
-        if self.scores_at_timeout and not labelled:
-            self.counters.defaulted += waiting
-        if self.pairing is not None:
-            self.pairing.feed(id, self.unsettled, INT64_MAX, SETTLED, truth)
-        if early:
-            self.counters.forgotten += scored
-            self.counters.evicted += not scored
-            self.counters.evicted_unsettled += not scored and id >= self.young
-        elif not record.count:
-            self.counters.unmatched_labels += 1
-            self.counters.orphan_labels += id >= self.young
-        elif not self.scores_at_timeout:
-            self.counters.expired += waiting
-        self.budget.used -= 1
-        return self.records.drop_oldest()
+        self.windows.advance(self.now, INFINITY if catching_up else 2 * self.settle_after)
 
     def resume(self, double now):
         """Takes the time since it last ran off every wait."""
@@ -282,61 +110,165 @@ cdef class Join:
             self.resumed = now
         self.advance(now)
 
-    def recount(self, double now, forgotten_models, forgotten_tags):
-        """Takes up records that were just loaded, as of `now`: checks them, and counts those that
-        wait into the boards. Predictions of `forgotten_models` go, as do `forgotten_tags`."""
+    cdef int settle(self, double before) except -1:
+        """Marks the records that were overdue by now and `before` that time, and compares the
+        predictions that no longer wait for a label in time."""
         cdef Records records = self.records
-        cdef Encoder encoder = self.boards.pattern._encoder
+        cdef Link link = records.next(&records.cursors[YOUNG])
+        cdef const Record* record
+        while link:
+            record = records.at(link)
+            if not record.flags & OVERDUE:
+                if self.clock() - record.arrival < self.settle_after or record.arrival + self.settle_after >= before:
+                    break
+                if record.state == WAITING:
+                    self.windows.hold(record.ts, -1)
+                self.counters.orphan_labels += record.state == UNMATCHED
+                records.to_change(link).flags |= OVERDUE
+            records.cursors[YOUNG].offset += 1
+            link = records.next(&records.cursors[YOUNG])
+        return 0 if self.pairing is None else self.pairing.take_turns(records)
+
+    cdef bint repeats(self, Link latest, const Row* row, int model) except -1:
+        """Whether the model has made this prediction for the id already. If it made a different
+        one, the event is refused."""
+        cdef Link link = self.records.find_prediction(latest, model)
+        cdef Entry[MAX_CLASSES] entries
+        cdef Row earlier
+        cdef Place place
+        if not link:
+            return False
+        self.records.read(link, &earlier, entries, &place)
+        if not same_prediction(row, &earlier):
+            raise Refused("this model has made a different prediction for the id", "id_conflict")
+        return True
+
+    cdef int take(self, Digest digest, Link latest, Row* row, const Place* place, double sent) except -1:
+        """Counts a checked event of the id whose `latest` record that is, and returns its outcome.
+        It has a label unless its truth is NaN, and a new prediction unless `place` is NULL."""
+        cdef Records records = self.records
+        cdef int outcome = DUPLICATE
+        cdef Label label = Label(NAN, NAN, 0)
+        if latest:
+            if not isnan(row.truth):
+                outcome = self.label(latest, row.truth, sent)
+            if place == NULL:
+                return outcome
+            label = records.label_at(latest)
+            if records.at(latest).state == UNMATCHED:
+                records.set_state(latest, MATCHED)
+        else:
+            if self.budget is not None:
+                self.budget.make_room(self)
+                if not len(records) and self not in self.budget.joins:
+                    self.budget.joins.append(self)
+                self.budget.used += 1
+            if not isnan(row.truth):
+                label = Label(row.truth, sent, 0)
+                self.counters.labels += 1
+
+        cdef Link link = records.add(digest, latest, self.clock(), NULL if place == NULL else row, place)
+        if place == NULL:
+            records.set_state(link, UNMATCHED)
+        elif isnan(label.truth) or not isnan(self.default_truth):
+            records.set_state(link, WAITING)
+            self.counters.pending += 1
+            self.windows.predicted(row, place)
+            self.windows.hold(row.ts, 1)
+        else:
+            records.set_state(link, SCORED)
+            row.truth = label.truth
+            self.windows.scored(row, place, waited=False)
+            label.serial = row.serial
+        if not isnan(label.truth):
+            records.label_to_change(link)[0] = label
+        return outcome & ~DUPLICATE | RECORDED | (0 if place == NULL else PREDICTED)
+
+    cdef int label(self, Link latest, double truth, double ts) except -1:
+        """Gives an id a label, unless it has one with a later time. `ts` is as it was sent, even if
+        that is ahead, or a label that came again would undo its correction."""
+        cdef Records records = self.records
+        cdef Label earlier = records.label_at(latest)
+        cdef bint first = isnan(earlier.truth), changes = truth != earlier.truth, late = False
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
         cdef Place place
-        cdef int64_t serial, id
-        cdef int tag
-        cdef const Prediction* prediction
-        cdef bint forgetting = forgotten_models or forgotten_tags
-        cdef bint waits
-        records.reindex()
-        require(self.unsettled <= records.predictions.tail, "its predictions are out of range")
-        for id in range(records.ids.head, records.ids.tail):
-            row.truth = records.id_at(id).truth
-            require(isnan(row.truth) or encoder.is_label(row.truth), "a label is not valid")
-            require(fabs(records.id_at(id).arrival) < 1e12, "a time is not valid")
-        self.counters.pending = 0
-        for serial in range(records.predictions.head, records.predictions.tail):
-            if forgetting:
-                _forget(<Prediction*>records.predictions.edit(serial), forgotten_models, forgotten_tags)
-            prediction = records.prediction_at(serial)
-            if state_of(prediction) == GONE:
-                continue
-            id = records.ids.serial_of(prediction.owner)
-            if id >= records.ids.tail:
-                require(state_of(prediction) == SCORED, "a prediction has lost its id")
-                continue
-            records.read(serial, &row, entries, &place)
-            row.truth = row.pred
-            waits = self.scores_at_timeout or isnan(records.id_at(id).truth)
-            require(
-                encoder.could_make(&row) and fabs(row.ts) <= latest and self.boards.has_place(&place)
-                and state_of(prediction) == (WAITING if waits else SCORED)
-                and (fabs(prediction.since) < 1e12 if waits else 0 <= prediction.since < self.boards.serial),
-                "a prediction is not valid",
-            )
-            if waits:
-                self.counters.pending += 1
-                self.boards.wait(row.ts, &place, 1, 0)
-                if serial >= self.unsettled:
-                    self.boards.hold(row.ts, 1)
-        if records.ids.tail:
-            self.budget.joins.append(self)
-        self.budget.used += len(records)
-        if now > -INFINITY:
-            self.advance(now)
+        cdef Link link = latest
+        cdef Label* label
+        if ts < earlier.ts:
+            self.counters.superseded += changes
+            return SUPERSEDED if changes else DUPLICATE
+        self.counters.labels += first
+        self.counters.corrected += changes and not first
+        # A label that comes again stands against any between its two times.
+        ts = ts if changes else fmax(ts, earlier.ts)
+        while link:
+            if changes and records.at(link).state == SCORED:
+                records.read(link, &row, entries, &place)
+                self.windows.corrected(&row, &place, truth)
+            label = records.label_to_change(link)
+            label.truth, label.ts = truth, ts
+            if records.at(link).state == WAITING and isnan(self.default_truth):
+                late |= records.at(link).flags & OVERDUE
+                self.stop_waiting(link, truth)
+            link = records.at(link).previous
+        self.counters.late_labels += late
+        if changes and self.pairing is not None and isnan(self.default_truth):
+            self.pairing.relabel(records, latest, earlier.truth, truth)
+        return DUPLICATE if not changes else 0 if first else CORRECTED
 
+    cdef int stop_waiting(self, Link link, double truth) except -1:
+        """Scores a waiting prediction, or gives it up if `truth` is NaN."""
+        cdef Entry[MAX_CLASSES] entries
+        cdef Row row
+        cdef Place place
+        self.records.read(link, &row, entries, &place)
+        self.counters.pending -= 1
+        if not self.records.at(link).flags & OVERDUE:
+            self.windows.hold(row.ts, -1)
+        if isnan(truth):
+            return self.windows.expired(&row, &place)
+        row.truth = truth
+        self.windows.scored(&row, &place, waited=True)
+        self.records.set_state(link, SCORED)
+        self.records.label_to_change(link).serial = row.serial
+        return 0
 
-cdef int _forget(Prediction* prediction, models, tags) except -1:
-    cdef uint16_t* segments = prediction.segments
-    if prediction.model in models:
-        set_state(prediction, GONE)
-    for tag in tags:
-        segments[<int>tag] = 0
-    return 0
+    cdef int release_oldest(self, bint early) except -1:
+        """Lets the oldest id go: `early` for want of room, or else at its timeout."""
+        cdef Records records = self.records
+        cdef Link oldest = records.next(&records.cursors[OLDEST])
+        if self.pairing is not None:
+            # What settled first is compared first, however far one call moves the time.
+            self.settle(records.at(oldest).arrival + self.label_timeout)
+        cdef Record first = records.at(oldest)[0]
+        cdef Link latest = records.find(first.digest), link = latest
+        cdef double label = records.label_at(latest).truth
+        cdef double truth = self.default_truth if isnan(label) else label
+        cdef bint scored = not isnan(label) and first.state != UNMATCHED and isnan(self.default_truth)
+        cdef int64_t waiting = 0
+        while link:
+            if records.at(link).state == WAITING:
+                self.stop_waiting(link, truth)
+                waiting += 1
+            link = records.at(link).previous
+        if self.pairing is not None:
+            self.pairing.release(records, latest, truth)
+        while latest:
+            link, latest = latest, records.at(latest).previous
+            records.remove(link)
+        if self.budget is not None:
+            self.budget.used -= 1
+
+        if isnan(label) and not isnan(truth):
+            self.counters.defaulted += waiting
+        if early:
+            self.counters.forgotten += scored
+            self.counters.evicted += not scored
+            self.counters.evicted_unsettled += not (scored or first.flags & OVERDUE)
+        elif first.state == UNMATCHED:
+            self.counters.unmatched_labels += 1
+            self.counters.orphan_labels += not first.flags & OVERDUE
+        elif isnan(truth):
+            self.counters.expired += waiting
+        return 0

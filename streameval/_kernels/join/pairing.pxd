@@ -1,7 +1,6 @@
-from libc.stdint cimport int64_t
-
-from ..windows.sets cimport Boards
-from .records cimport Records
+from ..state.comparison cimport ComparisonKernel
+from ..windows.sets cimport StreamWindows
+from .records cimport Link, Records
 
 
 cdef enum Reason:
@@ -15,11 +14,13 @@ cdef enum Reason:
 cdef class Pairing:
     cdef readonly str champion
     cdef readonly dict comparisons
-    cdef public int64_t since
-    cdef Boards boards
-    cdef Records records
+    cdef StreamWindows windows
     cdef object make_comparison
 
+    cdef int take_turns(self, Records records, bint all=*) except -1
+    cdef int relabel(self, Records records, Link latest, double earlier, double truth) except -1
+    cdef int release(self, Records records, Link latest, double truth) except -1
     cdef int feed(
-        self, int64_t id, int64_t start, int64_t stop, Reason reason, double truth, double earlier=*
+        self, Records records, Link latest, int flags, Reason reason, double truth, double earlier=*, Link only=*
     ) except -1
+    cpdef ComparisonKernel comparison_of(self, int model)

@@ -1,13 +1,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..windows.sets import Boards
-from .records import Records
+from ..windows.sets import StreamWindows
 
 class Pairing:
     champion: str
     comparisons: dict[int, Any]
-    since: int
     def __init__(
-        self, champion: str, boards: Boards, records: Records, make_comparison: Callable[[Any], Any]
+        self, champion: str, windows: StreamWindows, make_comparison: Callable[[Any], Any]
     ) -> None: ...
+    def comparison_of(self, model: int) -> Any: ...

@@ -1,65 +1,94 @@
 """Feeds each challenger's comparison with the ids that it and the champion both scored.
 
-A pair's turn is that of the later of its two predictions, and comes when the join has settled
-every prediction before that one. Taken in the order that labels arrive, the quick negatives would
+A pair's turn is that of the later of its two predictions, and comes when every prediction before
+that one has a label or is overdue. Taken in the order that labels arrive, the quick negatives would
 all come before the slow positives, and the more cautious model would seem to win.
 """
 
 cimport cython
-from libc.stdint cimport uint32_t
+from libc.math cimport isnan
 
-from ..windows.sets cimport Place
 from ..input.codebook cimport MAX_CLASSES
-from ..state.comparison cimport ComparisonKernel
-from .records cimport GONE, state_of
 from ..input.rows cimport Entry, Row
+from ..state.comparison cimport ComparisonKernel
+from ..windows.sets cimport Place
+from .chunks cimport OVERDUE, PAIRED, SCORED, UNCOMPARED, WAITING, Record
+from .records cimport TURN
 
 
 @cython.final
 cdef class Pairing:
-    """`comparisons` has each challenger's comparison by its number. Pairs whose turn came before the
-    prediction `since` were not fed."""
+    """`comparisons` has that of each challenger by its number."""
 
-    def __init__(self, str champion, Boards boards, Records records, make_comparison):
+    def __init__(self, str champion, StreamWindows windows, make_comparison):
         self.champion = champion
-        self.boards = boards
-        self.records = records
+        self.windows = windows
         self.make_comparison = make_comparison
         self.comparisons = {}
 
+    cdef int take_turns(self, Records records, bint all=False) except -1:
+        """With `all`, no label is still to come."""
+        cdef Link link = records.next(&records.cursors[TURN])
+        cdef const Record* record
+        while link:
+            record = records.at(link)
+            if not record.flags & PAIRED:
+                if record.state == WAITING and not (all or record.flags & OVERDUE):
+                    break
+                if record.previous and record.state in (WAITING, SCORED):
+                    self.feed(
+                        records, link, 0, PASSED_OVER if record.state == WAITING else SETTLED,
+                        records.label_at(link).truth, 0, link,
+                    )
+                records.to_change(link).flags |= PAIRED
+            records.cursors[TURN].offset += 1
+            link = records.next(&records.cursors[TURN])
+        return 0
+
+    cdef int relabel(self, Records records, Link latest, double earlier, double truth) except -1:
+        return self.feed(records, latest, PAIRED, LATE if isnan(earlier) else CORRECTED, truth, earlier)
+
+    cdef int release(self, Records records, Link latest, double truth) except -1:
+        """The id leaves, with that label or none."""
+        return self.feed(records, latest, PAIRED if isnan(truth) else 0, GIVEN_UP if isnan(truth) else SETTLED, truth)
+
     cdef int feed(
-        self, int64_t id, int64_t start, int64_t stop, Reason reason, double truth, double earlier=0
+        self, Records records, Link latest, int flags, Reason reason, double truth, double earlier=0, Link only=0
     ) except -1:
-        """Passes on what has become of those of an id's pairs whose turn is in [start, stop)."""
-        cdef uint32_t link = self.records.id_at(id).latest, count = self.records.id_at(id).count
-        if count < 2:
+        """Passes on what became of an id's pairs: of those whose later prediction has these
+        `flags`, and is `only` that one if one is given."""
+        if not records.at(latest).previous:
             return 0
-        cdef int64_t serial, first = self.records.find_prediction(id, self.boards.models.get(self.champion, -1))
-        if first < 0:
-            return 0
+        cdef Link link = latest, turn, ours = records.find_prediction(latest, self.windows.models.get(self.champion, -1))
+        cdef bint after_champion = True
         cdef Entry[2][MAX_CLASSES] entries
         cdef Row champion, challenger
         cdef Place place
         cdef ComparisonKernel comparison
-        for _ in range(count):
-            serial = self.records.predictions.serial_of(link)
-            link = self.records.prediction_at(serial).previous
-            if serial == first or not max(start, self.since) <= max(serial, first) < stop:
-                continue
-            if state_of(self.records.prediction_at(serial)) == GONE:
-                continue
-            self.records.read(first, &champion, entries[0], &place)
-            self.records.read(serial, &challenger, entries[1], &place)
-            comparison = self.comparisons.get(place.model)
-            if comparison is None:
-                comparison = self.comparisons[place.model] = self.make_comparison(self.boards.pattern)
-            champion.truth = challenger.truth = earlier if reason == CORRECTED else truth
-            # Weighted differently, the two would not be measured on the same rows.
-            challenger.weight = champion.weight
-            if reason == CORRECTED:
-                comparison.relabel(&champion, &challenger, truth)
-            elif reason in (SETTLED, LATE):
-                comparison.add(&champion, &challenger)
-            comparison._late += reason == LATE
-            comparison._waiting += <int>(reason == PASSED_OVER) - <int>(reason in (LATE, GIVEN_UP))
+        while ours and link:
+            after_champion &= link != ours
+            turn = link if after_champion else ours
+            if (
+                link != ours and records.at(link).state in (WAITING, SCORED) and only in (0, turn)
+                and records.at(turn).flags & (PAIRED | UNCOMPARED) == flags
+            ):
+                records.read(ours, &champion, entries[0], &place)
+                records.read(link, &challenger, entries[1], &place)
+                comparison = self.comparison_of(place.model)
+                champion.truth = challenger.truth = earlier if reason == CORRECTED else truth
+                # Weighted differently, the two would not be measured on the same rows.
+                challenger.weight = champion.weight
+                if reason == CORRECTED:
+                    comparison.relabel(&champion, &challenger, truth)
+                elif reason in (SETTLED, LATE):
+                    comparison.add(&champion, &challenger)
+                comparison._late += reason == LATE
+                comparison._waiting += <int>(reason == PASSED_OVER) - <int>(reason in (LATE, GIVEN_UP))
+            link = records.at(link).previous
         return 0
+
+    cpdef ComparisonKernel comparison_of(self, int model):
+        comparison = self.comparisons.get(model)
+        if comparison is None:
+            comparison = self.comparisons[model] = self.make_comparison(self.windows.pattern)
+        return comparison

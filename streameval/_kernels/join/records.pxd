@@ -1,65 +1,65 @@
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+from libc.math cimport NAN
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from ..windows.sets cimport Place
-from ..input.encoders cimport Encoder
-from .fifo cimport Fifo
-from .ids cimport Digest, Index
 from ..input.rows cimport Entry, Row
+from ..windows.sets cimport Place
+from .chunks cimport CHUNK_BITS, CHUNK_RECORDS, Chunk, Label, Record, State
+from .ids cimport Digest, Index
 
-# These layouts are stored as they are, so a change to one is a new version of the state format.
+# A chunk's slot, and in the low bits a record's offset in it. No chunk has the slot 0.
+ctypedef uint32_t Link
 
-cdef struct Id:
-    Digest digest
-    double arrival      # on the join's clock
-    double truth        # NaN until a label comes
-    double label_ts
-    uint32_t latest     # link to its latest prediction
-    uint32_t count      # of its predictions
-
-
-cdef enum State:
-    GONE     # its id has left, or its model was forgotten
-    WAITING
-    SCORED
+cdef enum:
+    NOWHERE = 0
 
 
-cdef struct Prediction:
-    double ts
-    double weight
-    double value        # binary: the score; regression: y_pred; multiclass: where its entries end
-    double since        # waiting: its arrival; scored: its row's serial number
-    uint32_t previous   # link to its id's prediction before it
-    uint32_t owner      # link to its id
-    uint16_t model
-    uint16_t decision   # the class predicted
-    uint16_t flags      # its State in two bits, and above them its number of entries
-    uint16_t segments[1]  # one for each segment tag; the record is as long as that needs
+cdef struct Cursor:
+    int slot
+    int offset
 
 
-cdef inline State state_of(const Prediction* prediction) noexcept:
-    return <State>(prediction.flags & 3)
-
-
-cdef inline void set_state(Prediction* prediction, State state) noexcept:
-    prediction.flags = prediction.flags & ~3 | <int>state
+cdef enum:
+    # Those of the oldest record, the first that is not overdue, and the next to be compared.
+    OLDEST, YOUNG, TURN, CURSORS
 
 
 cdef class Records:
-    cdef readonly Fifo ids, predictions, entries
+    cdef list chunks  # by slot
+    cdef list free_slots
+    cdef int first, last
+    cdef Cursor cursors[CURSORS]
     cdef Index index
-    cdef int tags
+    cdef readonly int tags, stride
+    cdef public int64_t next_number
     cdef bint has_classes, has_entries
 
-    cdef inline const Id* id_at(self, int64_t serial) noexcept:
-        return <const Id*>self.ids.read(serial)
+    cdef inline Chunk chunk_of(self, Link link):
+        return <Chunk>self.chunks[link >> CHUNK_BITS]
 
-    cdef inline const Prediction* prediction_at(self, int64_t serial) noexcept:
-        return <const Prediction*>self.predictions.read(serial)
+    cdef inline const Record* at(self, Link link) noexcept:
+        return (<Chunk>self.chunks[link >> CHUNK_BITS]).at(link & (CHUNK_RECORDS - 1))
 
-    cdef int64_t find(self, Digest digest) noexcept
-    cdef int64_t find_prediction(self, int64_t id, int model) noexcept
-    cdef int64_t add_id(self, Digest digest, double arrival) except -1
-    cdef int64_t add_prediction(self, int64_t id, const Row* row, const Place* place) except -1
-    cdef void read(self, int64_t serial, Row* row, Entry* entries, Place* place) noexcept
-    cdef int drop_oldest(self) except -1
-    cdef int reindex(self) except -1
+    cdef inline Label label_at(self, Link link) noexcept:
+        cdef Label* labels = (<Chunk>self.chunks[link >> CHUNK_BITS]).labels
+        return labels[link & (CHUNK_RECORDS - 1)] if labels != NULL else Label(NAN, NAN, 0)
+
+    cdef inline Record* to_change(self, Link link) except NULL:
+        (<Chunk>self.chunks[link >> CHUNK_BITS]).own()
+        return <Record*>self.at(link)
+
+    cdef inline Label* label_to_change(self, Link link) except NULL:
+        return (<Chunk>self.chunks[link >> CHUNK_BITS]).label_to_change(link & (CHUNK_RECORDS - 1))
+
+    cdef uint64_t* slot_of(self, Digest digest) noexcept
+    cdef Link find(self, Digest digest) noexcept
+    cdef Link find_prediction(self, Link latest, int model) noexcept
+    cdef Link next(self, Cursor* cursor) noexcept
+    cdef Cursor start(self) noexcept
+    cdef void read(self, Link link, Row* row, Entry* entries, Place* place) noexcept
+
+    cdef Link add(self, Digest digest, Link latest, double arrival, const Row* row, const Place* place) except 0
+    cdef int link_up(self, Link link, Link latest) except -1
+    cdef int set_state(self, Link link, State state) except -1
+    cdef int remove(self, Link link) except -1
+    cdef int append(self, Chunk chunk) except -1
+    cdef int drop_if_empty(self, Chunk chunk) except -1

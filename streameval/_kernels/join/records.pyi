@@ -1,7 +1,13 @@
-from .fifo import Fifo
+from collections.abc import Iterator
+
+from ..input.encoders import Encoder
+from .chunks import Chunk
 
 class Records:
-    ids: Fifo
-    predictions: Fifo
-    entries: Fifo
+    tags: int
+    stride: int
+    next_number: int
+    def __init__(self, encoder: Encoder, tags: int) -> None: ...
+    def load(self, chunk: Chunk) -> None: ...
+    def __iter__(self) -> Iterator[Chunk]: ...
     def __len__(self) -> int: ...

@@ -1,16 +1,17 @@
-"""The remembered ids and their predictions, packed: 48 bytes each, and an index of 11 to 21.
+"""The remembered ids: a record for each prediction, and for each label that came before any.
 
-Both lie in order of arrival, so the oldest id is always the first. An id leads to its latest
-prediction, and each prediction to the one before.
+Records lie in order of arrival, in a list of chunks. An index of 11 to 21 bytes an id leads to its
+latest record, and each record to the one before. Every record of an id has that id's label.
 """
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
-from libc.math cimport NAN
+from libc.stdint cimport uint16_t
 
-from ..input.codebook cimport MAX_CLASSES
+from ..input.encoders cimport Encoder
+from ..state.sums cimport allocated
+from .chunks cimport ENTRY_BITS, GONE, SCORED, WAITING
 from .ids cimport *
-from ..state.sums cimport allocated, require
 
 from secrets import randbits
 
@@ -21,137 +22,196 @@ from ..input.encoders import MulticlassEncoder
 cdef class Records:
     def __cinit__(self, Encoder encoder, int tags):
         self.tags = tags
+        self.stride = sizeof(Record) + (tags + 1) // 4 * 8
         self.has_classes = encoder.codebook is not None
         self.has_entries = isinstance(encoder, MulticlassEncoder)
-        self.ids = Fifo(sizeof(Id))
-        self.predictions = Fifo(sizeof(Prediction) + (tags + 2) // 4 * 8)
-        self.entries = Fifo(sizeof(Entry))
+        self.chunks, self.free_slots = [None], []
         self.index.salt = randbits(64) | 1
         allocated(index_resize(&self.index, 16))
 
     def __dealloc__(self):
         PyMem_RawFree(self.index.slots)
 
-    cdef int64_t find(self, Digest digest) noexcept:
-        """The id's serial number, or -1."""
+    cdef uint64_t* slot_of(self, Digest digest) noexcept:
+        """The id's slot in the index, or an empty one."""
         cdef uint32_t hash = index_hash(&self.index, digest)
         cdef size_t at = index_home(&self.index, hash)
-        cdef int64_t serial
+        cdef const Record* record
         while self.index.slots[at]:
             if self.index.slots[at] >> 32 == hash:
-                serial = self.ids.serial_of(<uint32_t>self.index.slots[at])
-                if self.id_at(serial).digest.a == digest.a and self.id_at(serial).digest.b == digest.b:
-                    return serial
+                record = self.at(<Link>self.index.slots[at])
+                if record.digest.a == digest.a and record.digest.b == digest.b:
+                    break
             at = index_next(&self.index, at)
-        return -1
+        return self.index.slots + at
 
-    cdef int64_t find_prediction(self, int64_t id, int model) noexcept:
-        """The serial number of a model's prediction for an id, or -1."""
-        cdef uint32_t link = self.id_at(id).latest
-        cdef const Prediction* prediction
-        for _ in range(self.id_at(id).count):
-            prediction = self.prediction_at(self.predictions.serial_of(link))
-            if prediction.model == model and state_of(prediction) != GONE:
-                return self.predictions.serial_of(link)
-            link = prediction.previous
-        return -1
+    cdef Link find(self, Digest digest) noexcept:
+        """The id's latest record."""
+        return <Link>self.slot_of(digest)[0]
 
-    cdef int64_t add_id(self, Digest digest, double arrival) except -1:
-        cdef int64_t serial = self.ids.tail
-        cdef Id* record = <Id*>self.ids.push()
-        record.digest, record.arrival, record.truth = digest, arrival, NAN
-        allocated(index_insert(&self.index, digest, <uint32_t>serial))
-        return serial
+    cdef Link find_prediction(self, Link latest, int model) noexcept:
+        cdef const Record* record
+        while latest:
+            record = self.at(latest)
+            if record.model == model and record.state in (WAITING, SCORED):
+                break
+            latest = record.previous
+        return latest
 
-    cdef int64_t add_prediction(self, int64_t id, const Row* row, const Place* place) except -1:
-        """Stores all but its state and `since`."""
-        cdef int64_t serial = self.predictions.tail
-        cdef Id* owner = <Id*>self.ids.edit(id)
-        cdef Prediction* prediction = <Prediction*>self.predictions.push()
-        cdef uint16_t* segments = prediction.segments
-        cdef Entry* entry
+    cdef Cursor start(self) noexcept:
+        return Cursor(self.first, 0)
+
+    cdef Link next(self, Cursor* cursor) noexcept:
+        """Moves a cursor on to a record that has not gone, if there is one, and returns that.
+        Adding 1 to its offset passes the record."""
+        cdef Chunk chunk
+        if not cursor.slot:
+            cursor[0] = self.start()
+        while cursor.slot:
+            chunk = <Chunk>self.chunks[cursor.slot]
+            while cursor.offset < chunk.count:
+                if chunk.at(cursor.offset).state != GONE:
+                    return cursor.slot << CHUNK_BITS | cursor.offset
+                cursor.offset += 1
+            if not chunk.after:
+                break
+            cursor[0] = Cursor(chunk.after, 0)
+        return NOWHERE
+
+    cdef void read(self, Link link, Row* row, Entry* entries, Place* place) noexcept:
+        """Unpacks a prediction and its label; its class scores too, unless `entries` is NULL."""
+        cdef Chunk chunk = self.chunk_of(link)
+        cdef const Record* record = self.at(link)
+        cdef const uint16_t* segments = &record.segments[0]
+        cdef Label label = self.label_at(link)
         cdef int i
-        prediction.ts, prediction.weight, prediction.model = row.ts, row.weight, place.model
-        prediction.previous, prediction.owner = owner.latest, <uint32_t>id
-        owner.latest = <uint32_t>serial
-        owner.count += 1
-        for i in range(self.tags):
-            segments[i] = place.segments[i]
-        prediction.value = row.score if self.has_classes else row.pred
-        if self.has_classes:
-            prediction.decision = <uint16_t>row.pred
-        if self.has_entries:
-            for i in range(row.entry_count):
-                entry = <Entry*>self.entries.push()
-                entry.score, entry.code = row.entries[i].score, row.entries[i].code
-            prediction.flags = row.entry_count << 2
-            prediction.value = self.entries.tail
-        return serial
-
-    cdef void read(self, int64_t serial, Row* row, Entry* entries, Place* place) noexcept:
-        """Unpacks all but the row's truth and serial number; its entries too, unless NULL."""
-        cdef const Prediction* prediction = self.prediction_at(serial)
-        cdef const uint16_t* segments = &prediction.segments[0]
-        cdef int i
-        place.model = prediction.model
+        place.model = record.model
         for i in range(self.tags):
             place.segments[i] = segments[i]
-        row.ts, row.weight = prediction.ts, prediction.weight
-        row.pred = prediction.decision if self.has_classes else prediction.value
-        row.score = prediction.value if self.has_classes else NAN
+        row.ts, row.truth, row.serial = record.ts, label.truth, label.serial
+        row.weight = chunk.weights[link & (CHUNK_RECORDS - 1)] if chunk.weights != NULL else 1
+        row.pred = record.decision if self.has_classes else record.value
+        row.score = record.value if self.has_classes else NAN
         row.entries, row.entry_count = entries, 0
         if self.has_entries:
-            row.entry_count = prediction.flags >> 2
+            row.entry_count = <int64_t>record.value & ((1 << ENTRY_BITS) - 1)
             row.score = 0 if row.entry_count else NAN
             for i in range(row.entry_count if entries != NULL else 0):
-                entries[i] = (<Entry*>self.entries.read(<int64_t>prediction.value - row.entry_count + i))[0]
+                entries[i] = chunk.entries[(<int64_t>record.value >> ENTRY_BITS) + i]
 
-    cdef int drop_oldest(self) except -1:
-        """Drops the oldest id. A prediction's room is freed once all before it have gone too."""
-        cdef const Prediction* first
-        allocated(index_remove(&self.index, self.id_at(self.ids.head).digest, <uint32_t>self.ids.head))
-        self.ids.pop()
-        while self.predictions.head < self.predictions.tail:
-            first = self.prediction_at(self.predictions.head)
-            if self.ids.serial_of(first.owner) < self.ids.tail:
-                break
-            for _ in range(first.flags >> 2):
-                self.entries.pop()
-            self.predictions.pop()
+    cdef Link add(self, Digest digest, Link latest, double arrival, const Row* row, const Place* place) except 0:
+        """A new record, which is next to be given its state. `row` is NULL for a label alone."""
+        if not self.last or (<Chunk>self.chunks[self.last]).count == CHUNK_RECORDS:
+            self.append(Chunk(self.next_number, self.stride))
+        cdef Chunk chunk = <Chunk>self.chunks[self.last]
+        cdef Record* record = chunk.push()
+        cdef uint16_t* segments = record.segments
+        cdef Link link = self.last << CHUNK_BITS | chunk.count - 1
+        cdef int i
+        record.digest, record.arrival = digest, arrival
+        self.link_up(link, latest)
+        if row == NULL:
+            return link
+        record.ts, record.model = row.ts, place.model
+        for i in range(self.tags):
+            segments[i] = place.segments[i]
+        record.value = row.score if self.has_classes else row.pred
+        if self.has_classes:
+            record.decision = <uint16_t>row.pred
+        if self.has_entries:
+            record.value = chunk.put_entries(row.entries, row.entry_count)
+        if row.weight != 1:
+            chunk.put_weight(chunk.count - 1, row.weight)
+        return link
+
+    cdef int link_up(self, Link link, Link latest) except -1:
+        """Makes a record the latest of its id."""
+        cdef Record* record = <Record*>self.at(link)
+        cdef uint64_t* slot
+        record.previous = latest
+        if not latest:
+            return allocated(index_insert(&self.index, record.digest, link))
+        slot = self.slot_of(record.digest)
+        slot[0] = slot[0] >> 32 << 32 | link
         return 0
 
-    cdef int reindex(self) except -1:
-        """Indexes records that were just loaded, and checks that every link in them is sound."""
-        cdef int64_t serial, at, entries_end = self.entries.head, unlinked = 0
-        cdef uint32_t link
-        cdef size_t size = 16
-        while 3 * size <= 4 * <size_t>(self.ids.tail - self.ids.head):
-            size *= 2
-        allocated(index_resize(&self.index, size))
-        for serial in range(self.ids.head, self.ids.tail):
-            require(self.find(self.id_at(serial).digest) < 0, "an id is stored twice")
-            allocated(index_insert(&self.index, self.id_at(serial).digest, <uint32_t>serial))
-            link, at = self.id_at(serial).latest, self.predictions.tail
-            for _ in range(self.id_at(serial).count):
-                require(self.predictions.serial_of(link) < at, "an id has lost a prediction")
-                at = self.predictions.serial_of(link)
-                require(self.prediction_at(at).owner == <uint32_t>serial, "an id has lost a prediction")
-                link = self.prediction_at(at).previous
-                unlinked -= 1
-        for at in range(self.predictions.head, self.predictions.tail):
-            unlinked += self.ids.serial_of(self.prediction_at(at).owner) < self.ids.tail
-            entries_end += self.prediction_at(at).flags >> 2
-            require(
-                self.prediction_at(at).flags >> 2 <= (MAX_CLASSES if self.has_entries else 0)
-                and (not self.has_entries or self.prediction_at(at).value == entries_end),
-                "a prediction has lost its scores",
-            )
-        require(unlinked == 0, "an id has lost a prediction")
-        return require(entries_end == self.entries.tail, "a prediction has lost its scores")
+    cdef int set_state(self, Link link, State state) except -1:
+        cdef Record* record = self.to_change(link)
+        cdef Chunk chunk = self.chunk_of(link)
+        chunk.in_state[record.state] -= 1
+        chunk.in_state[<int>state] += 1
+        record.state = state
+        return 0
+
+    cdef int remove(self, Link link) except -1:
+        """Its id goes with the last of its records."""
+        cdef Record record = self.at(link)[0]
+        cdef uint64_t* slot = self.slot_of(record.digest)
+        cdef Link later = <Link>slot[0]
+        if later != link:
+            while self.at(later).previous != link:
+                later = self.at(later).previous
+            self.to_change(later).previous = record.previous
+        elif record.previous:
+            slot[0] = slot[0] >> 32 << 32 | record.previous
+        else:
+            allocated(index_remove(&self.index, slot))
+        self.set_state(link, GONE)
+        self.to_change(link).flags = 0  # They depend on how often time was moved on.
+        return self.drop_if_empty(self.chunk_of(link))
+
+    cdef int append(self, Chunk chunk) except -1:
+        if self.free_slots:
+            chunk.slot = self.free_slots.pop()
+            self.chunks[chunk.slot] = chunk
+        else:
+            chunk.slot = len(self.chunks)
+            self.chunks.append(chunk)
+        if self.last:
+            (<Chunk>self.chunks[self.last]).after = chunk.slot
+        chunk.before, self.last, self.first = self.last, chunk.slot, self.first or chunk.slot
+        self.next_number = max(self.next_number, chunk.number + 1)
+        return self.drop_if_empty(<Chunk>self.chunks[chunk.before]) if chunk.before else 0
+
+    cdef int drop_if_empty(self, Chunk chunk) except -1:
+        """The last chunk stays, to be filled."""
+        cdef int i
+        if chunk.in_state[<int>GONE] < chunk.count or not chunk.after:
+            return 0
+        (<Chunk>self.chunks[chunk.after]).before = chunk.before
+        if chunk.before:
+            (<Chunk>self.chunks[chunk.before]).after = chunk.after
+        else:
+            self.first = chunk.after
+        for i in range(CURSORS):
+            if self.cursors[i].slot == chunk.slot:
+                self.cursors[i] = Cursor(chunk.after, 0)
+        self.chunks[chunk.slot] = None
+        self.free_slots.append(chunk.slot)
+        return 0
+
+    def load(self, Chunk chunk):
+        """Takes the next stored chunk. Links are not read from it, but made again."""
+        cdef int offset
+        self.append(chunk)
+        for offset in range(chunk.count):
+            if offset + 8 < chunk.count:
+                index_prefetch(&self.index, chunk.at(offset + 8).digest)
+            if chunk.at(offset).state != GONE:
+                self.link_up(chunk.slot << CHUNK_BITS | offset, self.find(chunk.at(offset).digest))
+
+    def __iter__(self):
+        """The chunks, in order."""
+        cdef int slot = self.first
+        cdef list chunks = []
+        while slot:
+            chunks.append(self.chunks[slot])
+            slot = (<Chunk>self.chunks[slot]).after
+        return iter(chunks)
 
     def __len__(self):
-        return self.ids.tail - self.ids.head
+        """The number of ids."""
+        return self.index.count
 
     def __sizeof__(self):
-        queues = self.ids.__sizeof__() + self.predictions.__sizeof__() + self.entries.__sizeof__()
-        return queues + self.index.size * sizeof(uint64_t)
+        return sum([chunk.__sizeof__() for chunk in self]) + self.index.size * sizeof(uint64_t)

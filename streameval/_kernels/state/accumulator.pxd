@@ -36,7 +36,6 @@ cdef class Kernel(RowCounter):
     cdef readonly long long n
     cdef long long removed
     cdef readonly int _max_bins
-    cdef public bint _saved  # a checkpoint holds it, so its owner changes a copy instead
     cdef dict memo
     cdef long long memo_stamp
 

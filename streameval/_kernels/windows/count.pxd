@@ -7,6 +7,7 @@ from ..state.accumulator cimport Kernel, RowCounter
 cdef class CountWindow(RowCounter):
     cdef readonly Py_ssize_t window_size
     cdef readonly Kernel _pattern
+    cdef public bint _saved  # no row has changed since a checkpoint took them
     cdef Row* rows
     cdef Py_ssize_t count, room, oldest
     cdef Kernel live

@@ -37,6 +37,7 @@ cdef class CountWindow(RowCounter):
     cdef int add(self, const Row* row) except -1:
         cdef Row kept = row[0]
         cdef Row* place
+        self._saved = False
         if self.live is not None:
             self.unread += 1
             if self.unread > 16 + self.window_size // 8:
@@ -77,6 +78,7 @@ cdef class CountWindow(RowCounter):
             if self.live is not None:
                 self.live.relabel(self.row_at(low), truth)
             self.row_at(low).truth = truth
+            self._saved = False
         return 0
 
     cpdef Kernel _view(self, bint ranked=True):

@@ -1,4 +1,4 @@
-"""Sorts the rows of one call by where they are going, so that each place takes its own at once.
+"""Sorts the scored rows of one call by where they are going, so that each place takes its own at once.
 
 Ten thousand rows spread over fifty segments would each visit cold memory, one at a time. Held
 back, they reach each segment as columns of two hundred, which the vector loops can take. Every

@@ -1,41 +1,24 @@
+from typing import Any
+
 from ..state.accumulator import Kernel
 from .count import CountWindow
-from .time import TimeWindow
-from .timeline import StepCounts, Timeline
+from .slices import Slices
+from .timeline import Timeline
 
-OTHER: str
-SEGMENT_BINS: int
+MOST_TAGS: int
 
-class Period:
-    steps: TimeWindow
-    pending: StepCounts
-    expired: StepCounts
+class WindowSet:
+    by_count: list[CountWindow]
+    by_time: list[Slices]
 
-class Board:
-    total: Kernel
-    rings: list[CountWindow]
-    periods: list[Period]
-    pending: int
-    expired: int
-    changed: bool
-
-class Boards:
-    pattern: Kernel
-    sizes: list[int]
+class StreamWindows:
+    pattern: Any
     timelines: list[Timeline]
     tags: list[str | None]
-    models: dict[str, int]
     values: list[dict[str, int]]
+    by_model: list[list[list[WindowSet | None]]]
+    models: dict[str, int]
     serial: int
-    def __init__(
-        self,
-        pattern: Kernel,
-        sizes: list[int],
-        timelines: list[Timeline],
-        tags: list[str | None],
-        max_models: int,
-        max_segments: int,
-    ) -> None: ...
-    def add_model(self, model: str) -> int: ...
-    def board(self, model: int, tag: int = -1, code: int = 0) -> Board: ...
-    def of_model(self, model: int) -> list[tuple[int, int, Board]]: ...
+    def __init__(self, pattern: Kernel) -> None: ...
+    def reopen(self) -> None: ...
+    def flush(self) -> None: ...

@@ -1,17 +1,12 @@
 from typing import Any
 
-from ..state.accumulator import Kernel, RowCounter
+from ..state.accumulator import Kernel
+from .slices import Slices
 
-STEPS: int
-
-class TimeWindow(RowCounter):
+class TimeWindow(Slices):
     period: float
     too_old: int
-    _pattern: Kernel
-    _steps: dict[int, Kernel]
     _now: float
-    _first_kept: int
-    _first_serial: int
     def __init__(self, pattern: Kernel, period: float) -> None: ...
     def advance(self, now: Any) -> None: ...
     def update(  # type: ignore[override]
@@ -20,7 +15,3 @@ class TimeWindow(RowCounter):
     def update_many(  # type: ignore[override]
         self, y_true: Any, y_pred: Any = None, weight: Any = 1.0, *, y_score: Any = None, ts: Any
     ) -> None: ...
-    def _drop_before(self, first: int) -> None: ...
-    def _index(self, ts: float) -> int: ...
-    def _prepare_next(self, last: int, now: float, delay: float) -> None: ...
-    def _span(self, last: int) -> Kernel: ...

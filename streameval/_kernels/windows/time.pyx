@@ -1,44 +1,18 @@
-"""The rows of a period, as an accumulator for each sixtieth of it.
+"""A time window outside a monitor, which takes its time from its rows."""
 
-Step i holds the rows with floor(60 ts / period) = i: in an hour's window, one clock minute.
-A span of steps is merged when it is first read, and from then on takes each of its rows directly,
-late ones too, until it slides. Nothing is ever subtracted, so no row leaves a trace.
-"""
-
-cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport INT64_MIN
+from libc.stdint cimport int64_t
 
 from ..input.codebook cimport MAX_CLASSES
 from ..input.columns cimport Column, column_or_constant, value_of
-from ..input.rows cimport Entry, Rows
+from ..input.rows cimport Entry, Row, Rows
 from ..input.times cimport seconds
+from ..state.accumulator cimport Kernel
+from .grids cimport STEPS_IN_PERIOD, step_index
+from .slices cimport Slices
+from .timeline cimport StepTimeline
 
 from ..input.errors import Refused
-
-STEPS = STEPS_IN_PERIOD
-
-cdef enum:
-    # A period is read at two places, now and where its labels have settled, and each has a next.
-    MOST_SPANS = 4
-    # A span takes rows for as long as it is kept, so one that so many reads have passed over goes.
-    STALE_READS = 8
-
-
-@cython.final
-cdef class Span:
-    pass
-
-
-cdef int drop_keys(dict by_step, int64_t start, int64_t stop) except -1:
-    """Drops the steps before `stop`, where none is before `start`."""
-    if stop - len(by_step) < start:
-        doomed = range(start, stop)
-    else:
-        doomed = [index for index in by_step if index < stop]
-    for index in doomed:
-        by_step.pop(index, None)
-    return 0
 
 
 cdef int put_times(Rows rows, Column given) except -1:
@@ -54,83 +28,21 @@ cdef int put_times(Rows rows, Column given) except -1:
     return 0
 
 
-cdef class TimeWindow(RowCounter):
+cdef class TimeWindow(Slices):
+    cdef readonly double period
+    cdef public int64_t too_old  # rows that were older than the period when `update` got them
+    cdef readonly double _now
+
     def __init__(self, Kernel pattern not None, double period):
-        if self._pattern is not None:
-            raise TypeError("a window is set up once")
-        self._pattern = pattern
-        self._encoder = pattern._encoder
+        Slices.__init__(self, pattern, StepTimeline(period))
         self.period = period
-        self._steps = {}
         self._now = -INFINITY
-        self._first_kept = INT64_MIN
-        self.spans = []
-
-    cdef Kernel step(self, int64_t index):
-        """A step's accumulator, to change."""
-        cdef Kernel found, fresh
-        if self.recent is None or self.recent_index != index or self.recent._saved:
-            found = self._steps.get(index)
-            if found is None or found._saved:
-                fresh = self._pattern._spawn()
-                if found is not None:
-                    fresh._absorb(found)
-                found = self._steps[index] = fresh
-            self.recent, self.recent_index = found, index
-        return self.recent
-
-    cdef int add(self, const Row* row) except -1:
-        cdef int64_t index = step_index(row.ts, self.period)
-        cdef Span span
-        if index >= self._first_kept:
-            self.step(index).add(row)
-            for span in self.spans:
-                if span.first <= index <= span.last:
-                    span.total.add(row)
-        return 0
-
-    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
-        cdef Py_ssize_t end
-        cdef int64_t index
-        cdef Span span
-        while start < stop:
-            index = step_index(rows.ts[start], self.period)
-            end = start + 1
-            while end < stop and (
-                rows.ts[end] == rows.ts[start] or step_index(rows.ts[end], self.period) == index
-            ):
-                end += 1
-            if index >= self._first_kept:
-                self.step(index).add_run(rows, start, end)
-                for span in self.spans:
-                    if span.first <= index <= span.last:
-                        span.total.add_run(rows, start, end)
-            start = end
-        return 0
-
-    cdef int relabel(self, const Row* row, double truth) except -1:
-        cdef int64_t index = step_index(row.ts, self.period)
-        cdef Span span
-        if index >= self._first_kept and row.serial >= self._first_serial:
-            self.step(index).relabel(row, truth)
-            for span in self.spans:
-                if span.first <= index <= span.last:
-                    span.total.relabel(row, truth)
-        return 0
-
-    cpdef _drop_before(self, int64_t first):
-        cdef Span span
-        if first > self._first_kept:
-            drop_keys(self._steps, self._first_kept, first)
-            self._first_kept = first
-            self.spans = [span for span in self.spans if span.first >= first]
-            self.recent = None
 
     cdef int move_to(self, double now) except -1:
-        self._now = max(self._now, now)
-        cdef int64_t first = step_index(self._now, self.period) - STEPS_IN_PERIOD + 1
-        if first > self._first_kept:
-            self._drop_before(first)
+        if now > self._now:
+            self._now = now
+            if (<StepTimeline>self._timeline).advance(now, 0):
+                self._slide()
         return 0
 
     def advance(self, now):
@@ -150,7 +62,7 @@ cdef class TimeWindow(RowCounter):
             self.encode(y_true, y_pred, weight, y_score, &row, entries)
             self._encoder.lock.wait()
             self.move_to(row.ts)
-            self.too_old += step_index(row.ts, self.period) < self._first_kept
+            self.too_old += step_index(row.ts, self.period) < self.first_fine
             self.add(&row)
         finally:
             self.end_row()
@@ -178,46 +90,3 @@ cdef class TimeWindow(RowCounter):
             elif step_index(times[at], self.period) <= step_index(latest, self.period) - STEPS_IN_PERIOD:
                 self.too_old += 1
         return latest
-
-    def _index(self, double ts):
-        return step_index(ts, self.period)
-
-    def _span(self, int64_t last):
-        """The accumulator of the period that ends with step `last`, to read and not to keep."""
-        return self.span_to(last).total
-
-    def _prepare_next(self, int64_t last, double now, double delay):
-        """Merges the span after the one that ends with `last`, once `delay` seconds have passed
-        since the first such call."""
-        cdef Span span = self.span_to(last)
-        span.next_due = span.next_due or now + delay
-        if now >= span.next_due:
-            self.span_to(last + 1)
-
-    cdef Span span_to(self, int64_t last):
-        cdef Span span
-        self.reads += 1
-        if self.reads % STALE_READS == 0:
-            self.spans = [span for span in self.spans if self.reads - span.read <= STALE_READS]
-        for span in self.spans:
-            if span.last == last:
-                self.spans.remove(span)
-                self.spans.append(span)
-                span.read = self.reads
-                return span
-        span = Span.__new__(Span)
-        span.first, span.last, span.read = last - STEPS_IN_PERIOD + 1, last, self.reads
-        span.total = self._pattern._spawn()
-        for index in range(span.first, last + 1):
-            if index in self._steps:
-                span.total._absorb(self._steps[index])
-        self.spans = self.spans[max(len(self.spans) + 1 - MOST_SPANS, 0):] + [span]
-        return span
-
-    cpdef set _codes(self):
-        return set().union(*[step._codes() for step in self._steps.values()])
-
-    def __sizeof__(self):
-        cdef Span span
-        parts = [self._steps, *self._steps.values(), *[span.total for span in self.spans]]
-        return type(self).__basicsize__ + sum([part.__sizeof__() for part in parts])

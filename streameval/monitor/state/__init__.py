@@ -1,14 +1,7 @@
 """A monitor's state as named parts, and back."""
 
-from streameval.monitor.state.format import Part, Parts, part
-from streameval.monitor.state.loading import (
-    NOTHING,
-    Forget,
-    SettingsConflict,
-    load,
-    stored_arguments,
-    stored_models,
-)
+from streameval.monitor.state.format import Part, Parts, part, read_head
+from streameval.monitor.state.loading import NOTHING, Forget, SettingsConflict, load, without
 from streameval.monitor.state.saving import save
 from streameval.monitor.state.upgrade import upgraded
 
@@ -20,8 +13,8 @@ __all__ = [
     "SettingsConflict",
     "load",
     "part",
+    "read_head",
     "save",
-    "stored_arguments",
-    "stored_models",
     "upgraded",
+    "without",
 ]

@@ -2,33 +2,30 @@
 
 ``head`` is the MessagePack of `Head`, and says which other parts there are:
 
-- ``ids/N``, ``predictions/N``, ``entries/N``: chunk N of the join's records (see records.pxd)
-- ``BOARD/all`` and ``BOARD/step/PERIOD/N``: an accumulator's bytes
-- ``BOARD/count/SIZE``: the rows of a count window
+- ``records/N``: a chunk of the join's records (see chunks.pxd)
+- ``SET/TIMELINE/TIER/N``: a slice of time, with its counts and its accumulator's bytes
+- ``SET/count/SIZE``: the rows of a count window
 - ``MODEL/champion`` and ``MODEL/challenger``: the accumulators of that model's comparison
 - ``alerts``: their states
 
-where BOARD is ``model/tag/segment`` in numbers. Most parts do not change from one checkpoint to
+where SET is ``model/tag/segment`` in numbers. Most parts do not change from one checkpoint to
 the next, and are then not handed out again.
 """
 
 from collections.abc import Mapping
-from typing import Annotated, Any, TypedDict, TypeVar
+from typing import Annotated, Any, SupportsBytes, TypedDict, TypeVar
 
 import msgspec
 
-from streameval._kernels.input.classes import Label, canonical
+from streameval._kernels.input.classes import Label
 from streameval._kernels.input.times import LATEST
-from streameval._kernels.join.fifo import Fifo
-from streameval._kernels.join.join import Join
-from streameval.accumulators import Accumulator
 from streameval.monitor.settings import MAX_TAGS, Settings
 
 VERSION = 2
+TIERS = "fine", "coarse"
 
-Part = bytes | bytearray | Accumulator
+Part = SupportsBytes
 Parts = Mapping[str, bytes]
-
 
 _T = TypeVar("_T")
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
@@ -36,36 +33,25 @@ _Step = Annotated[int, msgspec.Meta(ge=-(2**63), lt=2**62)]
 _Number = Annotated[int, msgspec.Meta(ge=0, lt=2**16)]
 
 
-class Arguments(msgspec.Struct, forbid_unknown_fields=True):
-    task: str
-    stream: str
-    windows: list[str]
-    segments: list[str]
-    label_timeout: float
-    settle_after: float
-    default_label: bool | Label | None
-    max_ids: int
-    max_models: int
-    max_segments: int
-    champion: str | None
-    alerts: list[dict[str, Any]]
-    threshold: float | None = None
-    classes: list[bool | Label] | None = None
-    logits: bool = False
-
-
-class StoredPeriod(msgspec.Struct, array_like=True):
+class StoredTimeline(msgspec.Struct, array_like=True):
+    first_fine: _Step
+    first_coarse: _Step
     first_serial: _Count
-    steps: list[_Step]
-    expired: dict[_Step, _Count]
+    settled_end: _Step
 
 
-class StoredBoard(msgspec.Struct, array_like=True):
+class StoredSet(msgspec.Struct, array_like=True):
     model: _Number
     tag: int
     code: _Number
+    slices: dict[str, tuple[list[_Step], list[_Step]]]
+    """For each timeline, the indexes of its slices in each of the `TIERS`."""
+
+
+class StoredSlice(msgspec.Struct, array_like=True):
+    pending: _Count
     expired: _Count
-    periods: dict[float, StoredPeriod]
+    rows: bytes | None
 
 
 class StoredSequence(TypedDict):
@@ -89,9 +75,11 @@ class _Version(msgspec.Struct):
 
 
 class Head(_Version, forbid_unknown_fields=True):
-    arguments: Arguments
+    stream: str
+    max_ids: int
+    settings: Settings
     counted_windows: list[str]
-    tags: list[tuple[str | None, list[str]]]  # each tag's segments, in the order of their codes
+    tags: list[tuple[str | None, dict[str, _Number]]]  # with the code of each one's segments
     models: dict[str, _Number]
     classes: list[Label | None] | None
     counters: dict[str, _Count]
@@ -99,29 +87,16 @@ class Head(_Version, forbid_unknown_fields=True):
     downtime: float
     resumed: float
     serial: _Count
-    unsettled: _Count
-    young: _Count
-    paired_since: _Count
     comparisons: dict[_Number, StoredComparison]
-    timelines: dict[float, tuple[_Step, _Step]]  # the first step kept, and the settled end
-    queues: dict[str, tuple[int, int, int]]  # head, tail and record size
-    boards: list[StoredBoard]
+    timelines: dict[str, StoredTimeline]
+    chunks: list[_Count]
+    sets: list[StoredSet]
+    recount: bool = False
+    """The slices lack their counts of pending predictions."""
 
 
-def queues_of(join: Join) -> dict[str, Fifo]:
-    records = join.records
-    return {"ids": records.ids, "predictions": records.predictions, "entries": records.entries}
-
-
-def prefix_of(board: StoredBoard) -> str:
-    return f"{board.model}/{board.tag + 1}/{board.code}"
-
-
-def stored_label(settings: Settings) -> Label | None:
-    label = settings.default_label
-    if label is None:
-        return None
-    return float(label) if settings.pattern.task == "regression" else canonical(label)
+def prefix_of(stored: StoredSet) -> str:
+    return f"{stored.model}/{stored.tag + 1}/{stored.code}"
 
 
 def damaged(what: object) -> ValueError:
@@ -157,8 +132,9 @@ def read_head(parts: Parts) -> Head:
     if not (times_fit and 0 <= head.downtime <= 2e11 and len(head.tags) <= MAX_TAGS):
         raise damaged("its times or tags are out of range")
     tags = [tag for tag, _ in head.tags if tag is not None]
-    if any(len(set(names)) < len(names) for names in (tags, *(names for _, names in head.tags))):
-        raise damaged("a tag or segment is stored twice")
-    if sorted(head.models.values()) != sorted(b.model for b in head.boards if b.tag == -1):
-        raise damaged("its models are not those of its boards")
+    distinct: list[list[Any]] = [tags, head.chunks, *([0, *x.values()] for _, x in head.tags)]
+    if any(len(set(each)) < len(each) for each in distinct):
+        raise damaged("a tag, segment or chunk is stored twice")
+    if sorted(head.models.values()) != sorted({s.model for s in head.sets if s.tag == -1}):
+        raise damaged("its models are not those of its windows")
     return head

@@ -1,34 +1,32 @@
 """Carries a checkpoint into a monitor's settings, checking all that the kernels will trust."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import msgspec
 
 from streameval._kernels.input.errors import shown
 from streameval._kernels.input.fields import check_name
-from streameval._kernels.join.join import IdBudget, Join
-from streameval._kernels.state.accumulator import Kernel
-from streameval._kernels.windows.sets import Boards
-from streameval._kernels.windows.time import STEPS
-from streameval.accumulators import Accumulator, Comparison, codec
-from streameval.accumulators.tasks import accumulator_for
-from streameval.monitor.layout import build_join
-from streameval.monitor.settings import MAX_TAGS, Settings, WindowSpec, parse_window
+from streameval._kernels.windows.grids import NEVER
+from streameval._kernels.windows.slices import Slice, Slices
+from streameval._kernels.windows.timeline import StepTimeline
+from streameval.accumulators import Accumulator, codec
+from streameval.monitor.settings import MAX_TAGS, Settings, parse_window
 from streameval.monitor.state.format import (
-    Arguments,
+    TIERS,
     Head,
     Parts,
-    StoredBoard,
-    StoredPeriod,
+    StoredSet,
+    StoredSlice,
     damaged,
     decode,
     part,
     prefix_of,
-    queues_of,
     read_head,
-    stored_label,
 )
+from streameval.monitor.state.records import State, Table
+from streameval.monitor.stream import Stream
+from streameval.monitor.windows import Windows, total_of
 
 
 class SettingsConflict(ValueError):
@@ -46,34 +44,27 @@ class Forget(NamedTuple):
 NOTHING = Forget()
 
 
-def stored_arguments(parts: Parts, forget: Forget) -> dict[str, Any]:
-    arguments = read_head(parts).arguments
-    arguments.windows = [name for name in arguments.windows if name not in forget.windows]
-    arguments.windows = arguments.windows or ["all"]
-    arguments.segments = [tag for tag in arguments.segments if tag not in forget.segments]
-    arguments.alerts = [
-        rule
-        for rule in arguments.alerts
-        if rule.get("window") not in list(forget.windows)
-        and rule.get("segment") not in list(forget.segments)
-    ]
-    return msgspec.structs.asdict(arguments)
+def without(settings: Settings, forget: Forget) -> Settings:
+    """Stored settings, checked again, less what is forgotten and the alerts that need that."""
+    kept = {
+        "windows": [name for name in settings.windows if name not in forget.windows] or ["all"],
+        "segments": [tag for tag in settings.segments if tag not in forget.segments],
+        "alerts": [
+            rule
+            for rule in settings.alerts
+            if rule.window not in list(forget.windows) and rule.segment not in list(forget.segments)
+        ],
+    }
+    return Settings.of(**msgspec.structs.asdict(settings) | kept)
 
 
-def stored_models(parts: Parts, forget: Forget) -> set[str]:
-    return read_head(parts).models.keys() - forget.models
-
-
-def _check_meaning(settings: Settings, stored: Arguments) -> None:
-    pattern = accumulator_for(stored.task, stored.threshold, stored.classes, stored.logits)
-    before = {"task": stored.task, **pattern._meaning(), "default_label": stored.default_label}
-    after = {"task": settings.pattern.task, **settings.pattern._meaning()}
-    after["default_label"] = stored_label(settings)
-    for name, value in before.items():
-        if after[name] != value:
+def _check_meaning(name: str, settings: Settings, stored: Settings) -> None:
+    before, after = stored.meaning(), settings.meaning()
+    for setting, value in before.items():
+        if after[setting] != value:
             raise SettingsConflict(
-                f"stream {settings.stream!r} has numbers stored with {name} {value!r}, which is "
-                f"now {after[name]!r}: change it back, or delete them with `streameval forget`"
+                f"stream {name!r} has numbers stored with {setting} {value!r}, which is now "
+                f"{after[setting]!r}: change it back, or delete them with `streameval forget`"
             )
 
 
@@ -99,61 +90,56 @@ def _check_forget(head: Head, forget: Forget) -> None:
             )
 
 
-def load(
-    settings: Settings, budget: IdBudget, parts: Parts, forget: Forget
-) -> tuple[Join, list[WindowSpec]]:
-    """A join that holds the stored state, and the windows that it counts."""
+def load(settings: Settings, name: str, parts: Parts, forget: Forget) -> tuple[Stream, bool]:
+    """The stored stream under these settings, and whether its parts are still as stored."""
     head = read_head(parts)
-    _check_meaning(settings, head.arguments)
+    _check_meaning(name, settings, head.settings)
     _check_forget(head, forget)
-    all_settle = settings.default_label is not None
-    kept = [name for name in head.counted_windows if name not in forget.windows]
-    stored_windows = [parse_window(name, all_settle=all_settle) for name in kept]
-    counted = list(dict.fromkeys([*settings.windows, *stored_windows]))
     forgotten_tags = [at for at, (tag, _) in enumerate(head.tags) if tag in forget.segments]
-    tags = _place_tags(settings, head, forgotten_tags)
-
-    if codebook := settings.pattern._encoder.codebook:
+    forgotten_models = [head.models[model] for model in forget.models]
+    tags = _place_tags(name, settings, head, forgotten_tags)
+    stream = Stream(name, settings.accumulator(), tags)
+    windows, join = stream.windows, stream.join
+    if codebook := windows.pattern._encoder.codebook:
         codebook.restore(head.classes or ())
-    join = build_join(settings, budget, counted, tags)
-    boards = join.boards
     if head.counters.keys() != join.counters.keys():
         raise damaged("its counters are not those of a stream")
-    join.counters, join.unsettled, boards.serial = head.counters, head.unsettled, head.serial
-    join.downtime, join.resumed, join.young = head.downtime, head.resumed, head.young
-    sizes = {int(window.size) for window in stored_windows if window.kind == "count"}
-    periods = {window.size for window in stored_windows if window.kind in ("time", "settled")}
-    for timeline in boards.timelines:
-        if timeline.period in periods:
-            steps = head.timelines.get(timeline.period)
-            if not steps or max(steps) > max(head.now * STEPS / timeline.period, -(2**63)):
-                raise damaged("a window's place in time is missing or ahead")
-            timeline.first_kept, timeline.settled_end = steps
-    for at, (_, values) in enumerate(head.tags):
+    join.now, join.downtime, join.resumed = head.now, head.downtime, head.resumed
+
+    _load_timelines(windows, head, forget)
+    for at, (_, codes) in enumerate(head.tags):
         if at not in forgotten_tags:
-            boards.values[at].update({value: code for code, value in enumerate(values, 1)})
+            windows.values[at].update(codes)
     for model, number in head.models.items():
         if model not in forget.models:
-            boards.models[check_name("model", model)] = number
+            windows.add_model(check_name("model", model), number)
+    for stored in head.sets:
+        if stored.model not in forgotten_models and stored.tag not in forgotten_tags:
+            _load_set(windows, stored, parts)
+    if head.settings.champion not in forget.models:
+        stream.crown(head.settings.champion)
+        _load_comparisons(stream, head, parts)
 
-    numbers = set(boards.models.values())
-    for stored in head.boards:
-        if stored.model in numbers and stored.tag not in forgotten_tags:
-            _load_board(boards, stored, parts, sizes, periods)
-    _load_comparisons(join, head, parts, forget)
+    waiting = 0
+    for number in head.chunks:
+        buffers = decode(part(parts, f"records/{number}"), tuple[bytes, bytes, bytes, bytes])
+        table = Table.of(buffers, len(head.tags))
+        table = table.changed(len(tags), forgotten_models, forgotten_tags)
+        join.records.load(table.checked(number, stream, settings.default_label is not None))
+        waiting += int((table.records["state"] == State.WAITING).sum())
+    pending = sum(total_of(each).pending for owner, each in windows.sets() if not owner.code)
+    if pending < waiting and not head.recount:
+        raise damaged("a waiting prediction is in no window")
+    join.counters = head.counters | {"pending": max(pending, waiting)}
+    stream.configure(settings, recount=head.recount)
     if codebook and codebook.labels != head.classes:
         raise damaged("it has lost a class")
-    for name, queue in queues_of(join).items():
-        if name not in head.queues:
-            raise damaged(f"it has no {name}")
-        queue.load(*head.queues[name], lambda number: part(parts, f"{name}/{number}"))  # noqa: B023
-    if head.young > join.records.ids.tail or head.paired_since > head.unsettled:
-        raise damaged("its place among its records is out of range")
-    join.recount(head.now, {head.models[model] for model in forget.models}, forgotten_tags)
-    return join, counted
+    return stream, not any(forget) and len(tags) == len(head.tags)
 
 
-def _place_tags(settings: Settings, head: Head, forgotten: list[int]) -> list[str | None]:
+def _place_tags(
+    name: str, settings: Settings, head: Head, forgotten: list[int]
+) -> list[str | None]:
     """Stored tags keep their places, since stored predictions list their segments by place."""
     tags = [None if at in forgotten else tag for at, (tag, _) in enumerate(head.tags)]
     for tag in settings.segments:
@@ -165,72 +151,81 @@ def _place_tags(settings: Settings, head: Head, forgotten: list[int]) -> list[st
             tags.append(tag)
     if len(tags) > MAX_TAGS:
         raise SettingsConflict(
-            f"stream {settings.stream!r} would have over {MAX_TAGS} segment tags with those "
+            f"stream {name!r} would have over {MAX_TAGS} segment tags with those "
             "stored: delete some with `streameval forget --segment`"
         )
     return tags
 
 
-def _load_board(
-    boards: Boards, stored: StoredBoard, parts: Parts, sizes: set[int], periods: set[float]
-) -> None:
-    """Windows that are not among the stored `sizes` and `periods` stay empty."""
-    in_segment = 0 <= stored.tag < len(boards.tags)
-    codes = range(1, len(boards.values[stored.tag]) + 1) if in_segment else [0] * (stored.tag == -1)
-    if stored.code not in codes:
-        raise damaged("a board has no segment")
-    board, prefix = boards.board(stored.model, stored.tag, stored.code), prefix_of(stored)
-    if board.total.n:
-        raise damaged("a board is stored twice")
-    board.expired = stored.expired
-    board.total._absorb(_load_rows(board.total, part(parts, f"{prefix}/all")))
-    for ring in board.rings:
-        if ring.window_size in sizes:
-            data = part(parts, f"{prefix}/count/{ring.window_size}")
-            ring._load(decode(data, tuple[bytes, bytes]))
-    for period in board.periods:
-        steps = period.steps
-        new = StoredPeriod(boards.serial, [], {})
-        if not (saved := stored.periods.get(steps.period) if steps.period in periods else new):
-            raise damaged("a board has lost a window")
-        steps._first_serial = saved.first_serial
-        period.expired.load(saved.expired)
-        for index in saved.steps:
-            data = part(parts, f"{prefix}/step/{steps.period}/{index}")
-            step = steps._steps[index] = _load_rows(steps._pattern, data)
-            step._saved = True
+def _load_timelines(windows: Windows, head: Head, forget: Forget) -> None:
+    for name in head.counted_windows:
+        if name not in forget.windows:
+            windows.add_window(parse_window(name, all_settle=head.settings.settles_all))
+    windows.serial = head.serial
+    for line in windows.timelines:
+        if (stored := head.timelines.get(line.name)) is None:
+            raise damaged("a window's place in time is missing")
+        line.first_fine, line.first_coarse = stored.first_fine, stored.first_coarse
+        line.first_serial = stored.first_serial
+        latest = line.fine.index(head.now) if head.now > -1e12 else NEVER + 1
+        if isinstance(line, StepTimeline):
+            line.settled_end = stored.settled_end
+            latest = latest if stored.settled_end <= latest else NEVER
+        if not NEVER < line.first_fine <= latest or line.first_coarse == NEVER:
+            raise damaged("a window's place in time is out of range")
 
 
-def _load_comparisons(join: Join, head: Head, parts: Parts, forget: Forget) -> None:
-    """A new champion starts them afresh, from the predictions that have yet to settle."""
-    pairing, pattern = join.pairing, cast(Accumulator, join.boards.pattern)
-    if pairing is None:
-        return
-    if pairing.champion != head.arguments.champion or pairing.champion in forget.models:
-        pairing.since = head.unsettled
-        return
-    pairing.since = head.paired_since
-    for model in head.comparisons.keys() & join.boards.models.values():
+def _load_set(windows: Windows, stored: StoredSet, parts: Parts) -> None:
+    in_segment = 0 <= stored.tag < len(windows.tags)
+    codes = windows.values[stored.tag].values() if in_segment else [0] * (stored.tag == -1)
+    if stored.code not in codes or stored.model not in windows.models.values():
+        raise damaged("a set of windows has no model or segment")
+    loaded, prefix = windows.add_set(stored.model, stored.tag, stored.code), prefix_of(stored)
+    if loaded.by_time[0]._fine:
+        raise damaged("a set of windows is stored twice")
+    for window in loaded.by_count:
+        data = part(parts, f"{prefix}/count/{window.window_size}")
+        window._load(decode(data, tuple[bytes, bytes]))
+        window._saved = True
+    for slices in loaded.by_time:
+        if (name := slices._timeline.name) not in stored.slices:
+            raise damaged("a set has lost a window")
+        tiers = zip(TIERS, (slices._fine, slices._coarse), stored.slices[name], strict=True)
+        for tier, held, indexes in tiers:
+            for index in indexes:
+                held[index] = _load_slice(slices, part(parts, f"{prefix}/{name}/{tier}/{index}"))
+
+
+def _load_slice(slices: Slices, data: bytes) -> Slice:
+    stored, pattern = decode(data, StoredSlice), slices._pattern
+    rows = pattern._spawn() if stored.rows is None else _load_rows(pattern, stored.rows)
+    loaded = Slice(rows, stored.pending, stored.expired)
+    loaded.saved = True
+    return loaded
+
+
+def _load_comparisons(stream: Stream, head: Head, parts: Parts) -> None:
+    pairing, windows = stream.join.pairing, stream.windows
+    for model in head.comparisons.keys() & windows.models.values() if pairing else ():
         sides = [
-            _load_rows(pattern, part(parts, f"{model}/{side}"))
+            _load_rows(windows.pattern, part(parts, f"{model}/{side}"))
             for side in ("champion", "challenger")
         ]
         numbers = head.comparisons[model]
         rows, weight, heaviest = numbers["_rows"], numbers["_weight"], numbers["_heaviest"]
-        if not (
+        if pairing is None or not (
             numbers["_improper"] <= rows
             and max(rows, numbers["_late"]) <= sides[0].n == sides[1].n
             and (0 < heaviest <= weight if rows else not weight)
         ):
             raise damaged("a comparison is out of range")
-        pairing.comparisons[model] = Comparison._like(pattern)
-        pairing.comparisons[model].__setstate__((*sides, numbers))
+        pairing.comparison_of(model).__setstate__((*sides, numbers))
 
 
-def _load_rows(like: Kernel, data: bytes) -> Kernel:
+def _load_rows(like: Accumulator, data: bytes) -> Accumulator:
     """An accumulator that shares the codebook of `like`."""
     task, _, max_bins, state = codec.decode(data)
-    if task != cast(Accumulator, like).task:
+    if task != like.task:
         raise damaged("a window is of another task")
     rows = like._spawn(max_bins)
     rows._load(state)

@@ -99,6 +99,11 @@ __all__ = [
     "base",
     "multioutput",
 ]
+# Pickles then name these paths, which stay as they are wherever the code moves.
+for _each in map(globals().get, __all__):
+    if isinstance(_each, type) and _each.__module__.startswith(__name__):
+        _each.__module__ = __name__
+
 __all__ += sorted(set(river.metrics.__all__) - set(__all__))
 
 # `from streameval.river.metrics.base import ...` asks the import system, never `__getattr__`.

@@ -7,7 +7,7 @@ import pytest
 from streameval import Monitor
 
 NOW = 1e6
-COUNTERS = ("predictions", "labels", "pending", "duplicates", "corrected")
+COUNTERS = ("predictions", "labels", "pending", "duplicates", "corrected", "superseded")
 
 
 def traffic(rng, task, ids):
@@ -44,7 +44,6 @@ def traffic(rng, task, ids):
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_the_join_agrees_with_the_monitor(evaluate, write, task, seed):
     rng = random.Random(seed)
-    # Without a label file or a repeated id, the join is skipped.
     unique = seed == 0
     ids = (
         iter(range(999))

@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 from sklearn.metrics import log_loss
 
-from streameval.consumers.files import repeats
-
 from .conftest import parquet
 
 CLEAN = "id,y_true,y_score\na,0,0.1\nb,0,0.6\nc,1,0.4\nd,1,0.9\n"
@@ -229,12 +227,6 @@ def test_what_comes_after_any_sample_is_read_rightly(evaluate, write):
     assert "line 70003: y_pred is 'x'" in result.err
     log = write([{"y_true": 1, "y_pred": 1}] * 30_000 + [{"y_true": 1, "y_pred": 0, "weight": 3e4}])
     assert evaluate(log).window["metrics"]["accuracy"] == 0.5
-
-
-def test_a_repeated_id_is_found_however_far_apart(evaluate, write, monkeypatch):
-    monkeypatch.setattr(repeats, "RUN", 1000)
-    log = write("id,y_true,y_score\n" + "".join(f"{id},1,.5\n" for id in [*range(140_000), 5]))
-    assert evaluate(log).window["n"] == 140_000
 
 
 @pytest.mark.parametrize(

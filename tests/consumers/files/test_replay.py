@@ -50,8 +50,8 @@ def test_events_are_due_by_their_own_times(write, keep_ts):
         replay = Replay(Log(space, Inputs([log], None, [labels])))
         sent = [each for _, each in replay.events(60, keep_ts, lambda t: waits.append(t) or t)]
     assert waits == [0, 1, 2, 3]
-    assert [each["id"] for each in sent] == [["a"], ["b", "b"], ["a"], ["c"]]
-    assert sent[1].get("ts") == ([1060, None] if keep_ts else None)
+    assert [each["id"].to_pylist() for each in sent] == [["a"], ["b", "b"], ["a"], ["c"]]
+    assert (sent[1]["ts"].tolist() == [1060, None]) if keep_ts else sent[1]["ts"] is None
 
 
 @pytest.mark.parametrize(

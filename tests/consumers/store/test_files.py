@@ -107,7 +107,7 @@ def test_a_crash_in_the_first_write_to_sqlites_log_is_no_damage(tmp_path, stored
         ("journal.db", "DROP TABLE journal"),
         ("state.db", "DELETE FROM head"),
         ("state.db", "DELETE FROM parts WHERE id = (SELECT max(id) FROM parts)"),
-        ("state.db", "UPDATE parts SET data = zeroblob(length(data)) WHERE length(data) > 50000"),
+        ("state.db", "UPDATE parts SET data = zeroblob(length(data)) WHERE length(data) > 500"),
         ("state.db", "PRAGMA application_id = 0"),
     ],
 )

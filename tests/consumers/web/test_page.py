@@ -7,6 +7,7 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 import numpy as np
 import pytest
+from msgspec import to_builtins
 from msgspec.json import encode
 from playwright.sync_api import expect
 from sklearn import metrics
@@ -134,7 +135,7 @@ def test_every_stop_of_the_slider_is_at_threshold_s():
     rows, rng = BinaryMetrics(), np.random.default_rng(0)
     weights = rng.integers(1, 9, 20_000) / 4
     rows.update_many(rng.integers(2, size=20_000), weight=weights, y_score=rng.normal(size=20_000))
-    curve = with_slider(report(rows))["curve"]
+    curve = with_slider(to_builtins(report(rows)))["curve"]
     assert len(curve["thresholds"]) == 100
     for at, threshold in enumerate(curve["thresholds"]):
         ours = {name: values[at] for name, values in curve["metrics"].items()}

@@ -9,6 +9,8 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from msgspec import to_builtins
+
 from streameval.monitor import parse_duration
 from streameval.monitor.reports import report
 from tests.monitor.join.pairs import Duel
@@ -17,7 +19,7 @@ from tests.rows import ACCUMULATORS
 COUNTERS = (
     *("predictions", "labels", "pending", "duplicates", "corrected", "late_labels"),
     *("expired", "unmatched_labels", "forgotten", "evicted", "defaulted"),
-    *("orphan_labels", "evicted_unsettled"),
+    *("orphan_labels", "evicted_unsettled", "superseded"),
 )
 SEGMENT_BINS = 256
 
@@ -26,7 +28,7 @@ SEGMENT_BINS = 256
 class Id:
     arrival: float
     label: object = None
-    label_ts: float = -math.inf
+    label_ts: float | None = None
     predictions: dict = field(default_factory=dict)
     predicted: bool = False  # if only by a model that has since been forgotten
     young: bool = True
@@ -237,7 +239,7 @@ class Stream:
             if name is not None:
                 world.make_room()
                 self.ids[name] = id
-        sent = event.get("ts", max(world.now, id.label_ts))
+        sent = event.get("ts")
         new_label = "y_true" in event and self.label(id, event["y_true"], sent)
         if values and not earlier:
             self.counters["predictions"] += 1
@@ -259,10 +261,14 @@ class Stream:
     def label(self, id, label, ts):
         """Whether it differs from the label that the id had."""
         differs = label != id.label
-        if differs:
+        times = [each for each in (ts, id.label_ts) if each is not None]
+        if len(times) == 2 and ts < id.label_ts:
+            self.counters["superseded"] += differs
+        elif differs:
             self.counters["labels" if id.label is None else "corrected"] += 1
-        if ts >= id.label_ts:
             id.label, id.label_ts = label, ts
+        else:
+            id.label_ts = max(times, default=None)
         return differs
 
     def segments_of(self, tags):
@@ -346,7 +352,7 @@ class Stream:
 
     def read(self, predictions, in_segment, bins=0):
         fresh = self.accumulate([(p.id.label, p.values) for p in predictions], bins)
-        entry = without_texts(report(fresh, detailed=not in_segment))
+        entry = without_texts(to_builtins(report(fresh, detailed=not in_segment)))
         entry |= {"n": len(predictions), "metrics": defined(fresh.summary())}
         if self.task != "regression" and not in_segment:
             counts = fresh.confusion_matrix.tolist()

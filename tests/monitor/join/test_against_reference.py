@@ -171,7 +171,7 @@ def test_many_ids_and_many_scores(task):
         trial.send("big", traffic.batch(count, trial.now), rng.choice(ROUTES[1:]))
         if second % 13 == 0:
             trial.checkpoint()
-            chunks |= {key for key in trial.stores["big"].parts() if key.startswith("ids/")}
+            chunks |= {key for key in trial.stores["big"].parts() if key.startswith("records/")}
         if second % 50 == 0:
             trial.restart(downtime=5)
         if second % 60 == 0:

@@ -1,6 +1,5 @@
 """Damaged checkpoints are refused with ValueError, and none that loads can do worse later."""
 
-import contextlib
 import functools
 import json
 import math
@@ -54,8 +53,8 @@ def places(value):
 
 def change_head(rng, parts):
     head = msgspec.msgpack.decode(parts["head"])
-    # Boards would take most of the changes, if every place were as likely.
-    field = rng.choice([*head, "queues", "queues", "boards", "boards", *["comparisons"] * 4])
+    # Sets of windows would take most of the changes, if every place were as likely.
+    field = rng.choice([*head, "timelines", "sets", "sets", *["comparisons"] * 4])
     holder, key = head, field
     if isinstance(head[field], dict | list) and head[field]:
         holder, key = rng.choice(list(places(head[field])))
@@ -72,15 +71,18 @@ def change_head(rng, parts):
 
 
 def change_bytes(rng, parts):
-    """Aims at the parts that have no checksum, and at the records of a chunk that are in use."""
+    """Aims at the parts that have no checksum, and most of all at the records."""
     key = rng.choice([key for key in parts if key.count("/") < 2 or "count" in key])
-    data = bytearray(parts[key])
-    at = rng.randrange(len(data.rstrip(b"\0")) or 1)
+    key = rng.choice([key, "records/0"])
+    buffers = msgspec.msgpack.decode(parts[key]) if key == "records/0" else [parts[key]]
+    which = rng.choice([at for at, each in enumerate(buffers) if each])
+    data = buffers[which] = bytearray(buffers[which])
+    at = rng.randrange(len(data))
     if rng.random() < 0.5:
         data[at : at + 1] = bytes([rng.choice([0, 1, 2, 3, 255, rng.randrange(256)])])
     else:
         data[at - at % 8 : at - at % 8 + 8] = struct.pack("<d", rng.choice(NUMBERS))
-    parts[key] = bytes(data)
+    parts[key] = msgspec.msgpack.encode(buffers) if key == "records/0" else bytes(data)
 
 
 def change_parts(rng, parts):
@@ -98,22 +100,10 @@ def change_parts(rng, parts):
         parts[twin] = stranger[twin]
 
 
-def rewind(head, counts):
-    """Makes the head older than its chunks, as if a store had written only those."""
-    for queue, count in zip(head["queues"].values(), counts, strict=True):
-        queue[1] -= count
-
-
-def rewind_head(rng, parts):
-    head = msgspec.msgpack.decode(parts["head"])
-    rewind(head, [rng.randint(0, 2), rng.randint(0, 2), 0])
-    parts["head"] = msgspec.msgpack.encode(head)
-
-
 def loads_and_survives(task, seed):
     rng = random.Random(seed)
     parts = dict(checkpoint(task, seed % 4))
-    [change] = rng.choices([change_head, change_bytes, change_parts, rewind_head], [4, 4, 2, 1])
+    [change] = rng.choices([change_head, change_bytes, change_parts], [4, 4, 2])
     change(rng, parts)
     try:
         monitor = Monitor.restore(parts)
@@ -121,10 +111,15 @@ def loads_and_survives(task, seed):
         return False
     traffic = Traffic(rng, task, reach=16)
     traffic.ids = 12
-    with contextlib.suppress(ValueError):
-        for now in (NOW + 9, NOW + 100):
+    for now in (NOW + 9, NOW + 100):
+        try:
             as_batch(monitor, traffic.batch(30, now), now)
-            json.dumps(monitor.snapshots(now), allow_nan=False)
+        except ValueError as error:
+            # A record that is valid by itself is found out only when its label is corrected.
+            if str(error) != "damaged state: a window lacks a row that it counted":
+                raise
+            return False
+        json.dumps(monitor.snapshots(now), allow_nan=False)
     parts_of(monitor)
     return True
 
@@ -143,20 +138,17 @@ def with_head(story, change):
 @pytest.mark.parametrize(
     "change",
     [
-        pytest.param(lambda head: head.update(unsettled=99), id="unsettled past the end"),
-        pytest.param(lambda head: head.update(young=99), id="young past the end"),
-        pytest.param(lambda head: head.update(paired_since=99), id="pairs that never start"),
         pytest.param(lambda head: head.update(serial=0), id="rows from the future"),
         pytest.param(lambda head: head.update(now=NOW - 3600), id="steps from the future"),
         pytest.param(lambda head: head.update(classes=["a"]), id="a class is lost"),
-        pytest.param(lambda head: head["tags"][0][1].append("FR"), id="a segment twice"),
-        pytest.param(lambda head: head["tags"].append(["country", []]), id="a tag twice"),
+        pytest.param(lambda head: head["tags"][0][1].update(DE=1), id="a segment twice"),
+        pytest.param(lambda head: head["tags"].append(["country", {}]), id="a tag twice"),
         pytest.param(lambda head: head["models"].update(twin=0), id="two models, one number"),
-        pytest.param(lambda head: head["models"].update(ghost=1), id="a model without a board"),
-        pytest.param(lambda head: head["models"].clear(), id="a board without a model"),
-        pytest.param(lambda head: rewind(head, [1, 1, 0]), id="records past their end"),
+        pytest.param(lambda head: head["models"].update(ghost=1), id="a model without windows"),
+        pytest.param(lambda head: head["models"].clear(), id="windows without a model"),
+        pytest.param(lambda head: head["chunks"].append(0), id="records twice"),
         pytest.param(lambda head: head["timelines"].clear(), id="a period is lost"),
-        pytest.param(lambda head: head["boards"][0][-1].clear(), id="a board's steps are lost"),
+        pytest.param(lambda head: head["sets"][0][-1].clear(), id="a model's steps are lost"),
     ],
 )
 def test_a_head_that_disagrees_with_its_parts_is_refused(change):
@@ -189,16 +181,18 @@ def test_a_comparison_that_no_rows_could_give_is_refused(numbers):
 
 
 @pytest.mark.parametrize(
-    ("key", "at", "data"),
+    ("buffer", "at", "data"),
     [
-        pytest.param("ids/0", 24, struct.pack("<d", 1), id="a label that scored nothing"),
-        pytest.param("ids/0", 44, bytes(4), id="a prediction that its id does not list"),
-        pytest.param("predictions/0", 24, struct.pack("<d", math.nan), id="an endless wait"),
+        pytest.param(1, 0, struct.pack("<ddq", 1, NOW, 0), id="a label that scored nothing"),
+        pytest.param(0, 44, b"\x07", id="a prediction of no model"),
+        pytest.param(0, 16, struct.pack("<d", math.nan), id="an endless wait"),
     ],
 )
-def test_records_that_would_wait_for_ever_are_refused(key, at, data):
+def test_records_that_would_wait_for_ever_are_refused(buffer, at, data):
     parts = parts_of(Story().predict("a").monitor)
-    parts[key] = parts[key][:at] + data + parts[key][at + len(data) :]
+    buffers = msgspec.msgpack.decode(parts["records/0"])
+    buffers[buffer] = buffers[buffer][:at] + data + buffers[buffer][at + len(data) :]
+    parts["records/0"] = msgspec.msgpack.encode(buffers)
     with pytest.raises(ValueError, match="damaged state"):
         Monitor.restore(parts)
 
@@ -211,7 +205,7 @@ def test_a_default_label_that_the_stored_classes_lack_is_refused():
 
 def test_a_refused_checkpoint_leaves_the_monitor_and_its_budget_as_they_were():
     parts = parts_of(Story(task="multiclass").send(id=1, y_true=1, y_pred=2).monitor)
-    del parts["predictions/0"]
+    del parts["records/0"]
     story = Story(task="multiclass", max_ids=IdBudget(1))
     empty = parts_of(story.monitor)
     with pytest.raises(ValueError, match="missing"):

@@ -119,7 +119,13 @@ def test_of_two_labels_the_later_stands_in_every_window_and_segment(ts, standing
     story.label("a", 0, ts=ts)
     assert story.each(standing) == story.each(standing, country="FR") == everywhere(1)
     assert story.each("n") == everywhere(1)
-    assert story.counted() == {"corrected": 1}
+    assert story.counted() == {"superseded" if ts < 5 else "corrected": 1}
+
+
+@pytest.mark.parametrize("times", [({}, {"ts": -99}), ({"ts": 99}, {}), ({}, {})])
+def test_unless_both_labels_have_a_time_the_later_arrival_stands(times):
+    story = Story().predict("a").label("a", 1, **times[0]).label("a", 0, **times[1])
+    assert (story.each("fp")["all"], story.counted()) == (1, {"corrected": 1})
 
 
 def test_a_label_that_was_sent_twice_has_the_later_of_its_times():

@@ -1,0 +1,61 @@
+"""Splits a log by the hash of its ids, into parts whose ids each fit in memory."""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+
+from .rows import Rows
+from .workspace import Workspace
+
+BITS = 4
+"""Each split takes so many bits of the hash, and makes a part for each of their values."""
+MOST_SPLITS = 3
+"""After this many a part is large for one id's sake, and no split would help."""
+_BYTES_FOR_AN_ID = 100
+
+
+def parts(
+    space: Workspace, batches: Iterator[Rows], before: Callable[[Rows], None], splits: int = 0
+) -> Iterator[Iterable[Rows]]:
+    """The rows of each part keep their order. A log that is small enough is its only part, and
+    any other is shown to ``before`` in its own order."""
+    held, size = [], 0
+    for rows in batches:
+        held.append(rows)
+        size += rows.nbytes + _BYTES_FOR_AN_ID * len(rows)
+        if size > space.memory / 4:
+            break
+    else:
+        yield held
+        return
+    batches = chain(_emptying(held), batches)
+    if splits == MOST_SPLITS:
+        yield batches
+        return
+    paths = [space.new_path() for _ in range(1 << BITS)]
+    with ExitStack() as stack:
+        files = [stack.enter_context(path.open("wb")) for path in paths]
+        for rows in batches:
+            before(rows)
+            hashes = rows.codes.get("hash", rows.codes["place"])
+            for part, own in rows.grouped(hashes >> BITS * splits & len(paths) - 1):
+                pickle.dump(own, files[part], pickle.HIGHEST_PROTOCOL)
+    for number, path in enumerate(paths):
+        if not splits:
+            space.progress("joining by id", number / len(paths))
+        yield from parts(space, unspooled(path), lambda _: None, splits + 1)
+
+
+def unspooled(path: Path) -> Iterator[Rows]:
+    """The batches that were pickled into a scratch file, which then goes."""
+    with path.open("rb") as file:
+        while file.peek(1):
+            yield pickle.load(file)
+    path.unlink()
+
+
+def _emptying(held: list[Rows]) -> Iterator[Rows]:
+    while held:
+        yield held.pop(0)

@@ -1,0 +1,73 @@
+"""Ways to cut time into numbered slices."""
+
+cimport cython
+from libc.math cimport isnan, llround
+from libc.stdint cimport INT64_MIN
+
+import numpy as np
+
+STEPS = STEPS_IN_PERIOD
+NEVER = INT64_MIN
+
+cdef enum:
+    MOST_KNOWN = 16384
+
+
+cdef class Grid:
+    """This one has a single slice, for all time."""
+
+    cpdef int64_t index(self, double ts) except? -1:
+        return 0
+
+    cpdef double moment(self, int64_t index) except? -1:
+        """A time that is in the slice."""
+        return 0
+
+
+@cython.final
+cdef class StepGrid(Grid):
+    """Cuts each period into equal parts: an hour into its clock minutes."""
+
+    def __init__(self, double period, int parts=STEPS_IN_PERIOD):
+        self.period, self.parts = period, parts
+
+    cpdef int64_t index(self, double ts) except? -1:
+        # A whole period is made of its steps, whatever the rounding.
+        cdef int64_t step = step_index(ts, self.period), size = STEPS_IN_PERIOD // self.parts
+        return step if size == 1 else (step - (size - 1) * (step < 0)) // size
+
+    cpdef double moment(self, int64_t index) except? -1:
+        return (index + 0.5) * self.period / self.parts
+
+
+@cython.final
+cdef class CalendarGrid(Grid):
+    """Slices of any length, each numbered by its start in milliseconds. `bounds(ts)` gives the
+    start and end of one, and is asked once for each."""
+
+    cdef readonly object bounds
+    cdef double[:, ::1] known  # in order
+    cdef Py_ssize_t recent
+
+    def __init__(self, bounds):
+        self.bounds = bounds
+        self.known = np.full((1, 2), -np.inf)
+
+    cpdef int64_t index(self, double ts) except? -1:
+        cdef Py_ssize_t at = self.recent, width = self.known.shape[0]
+        if not self.known[at, 0] <= ts < self.known[at, 1]:
+            if isnan(ts):
+                return INT64_MIN
+            at = 0
+            while width > 1:
+                at += width // 2 * (self.known[at + width // 2, 0] <= ts)
+                width -= width // 2
+            if ts >= self.known[at, 1]:
+                kept = self.known.base if self.known.shape[0] < MOST_KNOWN else self.known.base[:1]
+                at = min(at + 1, len(kept))
+                self.known = np.concatenate([kept[:at], [self.bounds(ts)], kept[at:]])
+            self.recent = at
+        return llround(self.known[at, 0] * 1000)
+
+    cpdef double moment(self, int64_t index) except? -1:
+        return (index + 0.5) / 1000

@@ -1,0 +1,36 @@
+from libc.stdint cimport int64_t
+
+from ..state.accumulator cimport Kernel, RowCounter
+from .timeline cimport Timeline
+
+
+cdef class Slice:
+    cdef readonly Kernel rows
+    cdef public int64_t pending, expired
+    cdef public bint saved
+
+    cpdef absorb(self, Slice other)
+
+
+cdef class Span:
+    cdef int64_t first, last
+    cdef Kernel rows
+    cdef int64_t read     # the number of the latest read that was of it
+    cdef double next_due  # when to merge the span that follows it; 0 until that is asked for
+
+
+cdef class Slices(RowCounter):
+    cdef readonly Kernel _pattern
+    cdef readonly Timeline _timeline
+    cdef readonly dict _fine, _coarse
+    cdef int64_t first_fine, first_coarse  # the timeline's, as of the last slide
+    cdef Slice recent
+    cdef int64_t recent_index
+    cdef list spans
+    cdef int64_t reads
+
+    cdef Slice slice_at(self, int64_t index, double ts)
+    cdef Slice to_change(self, dict slices, int64_t index)
+    cdef int wait(self, double ts, int pending, int expired) except -1
+    cpdef _slide(self)
+    cdef Span span_to(self, int64_t last)

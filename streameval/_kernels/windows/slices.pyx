@@ -1,0 +1,209 @@
+"""Rows by the time of their prediction, as an accumulator for each slice of time.
+
+A time window reads a span of sixty slices. That is merged when it is first read, and from then on
+takes each of its rows directly, late ones too, until it slides. Nothing is subtracted as time
+passes, so no row leaves a trace.
+"""
+
+cimport cython
+
+from ..input.rows cimport Row, Rows
+from .grids cimport STEPS_IN_PERIOD, Grid
+
+from msgspec.msgpack import encode
+
+cdef enum:
+    # A window is read at two places, now and where its labels have settled, and each has a next.
+    MOST_SPANS = 4
+    # A span takes rows for as long as it is kept, so one that so many reads have passed over goes.
+    STALE_READS = 8
+
+
+@cython.final
+cdef class Slice:
+    """The scored `rows`, and counts of the predictions that still wait or never got a label.
+    Once it is `saved` a checkpoint holds it, and its owner changes a copy instead."""
+
+    def __init__(self, Kernel rows not None, int64_t pending=0, int64_t expired=0):
+        self.rows, self.pending, self.expired = rows, pending, expired
+
+    cpdef absorb(self, Slice other):
+        if other.rows.n:
+            self.rows._absorb(other.rows)
+        self.pending += other.pending
+        self.expired += other.expired
+
+    def __bytes__(self):
+        return encode((self.pending, self.expired, bytes(self.rows) if self.rows.n else None))
+
+
+@cython.final
+cdef class Span:
+    pass
+
+
+cdef list take_before(dict slices, int64_t start, int64_t stop):
+    """Removes the slices before `stop`, where none is before `start`, and returns them in order."""
+    indexes = range(start, stop) if stop - len(slices) < start else sorted(slices)
+    return [(index, slices.pop(index)) for index in indexes if index < stop and index in slices]
+
+
+cdef class Slices(RowCounter):
+    def __init__(self, Kernel pattern not None, Timeline timeline not None):
+        if self._pattern is not None:
+            raise TypeError("a window is set up once")
+        self._pattern, self._encoder, self._timeline = pattern, pattern._encoder, timeline
+        self._fine, self._coarse, self.spans = {}, {}, []
+        self.first_fine, self.first_coarse = timeline.first_fine, timeline.first_coarse
+
+    cdef Slice to_change(self, dict slices, int64_t index):
+        cdef Slice found = slices.get(index), fresh
+        if found is not None and not found.saved:
+            return found
+        fresh = slices[index] = Slice(self._pattern._spawn())
+        if found is not None:
+            fresh.absorb(found)
+        return fresh
+
+    cdef Slice slice_at(self, int64_t index, double ts):
+        """The slice to change for a time and its fine index, or None if that is too old."""
+        if self.recent is None or self.recent_index != index or self.recent.saved:
+            self.recent, self.recent_index = None, index
+            if index >= self.first_fine:
+                self.recent = self.to_change(self._fine, index)
+            elif self._timeline.coarse is not None:
+                index = self._timeline.coarse.index(ts)
+                if index >= self.first_coarse:
+                    self.recent = self.to_change(self._coarse, index)
+        return self.recent
+
+    cdef int add(self, const Row* row) except -1:
+        cdef int64_t index = self._timeline.fine.index(row.ts)
+        cdef Slice found = self.slice_at(index, row.ts)
+        cdef Span span
+        if found is not None:
+            found.rows.add(row)
+            for span in self.spans:
+                if span.first <= index <= span.last:
+                    span.rows.add(row)
+        return 0
+
+    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
+        cdef Grid grid = self._timeline.fine
+        cdef Py_ssize_t end
+        cdef int64_t index
+        cdef Slice found
+        cdef Span span
+        while start < stop:
+            index = grid.index(rows.ts[start])
+            end = stop if type(grid) is Grid else start + 1
+            while end < stop and (rows.ts[end] == rows.ts[start] or grid.index(rows.ts[end]) == index):
+                end += 1
+            found = self.slice_at(index, rows.ts[start])
+            if found is not None:
+                found.rows.add_run(rows, start, end)
+                for span in self.spans:
+                    if span.first <= index <= span.last:
+                        span.rows.add_run(rows, start, end)
+            start = end
+        return 0
+
+    cdef int relabel(self, const Row* row, double truth) except -1:
+        cdef int64_t index = self._timeline.fine.index(row.ts)
+        cdef Slice found = self.slice_at(index, row.ts) if row.serial >= self._timeline.first_serial else None
+        cdef Span span
+        if found is not None:
+            found.rows.relabel(row, truth)
+            for span in self.spans:
+                if span.first <= index <= span.last:
+                    span.rows.relabel(row, truth)
+        return 0
+
+    cdef int wait(self, double ts, int pending, int expired) except -1:
+        cdef Slice found = self.slice_at(self._timeline.fine.index(ts), ts)
+        if found is not None:
+            found.pending += pending
+            found.expired += expired
+        return 0
+
+    def _in_order(self):
+        """Each slice from the oldest, after a time that is in it."""
+        tiers = (self._timeline.coarse, self._coarse), (self._timeline.fine, self._fine)
+        return [(grid.moment(index), slices[index]) for grid, slices in tiers for index in sorted(slices)]
+
+    def _absorb(self, double ts, Slice other):
+        """Adds what was counted elsewhere to the slice that holds a time."""
+        cdef Slice found = self.slice_at(self._timeline.fine.index(ts), ts)
+        if found is not None:
+            found.absorb(other)
+            self.spans = []
+
+    cpdef _slide(self):
+        """Follows the timeline: fine slices that are too old join a coarse one, or go."""
+        cdef Timeline timeline = self._timeline
+        cdef Slice found
+        cdef Span span
+        if timeline.first_coarse > self.first_coarse:
+            take_before(self._coarse, self.first_coarse, timeline.first_coarse)
+            self.first_coarse, self.recent = timeline.first_coarse, None
+        if timeline.first_fine > self.first_fine:
+            old = take_before(self._fine, self.first_fine, timeline.first_fine)
+            self.first_fine, self.recent = timeline.first_fine, None
+            self.spans = [span for span in self.spans if span.first >= self.first_fine]
+            for index, each in old:
+                found = self.slice_at(index, timeline.fine.moment(index))
+                if found is not None:
+                    found.absorb(each)
+
+    def _span(self, int64_t last):
+        """The sixty fine slices that end with `last`, as one, to read and not to keep."""
+        cdef Slice total = Slice(self.span_to(last).rows), each
+        cdef int64_t index
+        for index in range(last - STEPS_IN_PERIOD + 1, last + 1):
+            each = self._fine.get(index)
+            if each is not None:
+                total.pending += each.pending
+                total.expired += each.expired
+        return total
+
+    def _span_rows(self, int64_t last):
+        return self.span_to(last).rows
+
+    def _prepare_next(self, int64_t last, double now, double delay):
+        """Merges the span after the one that ends with `last`, once `delay` seconds have passed
+        since the first such call."""
+        cdef Span span = self.span_to(last)
+        span.next_due = span.next_due or now + delay
+        if now >= span.next_due:
+            self.span_to(last + 1)
+
+    cdef Span span_to(self, int64_t last):
+        cdef Span span
+        cdef Slice each
+        self.reads += 1
+        if self.reads % STALE_READS == 0:
+            self.spans = [span for span in self.spans if self.reads - span.read <= STALE_READS]
+        for span in self.spans:
+            if span.last == last:
+                self.spans.remove(span)
+                self.spans.append(span)
+                span.read = self.reads
+                return span
+        span = Span.__new__(Span)
+        span.first, span.last, span.read = last - STEPS_IN_PERIOD + 1, last, self.reads
+        span.rows = self._pattern._spawn()
+        for index in range(span.first, last + 1):
+            each = self._fine.get(index)
+            if each is not None and each.rows.n:
+                span.rows._absorb(each.rows)
+        self.spans = self.spans[max(len(self.spans) + 1 - MOST_SPANS, 0):] + [span]
+        return span
+
+    cpdef set _codes(self):
+        return set().union(*[each.rows._codes() for each in [*self._fine.values(), *self._coarse.values()]])
+
+    def __sizeof__(self):
+        cdef Span span
+        parts = [each.rows for each in [*self._fine.values(), *self._coarse.values()]]
+        parts += [self._fine, self._coarse, *[span.rows for span in self.spans]]
+        return type(self).__basicsize__ + sum([part.__sizeof__() for part in parts])

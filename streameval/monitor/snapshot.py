@@ -1,0 +1,109 @@
+"""What a monitor shows of one model. It encodes as strict JSON, where undefined is null."""
+
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct, UnsetType
+
+from streameval.accumulators.comparison import Loss, Verdict
+
+Metrics = dict[str, float | None]
+Ends = list[float] | None
+"""Those of a 95% interval."""
+Weight = int | float
+State = Literal["ok", "firing", "no_data"]
+
+
+class Finding(Struct, frozen=True, gc=False):
+    """One sentence, where a number would mislead."""
+
+    code: str
+    text: str
+
+
+class Confusion(Struct, frozen=True):
+    classes: list[Any]
+    counts: list[list[Weight]]
+    """A row for each true class."""
+
+
+class Curve(Struct, frozen=True):
+    thresholds: list[float]
+    fp: list[Weight]
+    tp: list[Weight]
+
+
+class Calibration(Struct, frozen=True):
+    prob_true: list[float]
+    prob_pred: list[float]
+    weights: list[Weight]
+    ece: float
+    ece_error: float
+
+
+class BestThreshold(Struct, frozen=True):
+    threshold: float
+    metrics: Metrics
+
+
+class Window(Struct, frozen=True, kw_only=True):
+    """The rows of one window or period. A field that does not apply to it is left out."""
+
+    n: int
+    pending: int | UnsetType = UNSET
+    expired: int | UnsetType = UNSET
+    start: float | UnsetType = UNSET
+    end: float | UnsetType = UNSET
+    metrics: Metrics
+    intervals: dict[str, Ends]
+    findings: list[Finding]
+    confusion: Confusion | UnsetType = UNSET
+    curve: Curve | UnsetType | None = UNSET
+    calibration: Calibration | UnsetType | None = UNSET
+    best_threshold: BestThreshold | UnsetType | None = UNSET
+    per_class: list[dict[str, Any]] | UnsetType = UNSET
+
+
+class Compared(Struct, frozen=True):
+    """A model against the champion, on the rows that both scored."""
+
+    champion: str
+    n: int
+    late: int
+    waiting: int
+    verdict: Verdict
+    loss: Loss
+    difference: float | None
+    interval: Ends
+    metrics: Metrics
+    champion_metrics: Metrics
+
+
+class Alert(Struct, frozen=True):
+    name: str
+    stream: str
+    model: str
+    segment: dict[str, str] | None
+    state: State
+    turning: State | None
+    value: float | None
+    interval: Ends
+    time: float
+    since: float
+    rule: dict[str, Any]
+
+
+class Snapshot(Struct, kw_only=True):
+    """It shares its windows' contents with later snapshots, so those are not to be changed."""
+
+    version: int = 1
+    stream: str
+    model: str
+    task: str
+    time: float
+    windows: dict[str, Window]
+    segments: dict[str, dict[str, dict[str, Window]]]
+    """By tag, value and window."""
+    counters: dict[str, int]
+    comparison: Compared | None = None
+    findings: list[Finding] = []
+    alerts: list[Alert] = []

@@ -1,0 +1,149 @@
+"""A monitor for a log that is all there, such as a file or a table."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from streameval._kernels.input.arrays import Array
+from streameval._kernels.input.fields import check_name
+from streameval._kernels.join import sweeps
+from streameval._kernels.join.events import Reader
+from streameval._kernels.join.join import IdBudget
+from streameval._kernels.windows.grids import CalendarGrid
+from streameval._kernels.windows.sets import WindowSet
+from streameval._kernels.windows.timeline import Timeline
+from streameval.monitor import findings
+from streameval.monitor.alerts import Alerts
+from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
+from streameval.monitor.monitor import Monitor
+from streameval.monitor.settings import Settings
+from streameval.monitor.snapshot import Finding, Snapshot, Window
+from streameval.monitor.state import records
+from streameval.monitor.stream import Stream
+from streameval.monitor.windows import MODEL_BINS, Owner, described, total_of
+from streameval.windows.calendar import Calendar
+
+
+class Joined(NamedTuple):
+    """What became of the events whose outcome was `Outcome.RECORDED`, in their order."""
+
+    labels: Array
+    """The label that stands, or none."""
+    unmatched: NDArray[np.bool_]
+    """Whether it is a label that no prediction came for."""
+
+
+class LogMonitor(Monitor):
+    """It has no clock, timeout or limit on ids, and its segments have the finest bins. Its one
+    window is ``all``, and with a ``calendar`` it also keeps every period of that.
+
+    A log with too many ids for memory is split by their hash, and given a part at a time.
+
+    >>> monitor = LogMonitor(Settings.of(task="regression"))
+    >>> for part in (["a", "a"], ["b", "b"]):
+    ...     _ = monitor.count(Event(id=part, y_pred=[3, None], y_true=[None, 4]), 2)
+    ...     monitor.end_part()
+    >>> monitor.read("default").windows["all"].n
+    2
+    """
+
+    def __init__(
+        self, settings: Settings, stream: str = DEFAULT_NAME, calendar: Calendar | None = None
+    ) -> None:
+        self.settings = settings = replace(
+            settings, windows=("all",), label_timeout=math.inf, settle_after=math.inf, alerts=()
+        )
+        self._budget = IdBudget(10**9)
+        self._calendar = calendar
+        name, pattern = check_name("stream", stream), settings.accumulator()
+        kernels = Stream(name, pattern, settings.segments, MODEL_BINS)
+        kernels.configure(settings)
+        if calendar is not None:
+            kernels.windows.add_timeline(Timeline("periods", CalendarGrid(calendar.bounds)))
+        self._use(kernels, Alerts(()))
+        self._join.use_budget(None)
+        self._reader = Reader(self._join, DEFAULT_NAME, timeless=True)
+        self.advance(0)
+
+    def add_segments(self, tag: str, values: Iterable[str]) -> None:
+        """Gives these values of a tag the next segments, whatever order its rows then come in."""
+        for value in values:
+            self._windows.add_value(self._windows.tags.index(tag), value)
+
+    def count(self, columns: Event, count: int) -> tuple[NDArray[np.uint8], list[Refusal]]:
+        """As `observe_columns`. It also gives each event's `Outcome`, which is 0 if refused."""
+        outcomes = np.zeros(count, np.uint8)
+        refusals = self._reader.read_columns(columns, count, outcomes)
+        return outcomes, list(map(Refusal._make, refusals))
+
+    def joined(self) -> Joined:
+        """Of the part that has not yet ended."""
+        truths, unmatched = records.outcomes(self._join.records)
+        absent, codebook = np.isnan(truths), self._windows.pattern._encoder.codebook
+        nulls = absent if absent.any() else None
+        if codebook is None:
+            return Joined(Array(truths, nulls), unmatched)
+        codes = np.nan_to_num(truths).astype(np.int64)
+        return Joined(Array(codes, nulls, list(codebook.labels)), unmatched)
+
+    def end_part(self) -> None:
+        """No later event has an id that has come so far."""
+        self._join.advance(0)
+        sweeps.finish(self._join)
+
+    @property
+    def period_count(self) -> int:
+        """Over all its models."""
+        own = (self._windows.add_set(*Owner(number)) for number in self._windows.models.values())
+        return sum(len(slices._fine) for windows in own for slices in windows.by_time[1:])
+
+    def read_periods(self, model: str, name: str) -> list[Snapshot]:
+        """A snapshot for each period, at its end, with the period as its window ``name``."""
+        number = self._number_of(model)
+        snapshots = {
+            start: Snapshot(
+                stream=self.stream,
+                model=model,
+                task=self.task,
+                time=end,
+                windows={name: window},
+                segments={tag: {} for tag in self.settings.segments},
+                counters=self.counters,
+            )
+            for start, end, window in self._periods(self._windows.add_set(*Owner(number)))
+        }
+        for tag in self.settings.segments:
+            for value, _, windows in self._windows.segments(number, tag):
+                for start, _, window in self._periods(windows):
+                    snapshots[start].segments[tag][value] = {name: window}
+        return list(snapshots.values())
+
+    def _periods(self, windows: WindowSet) -> Iterator[tuple[float, float, Window]]:
+        if self._calendar is not None:
+            for moment, held in windows.by_time[1]._in_order():
+                start, end = self._calendar.bounds(moment)
+                yield start, end, described(held, detailed=False, start=start, end=end)
+
+    def _read_window(self, owner: Owner, windows: WindowSet, spec: Any) -> Window:
+        """No more labels are to come, so there is no advice to give on waiting for them."""
+        return self._windows.read(owner, windows, spec, 0)
+
+    def _findings(self, model: str) -> Iterator[Finding]:
+        windows = self._windows.add_set(*Owner(self._number_of(model)))
+        total, untimed = total_of(windows), 0
+        for periods in windows.by_time[1:]:
+            timed = sum(each.rows.n + each.pending for each in periods._fine.values())
+            untimed = total.rows.n + total.pending - timed
+        unmatched = self.counters["unmatched_labels"]
+        yield from findings.of_log(total.rows.n, total.pending, unmatched, untimed)
+        yield from findings.of_names({"`champion`": self.settings.champion}, self.models)
+        codebook = self._windows.pattern._encoder.codebook
+        found = codebook.labels if codebook and not codebook.declared else ()
+        yield from findings.of_lookalikes("classes", map(str, found))
+        yield from findings.of_lookalikes("models", self.models)
+        for tag, values in zip(self._windows.tags, self._windows.values, strict=True):
+            yield from findings.of_lookalikes(f"values of {tag!r}", values)
