@@ -47,6 +47,7 @@ class Loop:
                 break
         self._store.flush()
         self._publisher.publish_all()
+        self._store.flush()  # A snapshot that has moved an alert waits for that to be stored.
         self._rejected.write([], math.inf)
 
     def _turn(self, wait: float) -> bool:

@@ -109,6 +109,18 @@ def test_stopping_counts_what_was_received_and_publishes_it(start_service, open_
         assert subscriber.status["received"] == 5000
 
 
+def test_the_last_snapshot_goes_out_even_if_it_moves_an_alert(start_service, make_producer):
+    rule = {"name": "low", "metric": "accuracy", "below": 0.9, "window": "all"}
+    service = start_service(interval="1h", alerts=[rule])
+    with Subscriber(service.endpoints["publish"], timeout=PATIENCE) as subscriber:
+        wait_until(lambda: subscriber.receive(0.01) or subscriber.status)
+        producer = make_producer(service.endpoints["ingest"])
+        producer.log_many(y_true=[0] * 200, y_score=[0.9] * 200)
+        producer.flush(PATIENCE)
+        service.stop()
+        assert next(subscriber)["alerts"][0]["state"] == "firing"
+
+
 def test_stop_ends_run_and_frees_the_ports(start_service):
     service = Service("binary", ingest="tcp://localhost:0", publish=FREE, state=None)
     runner = threading.Thread(target=service.run)
