@@ -13,6 +13,7 @@ from ..transport.sockets import TICK
 from .inputs import Input
 from .memory import Store
 from .publisher import Publisher
+from .web_process import WebProcess
 
 logger = logging.getLogger(__package__)
 
@@ -21,14 +22,21 @@ _LAST_DRAIN_SECONDS = 2.0
 
 class Loop:
     def __init__(
-        self, inputs: list[Input], store: Store, publisher: Publisher, security: Security
+        self,
+        inputs: list[Input],
+        store: Store,
+        publisher: Publisher,
+        security: Security,
+        web: WebProcess | None,
+        poller: zmq.Poller,
     ) -> None:
         self._inputs = inputs
         self._store = store
         self._publisher = publisher
         self._security = security
+        self._web = web
         self._rejected = ThrottledLog(logger, "rejected")
-        self._poller = zmq.Poller()
+        self._poller = poller
         self._poller.register(publisher.socket, zmq.POLLIN)
         if store.bell is not None:
             self._poller.register(store.bell, zmq.POLLIN)
@@ -68,6 +76,8 @@ class Loop:
         if publisher.socket in ready:
             publisher.welcome()
         self._security.review()
+        if self._web is not None:
+            self._web.tend(store, ready, time.monotonic())
         if not self._reading:
             return not store.stalled
         return any(each.socket in ready for each in self._inputs)

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,6 @@ from msgspec.json import encode
 from ..protocol.wire import STATUS_TOPIC, alert_topic, snapshot_topic
 from ..transport.outlet import Outlet
 from ..transport.sockets import Context, send_pair
-from ..web.feed import Feed
 from .entries import AlertState
 from .memory import Store
 
@@ -21,17 +21,21 @@ class Publisher(Outlet):
     A message waits until the events in it are stored, so that a crash takes back nothing shown.
     """
 
-    def __init__(
-        self, context: Context, endpoint: str, store: Store, interval: float, feed: Feed
-    ) -> None:
+    def __init__(self, context: Context, endpoint: str, store: Store, interval: float) -> None:
         super().__init__(context, endpoint)
+        self.copy_to: Callable[[bytes, bytes], None] | None = None
+        """Also gets the topic and payload of each status and snapshot."""
         self._store = store
-        self._feed = feed
         self._counts: dict[str, Any] = store.intake.status()
         self._interval = interval
         self._started = store.now()
         self._next_round = time.monotonic()
         self._round: deque[tuple[str, str]] = deque()
+
+    def send(self, topic: bytes, payload: bytes) -> None:
+        if self.copy_to is not None:
+            self.copy_to(topic, payload)
+        super().send(topic, payload)
 
     def seconds_to_wait(self) -> float:
         return 0.0 if self._round else max(0.0, self._next_round - time.monotonic())
@@ -39,7 +43,6 @@ class Publisher(Outlet):
     def publish_due(self, seconds: float) -> None:
         """Do what is due for about ``seconds``, but make at least one snapshot if any is."""
         began = time.monotonic()
-        self._feed.beat(reading=self._store.accepting, stalled=self._store.stalled)
         if began >= self._next_round:
             # Keep to the beat, and skip the beats that were missed.
             self._next_round = began + self._interval - (began - self._next_round) % self._interval
@@ -74,8 +77,7 @@ class Publisher(Outlet):
     def _send_status(self, counts: dict[str, Any]) -> None:
         self._counts, now = counts, self._store.now()
         about = {"version": 1, "time": now, "started": self._started, "interval": self._interval}
-        self._feed.status = encode(about | counts | self._store.status())
-        self.send(STATUS_TOPIC, self._feed.status)
+        self.send(STATUS_TOPIC, encode(about | counts | self._store.status()))
 
     def _publish_next_snapshot(self) -> None:
         stream, model = self._round.popleft()
@@ -87,8 +89,6 @@ class Publisher(Outlet):
             # Not kept for new subscribers: old ones would get it too, as if it had fired again.
             topic = alert_topic(stream, model)
             self._store.after_commit(partial(send_pair, self.socket, topic, encode(change)))
-        self._store.after_commit(partial(self._send_snapshot, stream, model, encode(snapshot)))
-
-    def _send_snapshot(self, stream: str, model: str, payload: bytes) -> None:
-        self._feed.put(stream, model, payload)
-        self.send(snapshot_topic(stream, model), payload)
+        self._store.after_commit(
+            partial(self.send, snapshot_topic(stream, model), encode(snapshot))
+        )

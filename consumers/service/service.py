@@ -4,13 +4,14 @@ import atexit
 import logging
 import math
 import os
+import socket
 import threading
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import zmq
 
@@ -19,20 +20,19 @@ from streameval.monitor import DEFAULT_NAME, parse_duration
 from ..protocol.wire import INGEST_ENDPOINT, PUBLISH_ENDPOINT
 from ..store import DEFAULT_FOLDER, StateError
 from ..store.history import DEFAULT_RETENTION
+from ..store.history import check as check_history
 from ..transport.keys import KeySource
 from ..transport.security import Security
 from ..transport.sockets import TICK, Context, Socket, bind, check_endpoint
-from ..web.access import Access
-from ..web.feed import Feed
+from ..web.access import Access, url_of
+from ..web.messages import Setup
 from .config import make_config
 from .durable import DurableStore
 from .inputs import Ingest, Input, Pull, Subscription
 from .loop import Loop
 from .memory import Store
 from .publisher import Publisher
-
-if TYPE_CHECKING:
-    from ..web.server import Web
+from .web_process import WebProcess
 
 logger = logging.getLogger(__package__)
 
@@ -66,6 +66,7 @@ class Service:
         insecure: Permit endpoints beyond loopback without keys.
         subscribe_key: The public key of the publishers in ``subscribe``.
         http: ``HOST:PORT`` for the dashboard, ``/metrics`` and the API, which are off without it.
+            A child process serves them.
         http_token: What every request must carry; needed if ``http`` is beyond loopback.
         history: How long past metrics are kept. They are recorded while ``http`` is on.
         settings: Passed to each stream's ``Monitor``, such as ``windows`` and ``threshold``;
@@ -217,32 +218,45 @@ class Service:
             if name in self._to_bind:
                 inputs.append(resources.enter_context(closing(kind(context, self._to_bind[name]))))
                 self._bind(name, inputs[-1].socket)
-        feed = Feed()
-        publisher = Publisher(context, self._to_bind["publish"], store, self._interval, feed)
+        publisher = Publisher(context, self._to_bind["publish"], store, self._interval)
         resources.callback(publisher.socket.close)
         self._bind("publish", publisher.socket)
         for endpoint in self._to_connect:
             subscription = Subscription(context, endpoint, self._topic, self._subscribe_keys)
             inputs.append(resources.enter_context(closing(subscription)))
-        web = None
+        poller, web = zmq.Poller(), None
         if self._access is not None:
-            web = resources.enter_context(closing(self._web(self._access, feed)))
+            listener = resources.enter_context(self._listen(self._access))
+            web = WebProcess(listener, self._web_setup(self._access), poller)
+            resources.callback(web.close)
+            publisher.copy_to = web.publish
         store.open()
         if web is not None:
-            stream = next(iter(self._config.streams), DEFAULT_NAME)
-            web.start(self.endpoints.get("ingest"), stream, self._config.arguments(stream) or {})
-        return Loop(inputs, store, publisher, self._security)
+            try:
+                web.start()
+            except OSError as error:
+                raise ServiceError(f"the HTTP process did not start: {error}") from None
+        return Loop(inputs, store, publisher, self._security, web, poller)
 
-    def _web(self, access: Access, feed: Feed) -> "Web":
-        from ..web.server import Web  # It is slow to import, and other commands need none of it.
-
+    def _listen(self, access: Access) -> socket.socket:
+        # First, since it waits for the HTTP process of a killed service, which has the port too.
+        if self._state is not None:
+            check_history(self._state)
         try:
-            web = Web(access, feed, self._state, self._retention)
+            listener = access.listen()
         except OSError as error:
             advice = "give another --http, or --http none"
             raise ServiceError(f"cannot bind http to {access.address}: {error}; {advice}") from None
-        self.endpoints["http"] = web.url
-        return web
+        self.endpoints["http"] = url_of(listener)
+        return listener
+
+    def _web_setup(self, access: Access) -> Setup:
+        stream = next(iter(self._config.streams), DEFAULT_NAME)
+        task, classes = map((self._config.arguments(stream) or {}).get, ("task", "classes"))
+        ingest = self.endpoints.get("ingest")
+        about = {"ingest": ingest, "stream": stream, "task": task, "classes": classes}
+        folder = None if self._state is None else bytes(self._state)
+        return Setup(access.address, access.token, folder, self._retention, about)
 
     def _bind(self, name: str, socket: Socket) -> None:
         self._security.protect(socket)

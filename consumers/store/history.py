@@ -2,21 +2,19 @@
 
 A point's level is that of the longest step that it is the first in, and says how long it is kept.
 So thinning only deletes, and every point that remains is one that a snapshot really showed.
-
-Every query is one statement with one row for an answer: SQLite gives up the GIL for each step, and
-while the service is busy it waits 5 ms to have it back.
 """
 
+import fcntl
 import math
+import os
 import sqlite3
-import threading
+import time
 from array import array
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, cast
 
 import msgspec
 import numpy as np
@@ -24,10 +22,12 @@ import numpy as np
 from streameval.monitor import Forget
 
 from . import database
-from .database import Damage, StateError, insert, scalar
+from .database import Damage, StateError, scalar
 from .series import AlertChanges, Json, Layout, point_of, series_of
 
 FILE = "history.db"
+LOCK = "history.lock"
+"""Held by the process that records, which a killed service leaves running for a moment."""
 SCHEMA = """CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT, stream TEXT, model TEXT, window TEXT, layout TEXT);
 CREATE TABLE points (level INTEGER, time REAL, run INTEGER, data BLOB);
@@ -48,6 +48,7 @@ _NAMED = "coalesce(stream = :stream, 1) AND coalesce(model = :model, 1)"
 _DURING = "time BETWEEN :since AND :until"
 _ANSWER_CHANGES = 1000
 _ANSWER_POINTS = 20_000
+_LOCK_SECONDS = 10.0
 
 _Key = tuple[str, str, str]
 
@@ -72,9 +73,16 @@ class _Run(NamedTuple):
 
 
 def check(folder: Path) -> None:
-    """Raise ``StateError`` if the folder has a history that cannot be used. Changes no file."""
+    """Raise ``StateError`` if the folder has a history that cannot be used. Changes no file.
+
+    It first waits for an earlier service's HTTP process to go. While the caller holds the folder,
+    no other can come.
+    """
     path = folder / FILE
     try:
+        if (folder / LOCK).exists():
+            with _locked(folder):
+                pass
         if path.exists():
             with closing(database.open_to_read(path)) as connection:
                 connection.execute("SELECT layout, level, alerts.data FROM runs, points, alerts")
@@ -112,41 +120,29 @@ def forget(folder: Path, stream: str, what: Forget) -> None:
 
 
 class History:
-    """In a state folder that has passed ``check``, or without one in memory. For any thread.
+    """In a state folder that has passed ``check``, or without one in memory. For one thread at a
+    time.
 
     Methods raise ``sqlite3.Error`` if the disk fails them.
     """
 
     def __init__(self, folder: Path | None, retention: float) -> None:
-        if folder is None:
-            self._connection = sqlite3.connect(
-                ":memory:", isolation_level=None, check_same_thread=False
-            )
-            self._connection.executescript(SCHEMA)
-        else:
-            if not (folder / FILE).exists():
-                database.create(unfinished := folder / f"new-{FILE}", SCHEMA)
-                for leftover in folder.glob(f"{FILE}-*"):
-                    leftover.unlink()
-                unfinished.rename(folder / FILE)
-            self._connection = database.open_to_write(folder / FILE)
-            if not database.is_current(self._connection):  # Each run lists its own metrics.
-                self._connection.execute(f"PRAGMA user_version = {database.FORMAT}")
-            # A power cut may then cost the last points, and the journal has the disk to itself.
-            self._connection.execute("PRAGMA synchronous = NORMAL")
+        with ExitStack() as stack:
+            if folder is not None:
+                stack.enter_context(_locked(folder))
+            self._connection = stack.enter_context(closing(_open(folder)))
+            self._changes = AlertChanges(self._alerts("1", {}, MAX_ALERT_CHANGES)[0])
+            self._resources = stack.pop_all()
         self._retention = retention
         self._max_bytes = MAX_BYTES_IN_MEMORY if folder is None else MAX_BYTES
-        self._lock = threading.Lock()
         self._runs: dict[_Key, _Run] = {}
-        self._changes = AlertChanges(self._alerts("1", {}, MAX_ALERT_CHANGES)[0])
         self._unwritten: deque[Json] = deque(maxlen=MAX_ALERT_CHANGES)
 
     def close(self) -> None:
-        with self._lock:
-            self._connection.close()
+        self._resources.close()
 
-    def add(self, snapshots: Iterable[Mapping[str, Any]]) -> bool:
-        """Return whether anything was due.
+    def add(self, snapshots: Iterable[Mapping[str, Any]], *, last: bool = False) -> bool:
+        """Return whether anything was due. The ``last`` of a run are, however soon they come.
 
         If this fails, the points are lost and the changes of alerts wait for the next call.
         """
@@ -154,25 +150,22 @@ class History:
         for snapshot in snapshots:
             self._unwritten.extend(self._changes.of(snapshot["alerts"]))
             for name, window in snapshot["windows"].items():
-                key, time = (snapshot["stream"], snapshot["model"], name), snapshot["time"]
+                key, now = (snapshot["stream"], snapshot["model"], name), snapshot["time"]
                 latest = self._runs[key].latest if key in self._runs else math.nan
-                steps = sum(time // step != latest // step for step, _ in _LEVELS)
-                if steps:
-                    due[key] = (steps - 1, *point_of(time, window))
+                steps = sum(now // step != latest // step for step, _ in _LEVELS)
+                if steps or (last and now != latest):
+                    due[key] = (max(steps - 1, 0), *point_of(now, window))
         if not due and not self._unwritten:
             return False
-        with self._transaction():
-            runs, points = {}, []
-            ids = self._run_ids({key: layout for key, (_, layout, _) in due.items()})
+        runs = {}
+        with self._transaction() as execute:
             for key, (level, layout, values) in due.items():
-                runs[key] = _Run(ids[key], layout, values[0])
-                points.append((level, values[0], ids[key], _seal(array("d", values), ids[key])))
-            insert(self._connection, "points", points)
-            alerts = [
-                (each["time"], each["stream"], each["model"], _seal(msgspec.json.encode(each)))
-                for each in self._unwritten
-            ]
-            insert(self._connection, "alerts", alerts)
+                run = runs[key] = _Run(self._run_id(key, layout), layout, values[0])
+                point = level, run.latest, run.id, _seal(array("d", values), run.id)
+                execute("INSERT INTO points VALUES (?, ?, ?, ?)", point)
+            for each in self._unwritten:
+                row = each["time"], each["stream"], each["model"], _seal(msgspec.json.encode(each))
+                execute("INSERT INTO alerts VALUES (?, ?, ?, ?)", row)
         self._runs |= runs
         self._unwritten.clear()
         return True
@@ -194,15 +187,14 @@ class History:
                 (min((run.id for run in self._runs.values()), default=math.inf),),
             )
 
-    def read(self, query: Query) -> Iterator[Json]:
-        """First the ``alerts`` and a count of ``damaged`` records, and then each series."""
-        with self._lock:
-            values = msgspec.structs.asdict(query)
-            alerts, damaged = self._alerts(f"{_NAMED} AND {_DURING}", values, _ANSWER_CHANGES)
-            runs, records = self._select(query)
-        series = defaultdict(list)
-        for id, stream, model, window, names in sorted(runs):
-            sound = [_unseal(bytes.fromhex(data), id) for data in records[str(id)]]
+    def read(self, query: Query) -> Json:
+        """The ``series``, the changes of ``alerts``, and a count of ``damaged`` records."""
+        values = msgspec.structs.asdict(query)
+        alerts, damaged = self._alerts(f"{_NAMED} AND {_DURING}", values, _ANSWER_CHANGES)
+        runs, records = self._select(values)
+        found = defaultdict(list)
+        for id, stream, model, window, names in runs:
+            sound = [_unseal(data, id) for data in records[id]]
             try:
                 layout = msgspec.json.decode(names, type=Layout)
                 points = np.frombuffer(b"".join(filter(None, sound))).reshape(-1, layout.width)
@@ -211,58 +203,51 @@ class History:
                 continue
             damaged += sound.count(None)
             if len(points):
-                series[stream, model, window].append((layout, points[points[:, 0].argsort()]))
-        yield {"alerts": alerts, "damaged": damaged}
-        for key, parts in series.items():
-            yield series_of(key, parts, query.metric)
+                found[stream, model, window].append((layout, points[points[:, 0].argsort()]))
+        series = [series_of(key, parts, query.metric) for key, parts in found.items()]
+        return {"series": series, "alerts": alerts, "damaged": damaged}
 
-    def _select(self, query: Query) -> tuple[list[Any], defaultdict[str, list[str]]]:
-        """The runs that a query names, and by run the last point of each step, in hex."""
-        ask = partial(scalar, self._connection, **msgspec.structs.asdict(query))
+    def _select(self, query: Json) -> tuple[list[Any], defaultdict[int, list[bytes]]]:
+        """The runs that a query names, and by run the last point of each step."""
+        execute = self._connection.execute
         chosen = f"FROM runs WHERE {_NAMED} AND coalesce(window = :window, 1)"
-        where = f"{_ALL_LEVELS} AND {_DURING} AND run IN (SELECT id {chosen})"
-        listing = "SELECT json_group_array(json_array(id, stream, model, window, layout))"
-        runs = msgspec.json.decode(ask(f"{listing} {chosen}"))
-        span = ask(f"SELECT max(time) - min(time) FROM points WHERE {where}") or 0
-        share = _ANSWER_POINTS // max(len({tuple(run[1:4]) for run in runs}), 1)
-        steps = max(min(query.points, share) - 1, 1)
-        found = ask(
-            f"""SELECT group_concat(run || ':' || hex(data), ' ') FROM points WHERE rowid IN (
-                SELECT id FROM (SELECT rowid AS id, max(time) FROM points WHERE {where}
-                GROUP BY run, CAST(time / :step AS INTEGER)))""",
-            # A power of two, so that the same points are picked while the range slides.
-            step=2.0 ** math.ceil(math.log2(max(span / steps, 0.5))),
-        )
+        points = f"FROM points WHERE {_ALL_LEVELS} AND {_DURING} AND run IN (SELECT id {chosen})"
+        runs = execute(f"SELECT * {chosen} ORDER BY id", query).fetchall()
+        span = scalar(self._connection, f"SELECT max(time) - min(time) {points}", **query) or 0
+        share = _ANSWER_POINTS // max(len({run[1:4] for run in runs}), 1)
+        steps = max(min(query["points"], share) - 1, 1)
+        # A power of two, so that the same points are picked while the range slides.
+        step = 2.0 ** math.ceil(math.log2(max(span / steps, 0.5)))
         records = defaultdict(list)
-        for record in (found or "").split():
-            run, _, data = record.partition(":")
+        for run, data in execute(
+            f"""SELECT run, CAST(data AS BLOB) FROM points WHERE rowid IN (SELECT id FROM (
+                SELECT rowid AS id, max(time) {points}
+                GROUP BY run, CAST(time / :step AS INTEGER)))""",
+            query | {"step": step},
+        ):
             records[run].append(data)
         return runs, records
 
     @contextmanager
     def _transaction(self) -> Iterator[Any]:
-        with self._lock, self._connection:
+        with self._connection:
             self._connection.execute("BEGIN")
             yield self._connection.execute
 
-    def _run_ids(self, layouts: Mapping[_Key, Layout]) -> dict[_Key, int]:
-        ids = {key: run.id for key, run in self._runs.items() if layouts.get(key) == run.layout}
-        if new := [key for key in layouts if key not in ids]:
-            last = scalar(self._connection, "SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
-            ids |= {key: id for id, key in enumerate(new, last + 1)}
-            rows = [(ids[key], *key, msgspec.json.encode(layouts[key]).decode()) for key in new]
-            insert(self._connection, "runs", rows)
-        return ids
+    def _run_id(self, key: _Key, layout: Layout) -> int:
+        if key in self._runs and self._runs[key].layout == layout:
+            return self._runs[key].id
+        row = *key, msgspec.json.encode(layout).decode()
+        cursor = self._connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?)", row)
+        return cast(int, cursor.lastrowid)
 
-    def _alerts(self, where: str, values: Mapping[str, Any], most: int) -> tuple[list[Json], int]:
+    def _alerts(self, where: str, values: Json, most: int) -> tuple[list[Json], int]:
         """The latest changes, oldest first, and the number that are damaged."""
-        found = scalar(
-            self._connection,
-            f"""SELECT group_concat(hex(data), ' ') FROM (
-                SELECT data FROM alerts WHERE {where} ORDER BY rowid DESC LIMIT {most})""",
-            **values,
+        rows = self._connection.execute(
+            f"SELECT CAST(data AS BLOB) FROM alerts WHERE {where} ORDER BY rowid DESC LIMIT {most}",
+            values,
         )
-        records = [_unseal(bytes.fromhex(data)) for data in (found or "").split()]
+        records = [_unseal(data) for (data,) in rows]
         changes = [msgspec.json.decode(record) for record in records if record]
         return sorted(changes, key=lambda change: change["time"]), len(records) - len(changes)
 
@@ -286,10 +271,45 @@ class History:
         return sum(self._connection.execute(query, (level,)).rowcount for level in levels)
 
 
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    with open(os.open(folder / LOCK, os.O_CREAT | os.O_RDONLY, 0o600), "rb") as file:
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > deadline:
+                raise OSError("the HTTP process of an earlier service still has it")
+            time.sleep(0.01)
+        try:
+            yield
+        finally:  # Closing alone would leave the lock with any child that was forked meanwhile.
+            fcntl.flock(file, fcntl.LOCK_UN)
+
+
+def _open(folder: Path | None) -> sqlite3.Connection:
+    if folder is None:
+        connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        connection.executescript(SCHEMA)
+        return connection
+    if not (folder / FILE).exists():
+        database.create(unfinished := folder / f"new-{FILE}", SCHEMA)
+        for leftover in folder.glob(f"{FILE}-*"):
+            leftover.unlink()
+        unfinished.rename(folder / FILE)
+    connection = database.open_to_write(folder / FILE)
+    if not database.is_current(connection):  # Each run lists its own metrics.
+        connection.execute(f"PRAGMA user_version = {database.FORMAT}")
+    # A power cut may then cost the last points, and the journal has the disk to itself.
+    connection.execute("PRAGMA synchronous = NORMAL")
+    return connection
+
+
 def _seal(record: "bytes | array[float]", run: int = 0) -> bytes:
     data = bytes(record)
     return database.checksum(data, run).to_bytes(4) + data
 
 
-def _unseal(sealed: bytes, run: int = 0) -> bytes | None:
-    return sealed[4:] if _seal(sealed[4:], run) == sealed else None
+def _unseal(sealed: bytes | None, run: int = 0) -> bytes | None:
+    return sealed[4:] if sealed and _seal(sealed[4:], run) == sealed else None

@@ -1,9 +1,12 @@
 """Where the HTTP side listens, and whom it answers."""
 
+import errno
 import hashlib
 import hmac
+import os
 import re
 import socket
+import time
 from base64 import b64decode
 from contextlib import suppress
 
@@ -11,6 +14,9 @@ from ..transport.security import is_loopback
 
 DEFAULT_ADDRESS = "127.0.0.1:5580"
 SHORTEST_TOKEN = 16
+
+_IN_USE_SECONDS = 1.0
+"""How long to wait for a port, which the HTTP process of a killed service holds for a moment."""
 
 _HOST = r"(?:\[(?P<six>[0-9A-Fa-f:.]+)\]|(?P<name>[A-Za-z0-9][\w.-]*|\*))"
 _ADDRESS = re.compile(rf"(?:http://)?{_HOST}:(?P<port>\*|\d{{1,5}})/?", re.ASCII)
@@ -24,7 +30,7 @@ class Access:
         match = _ADDRESS.fullmatch(address) if isinstance(address, str) else None
         if match is None or int(port := match["port"].replace("*", "0")) > 65535:
             raise ValueError(f"http: expected HOST:PORT or none, got {address!r}")
-        self.address = address
+        self.address, self.token = address, token
         host = match["six"] or match["name"].lower()
         self._host = {"*": "0.0.0.0", "localhost": "127.0.0.1"}.get(host, host)
         self._port = int(port)
@@ -42,9 +48,18 @@ class Access:
         self._digest = None if token is None else _digest(token.encode())
 
     def listen(self) -> socket.socket:
-        """Raises ``OSError``."""
+        """Raises ``OSError``, with the bare cause as its text."""
         family = socket.AF_INET6 if ":" in self._host else socket.AF_INET
-        return socket.create_server((self._host, self._port), family=family)
+        deadline = time.monotonic() + _IN_USE_SECONDS
+        while True:
+            try:
+                return socket.create_server((self._host, self._port), family=family)
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE or time.monotonic() > deadline:
+                    known = isinstance(error, socket.gaierror) or not error.errno
+                    cause = error.strerror if known else os.strerror(error.errno or 0)
+                    raise OSError(cause) from None
+            time.sleep(0.02)
 
     def takes_host(self, header: str) -> bool:
         """On loopback, any other name is that of a site which has pointed its own at this machine,
@@ -64,6 +79,11 @@ class Access:
             with suppress(ValueError):
                 offered = b64decode(text).partition(b":")[2]
         return hmac.compare_digest(_digest(offered), self._digest)
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _digest(token: bytes) -> bytes:

@@ -1,10 +1,10 @@
-"""The routes. All are read-only, and read nothing but the feed and the history."""
+"""The routes. All are read-only, and read nothing but the latest messages and the history."""
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from concurrent.futures import Executor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import TypeVar
 
 import msgspec
@@ -22,11 +22,12 @@ from streameval.monitor import check_name, parse_window
 
 from ..store.history import History, Query
 from ..store.series import Json
-from . import pace, prometheus
+from . import prometheus
 from .access import Access
 from .assets import POLICY, STYLES, VIEWS, asset, document
-from .feed import Feed
+from .latest import Latest
 from .recorder import Recorder
+from .shaping import brief, detail
 from .vocabulary import vocabulary
 
 _JSON = "application/json"
@@ -63,22 +64,16 @@ class _Selection(_Names):
 
 
 class Gate:
-    """Lets in the requests that ``Access`` takes, and sends answers only at the pace allowed."""
+    """Lets in the requests that ``Access`` takes, and gives every answer the same headers."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app = app
         self._access = access
-        self._turnstile = asyncio.Lock()
-        """Long answers leave one by one, so that each is paid for before the next begins."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_in_turn(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                headers.update(_HEADERS)
-                long = int(headers.get("content-length", 0)) > _CHUNK_BYTES
-                async with self._turnstile if long else nullcontext():
-                    await asyncio.sleep(pace.ALLOWANCE.charge())
+                MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
         app, headers = self._app, Headers(scope=scope)
@@ -87,27 +82,21 @@ class Gate:
         elif not self._access.takes_credentials(headers.get("authorization", "")):
             text = "give the token as a bearer token, or as the password of any user\n"
             app = PlainTextResponse(text, 401, {"WWW-Authenticate": 'Basic realm="streameval"'})
-        await app(scope, receive, send_in_turn)
+        await app(scope, receive, send_with_headers)
 
 
 class Site:
-    """Long work goes to other threads, so that ``/healthz`` is answered meanwhile: one page or
-    history at a time, and one scrape, whose answer those that come during it share."""
+    """A long job runs off the event loop, so that ``/healthz`` is answered meanwhile. It holds
+    ``turn``, as the recorder does, which bounds the memory and gives the history one user."""
 
     def __init__(
-        self,
-        feed: Feed,
-        history: History,
-        recorder: Recorder,
-        about: Json,
-        executors: tuple[Executor, Executor],
+        self, latest: Latest, history: History, recorder: Recorder, about: Json, turn: asyncio.Lock
     ) -> None:
-        self._feed = feed
+        self._latest = latest
         self._history = history
         self._recorder = recorder
         self._about = about
-        self._reader, self._scraper = executors
-        self._turn = asyncio.Lock()
+        self._turn = turn
         self._scrape: asyncio.Future[bytes] | None = None
 
     def app(self) -> Starlette:
@@ -134,37 +123,41 @@ class Site:
                 # Or clients that give up and ask again would queue work without end.
                 if await request.is_disconnected():
                     return Response()
-                return _response([await _run(self._reader, make, query)], _JSON)
+                return _response([await asyncio.to_thread(make, query)], _JSON)
 
         return endpoint
 
     def _status(self) -> Json:
-        status: Json = msgspec.json.decode(self._feed.status)
-        return status | {"stalled": self._feed.trouble(), "history_error": self._recorder.error}
+        stalled = self._latest.trouble(time.monotonic())
+        return self._latest.status | {"stalled": stalled, "history_error": self._recorder.error}
 
     async def _health(self, request: Request) -> Response:
-        if (trouble := self._feed.trouble()) is None:
+        if (status := self._status())["stalled"] is None:
             return PlainTextResponse("ok\n")
-        return PlainTextResponse(
-            f"stalled: {self._status().get('storage_error') or trouble}\n", 503
-        )
+        cause = status.get("storage_error") or status["stalled"]
+        return PlainTextResponse(f"stalled: {cause}\n", 503)
 
     async def _latest_status(self, request: Request) -> Response:
         _parse(request.query_params, _Nothing)
         return Response(encode(self._status()), media_type=_JSON)
 
     async def _metrics(self, request: Request) -> Response:
+        """Scrapes that overlap share one answer."""
         if self._scrape is None or self._scrape.done():
-            snapshots = self._feed.snapshots().values()
-            self._scrape = _run(self._scraper, prometheus.exposition, snapshots, self._status())
+            self._scrape = asyncio.create_task(self._exposition())
         return _response([await asyncio.shield(self._scrape)], prometheus.CONTENT_TYPE)
+
+    async def _exposition(self) -> bytes:
+        async with self._turn:
+            snapshots = self._latest.contents().values()
+            return await asyncio.to_thread(prometheus.exposition, snapshots, self._status())
 
     async def _snapshots(self, request: Request) -> Response:
         query = _parse(request.query_params, _Names)
         _check_names(query)
         chosen = [
             snapshot.payload
-            for (stream, model), snapshot in self._feed.snapshots().items()
+            for (stream, model), snapshot in self._latest.snapshots.items()
             if query.stream in (None, stream) and query.model in (None, model)
         ]
         listed = [piece for each in chosen for piece in (b",", each)][1:]
@@ -173,12 +166,9 @@ class Site:
     def _past(self, query: Query) -> bytes:
         self._check_range(query)
         try:
-            answer = self._history.read(query)
-            about = next(answer)
+            return encode(self._history.read(query))
         except sqlite3.Error as error:
             raise HTTPException(503, f"cannot read the history: {error}\n") from None
-        series = [msgspec.Raw(encode(each)) for each in pace.paced(answer)]
-        return encode({"series": series} | about)
 
     def _check_range(self, query: Query) -> None:
         """Refuse what can never match. A name that has no history yet may have one later."""
@@ -188,27 +178,25 @@ class Site:
                 raise ValueError("since and until are Unix seconds, the earlier first")
             if query.window is not None:
                 parse_window(query.window)
-            models = (
-                each for key, each in self._feed.snapshots().items() if key[0] == query.stream
-            )
-            tasks = [model.brief.task] if (model := next(models, None)) else METRICS
-            known = dict.fromkeys(metric.name for task in tasks for metric in METRICS[task])
+            snapshots = self._latest.contents().values()
+            tasks = {each["task"] for each in snapshots if each["stream"] == query.stream}
+            known = dict.fromkeys(each.name for task in tasks or METRICS for each in METRICS[task])
             for name in query.metric:
                 if name not in known:
                     raise ValueError(f"metric is {name!r}: expected one of {', '.join(known)}")
 
     def _page(self, query: _Selection) -> bytes:
         """All that the page shows but history, from one moment."""
-        snapshots = self._feed.snapshots()
+        snapshots = self._latest.contents()
         chosen = snapshots.get((query.stream or "", query.model or ""))
         listed = (each for key, each in snapshots.items() if not chosen or key[0] == query.stream)
-        models = [each.brief for each in pace.paced(listed)]
+        models = [brief(each) for each in listed]
         page = {
             "status": self._status() | {"service": self._about},
             # Apart, since JavaScript would put the keys that are numbers first.
-            "windows": {model.stream: list(model.windows) for model in models},
+            "windows": {model["stream"]: list(model["windows"]) for model in models},
             "models": models,
-            "snapshot": chosen and chosen.detail(query.window, query.label),
+            "snapshot": chosen and detail(chosen, query.window, query.label),
         }
         return encode(page)
 
@@ -218,16 +206,6 @@ def _constant(content: str | bytes, kind: str) -> _Endpoint:
         return Response(content, media_type=kind)
 
     return endpoint
-
-
-def _run(
-    executor: Executor, make: Callable[..., bytes], *arguments: object
-) -> asyncio.Future[bytes]:
-    def work() -> bytes:
-        pace.rest()  # For the end of the job before.
-        return make(*arguments)
-
-    return asyncio.get_running_loop().run_in_executor(executor, work)
 
 
 @contextmanager
@@ -261,6 +239,7 @@ def _response(pieces: Sequence[bytes], kind: str) -> Response:
         for piece in pieces:
             for start in range(0, len(piece), _CHUNK_BYTES):
                 yield memoryview(piece)[start : start + _CHUNK_BYTES]
+                await asyncio.sleep(0)  # Or each write to a client that has gone is logged.
 
     length = str(sum(map(len, pieces)))
     return StreamingResponse(chunks(), headers={"Content-Length": length}, media_type=kind)

@@ -1,58 +1,40 @@
-"""The thread that copies the feed into the history."""
+"""Copies the latest snapshots into the history."""
 
 import logging
 import math
 import sqlite3
-import threading
-
-import msgspec
 
 from ..store.history import History
-from .feed import Feed
-from .pace import paced
-from .reading import Published
+from ..store.series import Json
+from .latest import Latest
 
 logger = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 0.4
 _THIN_SECONDS = 60.0
 
 
 class Recorder:
     """It takes only each model's latest snapshot, so a slow disk costs points and no memory."""
 
-    def __init__(self, feed: Feed, history: History) -> None:
+    def __init__(self, latest: Latest, history: History) -> None:
         self.error: str | None = None
         """Why the latest write failed."""
-        self._feed = feed
+        self._latest = latest
         self._history = history
-        self._seen: dict[tuple[str, str], Published] = {}
+        self._seen: dict[tuple[str, str], Json] = {}
         self._thinned = -math.inf
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="streameval-history", daemon=True)
-        self._thread.start()
 
-    def close(self) -> None:
-        """Record what is left, and stop."""
-        self._closing.set()
-        self._thread.join()
-
-    def _run(self) -> None:
-        while not self._closing.wait(_LOOK_SECONDS):
-            self._record()
-        self._record()
-
-    def _record(self) -> None:
-        seen, self._seen = self._seen, self._feed.snapshots()
-        fresh = [each.brief for key, each in paced(self._seen.items()) if each is not seen.get(key)]
+    def record(self, *, last: bool = False) -> None:
+        seen, self._seen = self._seen, self._latest.contents()
+        fresh = [each for key, each in self._seen.items() if last or each is not seen.get(key)]
         if not fresh:
             return
         try:
             # First, since on a full disk deleting is what makes room.
-            if (now := fresh[0].time) > self._thinned + _THIN_SECONDS:
+            if (now := fresh[0]["time"]) > self._thinned + _THIN_SECONDS:
                 self._history.thin(now)
                 self._thinned = now
-            wrote = self._history.add(map(msgspec.to_builtins, paced(fresh)))
+            wrote = self._history.add(fresh, last=last)
         except sqlite3.Error as error:
             if self.error is None:
                 logger.error("cannot write the history: %s; counting goes on without it", error)

@@ -1,4 +1,4 @@
-"""What the page shows beyond a snapshot. It has no formula of its own, so these add the numbers."""
+"""Snapshots as the page takes them. It has no formula of its own, so these add the numbers."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +6,34 @@ from typing import Any
 from streameval.accumulators import OperatingPoint
 
 from ..store.series import Json
+
+_FIGURES = ("n", "metrics", "intervals", "findings", "pending", "expired")
+
+
+def brief(snapshot: Json) -> Json:
+    """A snapshot without its segments, confusions and curves, which are most of it."""
+    windows = {
+        name: {key: window[key] for key in _FIGURES if key in window}
+        for name, window in snapshot["windows"].items()
+    }
+    return snapshot | {"windows": windows, "segments": {}}
+
+
+def detail(snapshot: Json, window: str | None, label: str | None) -> Json:
+    """A snapshot in which only one window has its curves and segments, and one class its slider.
+    Either is the first if there is no such one."""
+    windows = snapshot["windows"]
+    window = window if window in windows else next(iter(windows))
+    classes = windows[window].get("per_class", ())
+    curves = [str(each["class"]) for each in classes if each.get("curve")]
+    label = label if label in curves else next(iter(curves), "")
+    shown = brief(snapshot)
+    shown["windows"][window] = with_sliders(windows[window], label)
+    shown["segments"] = {
+        tag: {value: {window: each[window]} for value, each in values.items()}
+        for tag, values in snapshot["segments"].items()
+    }
+    return shown
 
 
 def with_slider(scored: Mapping[str, Any]) -> Json:

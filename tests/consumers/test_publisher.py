@@ -14,7 +14,6 @@ from streameval.consumers.service.config import make_config
 from streameval.consumers.service.intake import Intake
 from streameval.consumers.service.memory import Store
 from streameval.consumers.service.publisher import Publisher
-from streameval.consumers.web.feed import Feed
 
 from .support import FREE, HIT, PATIENCE, all_window, unused_endpoint, wait_until
 
@@ -28,7 +27,7 @@ def by_hand(cleanup):
         events = [HIT | {"stream": stream, "model": model} for stream, model in names]
         store.intake.take([json.dumps(events).encode()], store.now())
         context = zmq.Context()
-        publisher = Publisher(context, FREE, store, interval, Feed())
+        publisher = Publisher(context, FREE, store, interval)
         cleanup.callback(context.term)
         cleanup.callback(publisher.socket.close, linger=0)
         publisher.socket.sndbuf = 1 << 16  # So that the kernel hides no queue that is too short.

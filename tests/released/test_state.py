@@ -104,7 +104,8 @@ def test_one_stream_can_be_forgotten_before_the_first_start(stored, expected, en
 def test_the_history_is_kept(stored, expected, ending):
     history.check(stored / ending)
     with closing(history.History(stored / ending, retention=1e9)) as past:
-        head, series = past.read(history.Query("fraud", "v1", "all"))
+        head = past.read(history.Query("fraud", "v1", "all"))
+    [series] = head["series"]
     assert series["metrics"]["auc"][-1] == expected[ending]["fraud/v1"]["metrics"]["auc"]
     assert ([change["state"] for change in head["alerts"]], head["damaged"]) == (["firing"], 0)
     assert format_of(stored / ending / history.FILE) == FORMAT

@@ -3,14 +3,10 @@ from contextlib import closing
 
 import pytest
 
-from streameval.consumers.web.access import Access
-from streameval.consumers.web.feed import Feed
-from streameval.consumers.web.server import Web
-
 from ..cli.conftest import run  # noqa: F401
 from ..support import PATIENCE
 from . import traffic
-from .support import put
+from .support import Web
 
 
 def installed(program, package):
@@ -70,14 +66,5 @@ def simulated():
 
 @pytest.fixture
 def start_web(cleanup):
-    """Starts the HTTP side alone, on a feed of these snapshots."""
-
-    def start(snapshots=(), token=None, folder=None):
-        web = cleanup.enter_context(
-            closing(Web(Access("127.0.0.1:*", token), Feed(), folder, 86400))
-        )
-        put(web.feed, snapshots)
-        web.start(None, "default", {"task": "binary"})
-        return web
-
-    return start
+    """Starts the HTTP side alone, with these snapshots."""
+    return lambda *given, **named: cleanup.enter_context(closing(Web(*given, **named)))

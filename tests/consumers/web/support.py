@@ -1,11 +1,22 @@
-"""A plain HTTP client, and what several tests send."""
+"""A plain HTTP client, the HTTP side on a thread, and what several tests send."""
 
+import asyncio
 import json
+import socket
+import sys
+import threading
 from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
 
+from msgspec import Raw
 from msgspec.json import encode
+
+from streameval.consumers.protocol.wire import snapshot_topic
+from streameval.consumers.transport.child import encode_lines
+from streameval.consumers.web.access import Access, url_of
+from streameval.consumers.web.messages import Published, Setup, Started
+from streameval.consumers.web.server import serve
 
 from ..support import PATIENCE
 
@@ -29,6 +40,36 @@ def fetch(url, path, **query):
     return json.loads(response.text)
 
 
-def put(feed, snapshots):
-    for each in snapshots:
-        feed.put(each["stream"], each["model"], encode(each))
+def published(snapshots):
+    return [
+        Published(snapshot_topic(each["stream"], each["model"]), Raw(encode(each)))
+        for each in snapshots
+    ]
+
+
+class Web:
+    """What the HTTP process runs, but on a thread, with the test in the service's place."""
+
+    def __init__(self, snapshots=(), token=None, folder=None):
+        self._listener = Access(LOOPBACK).listen()
+        self.url = url_of(self._listener)
+        self._channel, theirs = socket.socketpair()
+        self._channel.settimeout(PATIENCE)
+        self._thread = threading.Thread(target=asyncio.run, args=(self._serve(theirs),))
+        self._thread.start()
+        about = {"ingest": None, "stream": "default", "task": "binary", "classes": None}
+        folder = folder and bytes(folder)
+        self.send(Setup(LOOPBACK, token, folder, 86400, about, published(snapshots)))
+        assert self._channel.recv(4096) == encode_lines([Started()])
+
+    async def _serve(self, end):
+        reader, writer = await asyncio.open_unix_connection(sock=end, limit=sys.maxsize)
+        with closing(writer), self._listener:
+            await serve(reader, writer, self._listener)
+
+    def send(self, *messages):
+        self._channel.sendall(encode_lines(messages))
+
+    def close(self):
+        self._channel.close()
+        self._thread.join()

@@ -5,13 +5,12 @@ import pytest
 
 from streameval.consumers.store import StateError, history
 from streameval.consumers.store.history import History, Query
-from streameval.consumers.web.feed import Feed
+from streameval.consumers.web.latest import Latest
 from streameval.consumers.web.recorder import Recorder
 from streameval.monitor import Forget
 
 from ..store.support import contents, execute
-from ..support import wait_until
-from .support import put
+from .support import published
 from .traffic import START
 
 DAY = 86400
@@ -29,8 +28,7 @@ def alert(state, since, model="v1", **rule):
 
 
 def read(past, **query):
-    about, *series = past.read(Query(**query))
-    return about | {"series": series}
+    return past.read(Query(**query))
 
 
 def stored_times(past):
@@ -71,6 +69,13 @@ def test_a_query_picks_metrics_and_times_and_keeps_the_latest_point(open_history
         assert points // 3 <= len(series["time"]) <= points
         assert series["metrics"]["mae"][-1] == 499
     assert read(past, stream="other") == {"alerts": [], "damaged": 0, "series": []}
+
+
+def test_the_last_snapshot_of_a_run_is_kept_however_soon_it_comes(open_history):
+    past = open_history()
+    for time, last in ((0, False), (0.1, False), (0.2, True), (0.2, True)):
+        past.add([snapshot(START + time)], last=last)
+    assert stored_times(past).tolist() == [START, START + 0.2]
 
 
 def test_points_thin_out_with_age_and_go_at_the_end_of_the_retention(open_history):
@@ -163,14 +168,28 @@ def stored(tmp_path):
         (lambda path: execute(path, "PRAGMA user_version = 99"), "format 99.*upgrade"),
     ],
 )
-def test_a_damaged_or_newer_file_is_refused_untouched(stored, start_web, harm, cause):
+def test_a_damaged_or_newer_file_is_refused_untouched(stored, harm, cause):
     harm(stored)
     before = contents(stored.parent)
     with pytest.raises(StateError, match=cause):
-        start_web(folder=stored.parent)
+        history.check(stored.parent)
     with pytest.raises(StateError, match=cause):
         history.forget(stored.parent, "s", Forget())
     assert contents(stored.parent) == before
+
+
+def test_nobody_takes_the_history_from_a_process_that_still_records(stored, monkeypatch):
+    folder, past = stored.parent, History(stored.parent, DAY)
+    with monkeypatch.context() as patch:
+        patch.setattr(history, "_LOCK_SECONDS", 0)
+        for use in (history.check, lambda folder: history.forget(folder, "s", Forget())):
+            with pytest.raises(StateError, match="HTTP process of an earlier service"):
+                use(folder)
+    assert len(stored_times(past)) == 3
+    monkeypatch.setattr(history.time, "sleep", lambda _: past.close())
+    history.forget(folder, "s", Forget())
+    with closing(History(folder, DAY)) as past:
+        assert read(past)["series"] == []
 
 
 def test_a_record_that_has_changed_is_left_out_and_counted(stored, open_history):
@@ -182,17 +201,22 @@ def test_a_record_that_has_changed_is_left_out_and_counted(stored, open_history)
 
 
 def test_a_full_disk_is_reported_and_loses_no_change_of_an_alert(
-    tmp_path, open_history, cleanup, simulated, caplog
+    tmp_path, open_history, simulated, caplog
 ):
-    past, feed, (_, rounds) = open_history(tmp_path), Feed(), simulated["binary"]
-    past._connection.execute("PRAGMA max_page_count = 1").fetchall()
-    recorder = cleanup.enter_context(closing(Recorder(feed, past)))
-    put(feed, [rounds[0][1] | {"model": f"m{at}"} for at in range(30)])
-    assert "disk is full" in wait_until(lambda: recorder.error)
-    with past._lock:
-        past._connection.execute("PRAGMA max_page_count = 10000").fetchall()
-    put(feed, rounds[-1][1:])
-    wait_until(lambda: recorder.error is None)
+    past, latest, (_, rounds) = open_history(tmp_path), Latest(), simulated["binary"]
+    recorder = Recorder(latest, past)
+
+    def record(snapshots, pages):
+        past._connection.execute(f"PRAGMA max_page_count = {pages}").fetchall()
+        for message in published(snapshots):
+            latest.take(message)
+        recorder.record()
+
+    for _ in range(2):
+        record([rounds[0][1] | {"model": f"m{at}"} for at in range(30)], pages=1)
+        assert "disk is full" in recorder.error
+    record(rounds[-1][1:], pages=10_000)
+    assert recorder.error is None
     answer = read(past, model="v2", window="all")
     assert answer["series"][0]["time"] == [rounds[-1][1]["time"]]
     assert [each["state"] for each in answer["alerts"]] == ["ok", "firing"]

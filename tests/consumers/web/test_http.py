@@ -3,16 +3,16 @@ import socket
 import threading
 import time
 from base64 import b64encode
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 import pytest
 
-from streameval.consumers.web import pace, prometheus, server
+from streameval.consumers.web import prometheus, server
 from streameval.consumers.web.access import Access
 from streameval.consumers.web.app import Site
-from streameval.consumers.web.feed import STALL_SECONDS, Feed
+from streameval.consumers.web.latest import STALL_SECONDS, Latest
+from streameval.consumers.web.messages import Beat
 
 from ..support import PATIENCE, wait_until
 from .support import TOKEN, fetch, get
@@ -123,16 +123,20 @@ def test_a_token_guards_every_path_and_is_never_logged(start_web, caplog):
     assert TOKEN not in caplog.text
 
 
-def test_a_loop_that_stops_reading_is_trouble_but_a_pause_is_not():
-    now = 0
-    feed = Feed(lambda: now)
-    now = STALL_SECONDS
-    feed.beat(reading=False, stalled=False)
-    assert feed.trouble() is None
-    now += 1
-    assert "have not been read for 11 s" in feed.trouble()
-    feed.beat(reading=True, stalled=False)
-    assert feed.trouble() is None
+def test_a_service_that_stops_reading_or_speaking_is_trouble_but_a_pause_is_not():
+    latest = Latest([Beat(read_at=100, stalled=False)])
+    assert latest.trouble(100 + STALL_SECONDS) is None
+    assert "have not been read for 11 s" in latest.trouble(111)
+    latest.take(Beat(read_at=111, stalled=False))
+    assert latest.trouble(111) is None
+
+
+def test_healthz_fails_once_the_last_beat_is_old(start_web):
+    web = start_web()
+    assert get(web.url, "/healthz").status == 200
+    web.send(Beat(time.monotonic() - STALL_SECONDS - 1, stalled=False))
+    wait_until(lambda: get(web.url, "/healthz").status == 503)
+    assert get(web.url, "/healthz").text.startswith("stalled: the inputs have not been read for")
 
 
 def connect(web, cleanup):
@@ -175,41 +179,15 @@ def test_a_client_that_does_not_read_holds_up_neither_others_nor_the_end(
     assert caplog.text == ""
 
 
-def test_a_thread_rests_twenty_times_its_work_and_saves_up_only_a_second():
-    now = worked = 0.0
-    allowance = pace.Allowance(lambda: now, lambda: worked)
-    for idle, work, rest in [(0, 0.04, 0), (0, 0.02, 0.2), (0.2, 0.01, 0.2), (999, 0.06, 0.2)]:
-        now, worked = now + idle, worked + work
-        assert allowance.charge() == pytest.approx(rest)
-    worked += 60
-    assert allowance.charge() == pytest.approx(1)
-
-
-@pytest.mark.parametrize(
-    ("path", "maker"),
-    [("/api/page", (Site, "_page")), ("/metrics", (prometheus, "exposition"))],
-    ids=["pages", "scrapes"],
-)
-def test_many_clients_get_no_more_than_the_share(start_web, monkeypatch, path, maker):
-    starts, cost = [], 0.01
-
-    def work(*_):
-        starts.append(time.monotonic())
-        end = time.thread_time() + cost
-        while time.thread_time() < end:
-            pass
-        return b"done"
-
-    def ask(_):
-        while len(starts) < 8:
-            assert get(url, path).text == "done"
-
-    monkeypatch.setattr(*maker, work)
-    url = start_web().url
-    with ThreadPoolExecutor(4) as clients:
-        list(clients.map(ask, range(4)))
-    # A busy machine only makes this longer.
-    assert starts[7] - starts[0] >= 7 * cost / pace.SHARE - pace._HORIZON_SECONDS - 0.01
+def test_a_client_that_leaves_before_a_long_answer_is_not_logged(start_web, cleanup, caplog):
+    names = [{"stream": "s", "model": str(at), "time": 0} for at in range(100)]
+    web = start_web([each | {"windows": {}, "alerts": []} for each in names])
+    for _ in range(5):
+        with connect(web, cleanup) as client:
+            client.sendall(b"GET /api/snapshots HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            assert client.recv(1) == b"H"
+    assert len(fetch(web.url, "/api/snapshots")) == 100
+    assert caplog.text == ""
 
 
 def test_no_page_is_made_for_a_client_that_has_gone(start_web, cleanup, monkeypatch):
@@ -233,20 +211,22 @@ def test_no_page_is_made_for_a_client_that_has_gone(start_web, cleanup, monkeypa
     assert made == ["first", "last"]
 
 
-def test_a_long_scrape_leaves_the_rest_answering(start_web, monkeypatch):
-    began, finish = threading.Event(), threading.Event()
+def test_a_long_scrape_leaves_healthz_answering_and_is_shared(start_web, cleanup, monkeypatch):
+    made, finish = [], threading.Event()
 
     def exposition(*_):
-        began.set()
+        made.append(b"done")
         assert finish.wait(PATIENCE)
         return b"done"
 
     monkeypatch.setattr(prometheus, "exposition", exposition)
-    url, answers = start_web().url, []
-    scraper = threading.Thread(target=lambda: answers.append(get(url, "/metrics").text))
-    scraper.start()
-    assert began.wait(PATIENCE)
-    assert get(url, "/healthz").status == get(url, "/api/page").status == 200
+    web = start_web()
+    scrapers = [connect(web, cleanup) for _ in range(3)]
+    for each in scrapers:
+        each.sendall(b"GET /metrics HTTP/1.0\r\nHost: localhost\r\n\r\n")
+    wait_until(lambda: made)
+    assert get(web.url, "/healthz").status == get(web.url, "/api/status").status == 200
     finish.set()
-    scraper.join()
-    assert answers == ["done"]
+    for each in scrapers:
+        assert cleanup.enter_context(each.makefile("rb")).read().endswith(b"\r\n\r\ndone")
+    assert len(made) == 1

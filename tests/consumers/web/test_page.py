@@ -14,13 +14,14 @@ from sklearn import metrics
 from streameval import BinaryMetrics, Monitor
 from streameval.accumulators.catalogue import METRICS
 from streameval.consumers.store.history import History
+from streameval.consumers.web.messages import Beat
 from streameval.consumers.web.shaping import with_slider
 from streameval.consumers.web.standalone import render_page
 from streameval.monitor.reports import report
 
 from ..support import HIT, PATIENCE, wait_until
 from . import traffic
-from .support import LOOPBACK, MARKUP, TOKEN, fetch, put
+from .support import LOOPBACK, MARKUP, TOKEN, fetch, published
 
 
 def card(page, key):
@@ -210,8 +211,7 @@ def test_it_says_when_the_connection_is_lost_or_intake_has_stalled(visit, start_
     expect(page.get_by_role("alert")).to_contain_text("The service is not answering. The numbers")
     assert page.title().startswith("Disconnected")
     assert_shows(page, rounds[0][1], "2000")
-    put(web.feed, rounds[-1])
-    web.feed.beat(reading=False, stalled=True)
+    web.send(*published(rounds[-1]), Beat(0, stalled=True))
     page.context.set_offline(False)
     expect(page.get_by_role("alert")).to_contain_text("The service is not counting events")
     assert_shows(page, rounds[-1][1], "2000")

@@ -6,12 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from msgspec.json import encode
+from msgspec.json import decode, encode
 from prometheus_client.parser import text_string_to_metric_families
 
 from streameval import Monitor
 from streameval.consumers.web.prometheus import exposition
-from streameval.consumers.web.reading import Published
 from streameval.consumers.web.vocabulary import COUNTERS
 
 from ..support import PATIENCE, unused_endpoint, wait_until
@@ -23,7 +22,7 @@ STATUS = {"stalled": None, "started": 1.0, "received": 9, "rejected": 2, "reason
 
 
 def text_of(snapshots):
-    return exposition([Published(encode(each)) for each in snapshots], STATUS).decode()
+    return exposition(decode(encode(snapshots)), STATUS).decode()
 
 
 def samples(text):

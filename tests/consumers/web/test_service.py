@@ -8,7 +8,6 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 from contextlib import suppress
 
 import pytest
@@ -69,6 +68,12 @@ def test_a_damaged_history_stops_the_start_and_nothing_is_written(start_service,
     assert contents(tmp_path) == before
 
 
+def test_a_history_that_cannot_be_made_stops_the_start(start_service, tmp_path):
+    (tmp_path / f"new-{history.FILE}").mkdir()
+    with pytest.raises(ServiceError, match=r"cannot use the history in .*Is a directory"):
+        start_service(state=tmp_path, http=LOOPBACK)
+
+
 def test_healthz_fails_while_the_disk_is_full(tmp_path, make_producer):
     with Child(tmp_path, http=LOOPBACK) as child:
         url, producer = child.endpoints["http"], make_producer(child.endpoints["ingest"])
@@ -78,26 +83,11 @@ def test_healthz_fails_while_the_disk_is_full(tmp_path, make_producer):
         producer.log(**HIT)
         wait_until(lambda: "cannot write the journal" in get(url, "/healthz").text)
         assert get(url, "/healthz").status == 503
-        assert "\nstreameval_intake_up 0\n" in get(url, "/metrics").text
+        assert "\nstreameval_intake_up 0.0\n" in get(url, "/metrics").text
         assert fetch(url, "/api/snapshots")[0]["windows"]["all"]["n"] == 1
         child.limit_files(resource.RLIM_INFINITY)
         wait_until(lambda: get(url, "/healthz").status == 200)
         wait_until(lambda: 2 in rows_in_history(child).get("default", ()))
-
-
-def test_events_are_acknowledged_while_the_history_is_stuck(
-    start_service, make_producer, monkeypatch
-):
-    stuck, freed = threading.Event(), threading.Event()
-    monkeypatch.setattr(history.History, "add", lambda *_: stuck.set() or freed.wait(PATIENCE))
-    service = start_service(http=LOOPBACK)
-    producer = make_producer(service.endpoints["ingest"])
-    producer.log(**HIT)
-    assert stuck.wait(PATIENCE)
-    producer.log(**HIT)
-    producer.flush(PATIENCE / 2)
-    wait_until(lambda: fetch(service.endpoints["http"], "/api/status")["received"] == 2)
-    freed.set()
 
 
 def test_serve_takes_its_token_from_a_file_and_does_not_log_it(run, tmp_path):

@@ -1,0 +1,52 @@
+"""What the HTTP process has heard from the service."""
+
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.json import decode
+
+from ..protocol.wire import STATUS_TOPIC
+from ..store.series import Json
+from .messages import Beat, Published, ToWeb
+
+STALL_SECONDS = 10.0
+
+
+class Snapshot(NamedTuple):
+    payload: bytes
+    content: Json
+    """Shared by all readers, so none may change it."""
+
+
+class Latest:
+    def __init__(self, messages: Iterable[ToWeb] = ()) -> None:
+        self.status: Json = {}
+        self.snapshots: dict[tuple[str, str], Snapshot] = {}
+        """By stream and model."""
+        self._beat = Beat(time.monotonic(), stalled=False)
+        for message in messages:
+            self.take(message)
+
+    def take(self, message: ToWeb) -> None:
+        match message:
+            case Beat():
+                self._beat = message
+            case Published(topic, payload) if topic == STATUS_TOPIC:
+                self.status = decode(payload)
+            case Published(_, payload):
+                content = decode(payload)
+                key = content["stream"], content["model"]
+                self.snapshots[key] = Snapshot(bytes(payload), content)
+
+    def contents(self) -> dict[tuple[str, str], Json]:
+        """A copy, which a job on another thread may read while more arrives."""
+        return {key: each.content for key, each in self.snapshots.copy().items()}
+
+    def trouble(self, now: float) -> str | None:
+        """Why events are not being counted, if they are not. ``now`` is the monotonic time."""
+        if self._beat.stalled:
+            return "the state cannot be written, so no event is acknowledged"
+        if (seconds := now - self._beat.read_at) > STALL_SECONDS:
+            return f"the inputs have not been read for {seconds:.0f} s"
+        return None
