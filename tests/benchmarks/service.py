@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import count, product
+from urllib.request import ProxyHandler, build_opener
 
 import msgspec
 import numpy as np
@@ -202,6 +203,65 @@ def late_labels():
     yield Comparison(work, PEER, 10, *race(partial(lap, ["default"], 20), loop_lap, rounds=ROUNDS))
     rates = race(partial(lap, ["default", "challenger"], 10), loop_lap, rounds=ROUNDS)
     yield Comparison(f"{work}, two models compared", PEER, 5, *rates)
+
+
+def read_without_pause(pipe, folder):
+    """A scraper and a browser. Answers a second message with the requests that each has made."""
+
+    def ask(reader, paths):
+        while True:
+            for path in paths:
+                with opener.open(url + path, timeout=PATIENCE) as response:
+                    response.read()
+                made[reader] += 1
+
+    url, opener, made = pipe.recv(), build_opener(ProxyHandler({})), {"scraper": 0, "browser": 0}
+    pool, names = ThreadPoolExecutor(2), "stream=default&model=default"
+    pool.submit(ask, "scraper", ["/metrics"])
+    pool.submit(ask, "browser", [f"/api/page?{names}", f"/api/history?{names}"])
+    while True:
+        pipe.send(made)
+        pipe.recv()
+
+
+@benchmark
+def busy_http():
+    """One service takes laps with and without readers. It has about 16,000 series."""
+    labels, scores = columns()
+    shards, passes, laps = np.arange(EVENTS) // 100 % 100, 15, count(1)
+
+    def send():
+        for _ in range(passes):
+            producer.log_many(y_true=labels, y_score=scores, tags={"shard": shards})
+        producer.flush(PATIENCE)
+        return {}
+
+    def quiet_lap():
+        lap, total = timed(send, passes * EVENTS), next(laps) * passes * EVENTS
+        shown = (each["windows"]["all"] for each in subscriber)
+        check(next(each for each in shown if each["n"] >= total), {"n": total}, tolerance=0)
+        return lap
+
+    def busy_lap():
+        with in_process(read_without_pause) as readers:
+            readers.send(endpoints["http"])
+            readers.recv()
+            lap = quiet_lap()
+            readers.send("count")
+            if not all((made := readers.recv()).values()):
+                raise AssertionError(f"a reader got no answer: {made}")
+        time.sleep(1)  # For the scrape that they leave behind.
+        return lap
+
+    with (
+        in_process(partial(run_service, interval=1.0, segments=["shard"])) as pipe,
+        Subscriber((endpoints := pipe.recv())["publish"], timeout=PATIENCE) as subscriber,
+        Producer(endpoints["ingest"]) as producer,
+    ):
+        quiet_lap()
+        rates = race(busy_lap, quiet_lap, rounds=5)
+    work = "service, 100 segments, a scraper and a browser that never pause"
+    yield Comparison(work, "the same without them", 0.9, *rates)
 
 
 @benchmark
