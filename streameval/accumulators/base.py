@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 from streameval._kernels.input.classes import canonical
-from streameval._kernels.intervals import Interval
 from streameval._kernels.state.accumulator import Kernel
+from streameval._kernels.state.intervals import Interval
 from streameval.accumulators import codec
 from streameval.accumulators.catalogue import METRICS, Task
 

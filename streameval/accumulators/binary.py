@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from streameval._kernels import intervals
 from streameval._kernels.input.classes import Label
 from streameval._kernels.input.encoders import BinaryEncoder
-from streameval._kernels.intervals import Interval
+from streameval._kernels.state import intervals
 from streameval._kernels.state.binary import BinaryKernel
+from streameval._kernels.state.intervals import Interval
 from streameval._kernels.state.ranking import Ranking, loss_variations, rank
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.classification import BinaryConfusion

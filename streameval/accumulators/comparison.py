@@ -13,8 +13,8 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from streameval._kernels.intervals import UNDEFINED, Interval
 from streameval._kernels.state.comparison import ComparisonKernel
+from streameval._kernels.state.intervals import UNDEFINED, Interval
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.tasks import accumulator_for
 

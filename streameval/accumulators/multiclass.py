@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streameval._kernels import intervals
 from streameval._kernels.input.classes import Label
 from streameval._kernels.input.encoders import MulticlassEncoder
 from streameval._kernels.input.errors import shown
-from streameval._kernels.intervals import Interval
+from streameval._kernels.state import intervals
+from streameval._kernels.state.intervals import Interval
 from streameval._kernels.state.multiclass import MulticlassKernel
 from streameval._kernels.state.ranking import Ranking, rank
 from streameval.accumulators import formulas

@@ -1,8 +1,8 @@
 """Metrics of a regressor."""
 
-from streameval._kernels import intervals
 from streameval._kernels.input.encoders import RegressionEncoder
-from streameval._kernels.intervals import Interval
+from streameval._kernels.state import intervals
+from streameval._kernels.state.intervals import Interval
 from streameval._kernels.state.regression import RegressionKernel, Total
 from streameval.accumulators import formulas
 from streameval.accumulators.base import Accumulator

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import cast
 
 from streameval._kernels.input.errors import shown
-from streameval._kernels.intervals import Interval, effective_rows
+from streameval._kernels.state.intervals import Interval, effective_rows
 from streameval.accumulators import Accumulator, BinaryMetrics, MulticlassMetrics
 from streameval.accumulators.curves import are_probabilities
 from streameval.accumulators.thresholds import cuts

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from streameval._kernels.input.classes import Label
-from streameval._kernels.intervals import Interval
+from streameval._kernels.state.intervals import Interval
 from streameval.accumulators import Accumulator, BinaryMetrics, Comparison, MulticlassMetrics
 from streameval.accumulators.thresholds import Floats, cuts
 from streameval.monitor import findings

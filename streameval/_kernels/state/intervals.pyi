@@ -3,7 +3,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .state.ranking import Ranking
+from .ranking import Ranking
 
 Interval = tuple[float, float]
 UNDEFINED: Interval
