@@ -69,7 +69,9 @@ class Rows:
         if len(self) and (keys == keys[0]).all():
             yield int(keys[0]), self
         elif len(self):
-            order = np.argsort(keys, kind="stable")
+            # numpy sorts small integers in one pass.
+            small = keys.min() >= 0 and keys.max() < 1 << 16
+            order = np.argsort(keys.astype(np.uint16) if small else keys, kind="stable")
             for at in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
                 yield int(keys[at[0]]), self.take(at)
 

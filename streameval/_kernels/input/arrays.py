@@ -6,7 +6,7 @@ id is for the engine to judge. No library is imported here unless a column of it
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Set
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import msgspec
@@ -31,13 +31,17 @@ class Array(msgspec.Struct, gc=False):
     labels: list[Any] | None = None
     """What each code stands for, if ``values`` are codes."""
 
+    text: memoryview | None = None
+    """UTF-8, if ``values`` are where each row's text starts in it, and then where the last ends."""
+
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.values) - (self.text is not None)
 
     @property
     def is_whole(self) -> bool:
         """Whether it is an array of numbers, none of them missing."""
-        return self.nulls is None and self.labels is None and isinstance(self.values, np.ndarray)
+        others = self.nulls, self.labels, self.text
+        return all(each is None for each in others) and isinstance(self.values, np.ndarray)
 
     @property
     def is_plain(self) -> bool:
@@ -51,6 +55,9 @@ class Array(msgspec.Struct, gc=False):
         if self.labels is not None:
             return list(map([*self.labels, None].__getitem__, self.filled(-1).tolist()))
         items: list[Any] = list(self.values) if typed else self.values.tolist()
+        if self.text is not None:
+            text = bytes(self.text)
+            items = [text[start:end].decode() for start, end in pairwise(items)]
         for row in () if self.nulls is None else np.flatnonzero(self.nulls).tolist():
             items[row] = None
         return items
@@ -236,8 +243,14 @@ def _from_arrow(field: str, column: Any, encode: bool = True) -> Array:
     kind, types = column.type, pa.types
     if column.null_count == len(column):
         return Array([None] * len(column))
-    if encode and field != "id" and kind in (pa.string(), pa.large_string(), pa.string_view()):
-        return _from_arrow(field, column.dictionary_encode())
+    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+        if not encode:
+            return Array(_from_arrow_text(column).tolist())
+        return (
+            _from_arrow_text(column)
+            if field == "id"
+            else _from_arrow(field, column.dictionary_encode())
+        )
     if types.is_dictionary(kind):
         # Arrow has no `take` for views of text.
         labels = column.dictionary
@@ -258,6 +271,16 @@ def _from_arrow(field: str, column: Any, encode: bool = True) -> Array:
         return _from_items(column.to_pylist(maps_as_pydicts="lossy"))
     values = np.frombuffer(column.buffers()[1], dtype, column.offset + len(column))
     return _from_numpy(field, values[column.offset :], _arrow_nulls(column))
+
+
+def _from_arrow_text(column: Any) -> Array:
+    if str(column.type) == "string_view":
+        column = column.cast("large_string")
+    _, starts, data = column.buffers()
+    width = "i8" if str(column.type) == "large_string" else "i4"
+    starts = np.frombuffer(starts, width, column.offset + len(column) + 1)[column.offset :]
+    text = memoryview(data or b"")[starts[0] : starts[-1]]
+    return Array((starts - starts[0]).astype(np.int64), _arrow_nulls(column), text=text)
 
 
 def _from_arrow_lists(field: str, column: Any) -> Array:

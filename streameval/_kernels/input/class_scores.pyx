@@ -45,7 +45,7 @@ cdef int read_class_scores(Codebook codebook, Value y_score, Entry* entries, bin
     cdef Entry* entry = entries
     for i in range(count):
         if items is None:
-            entry.score = number("y_score", Value(NULL, y_score.vector[i], NULL, 0, NULL))
+            entry.score = number("y_score", Value(NULL, y_score.vector[i], NULL, 0, NULL, NULL))
         elif names is not None and is_null(items[i]):
             continue  # how a column of structs says that a row leaves a class out
         else:

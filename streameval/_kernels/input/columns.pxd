@@ -13,6 +13,7 @@ cdef struct Value:
     const double* vector   # a row of a matrix, or NULL for one number
     Py_ssize_t length
     PyObject* names        # the tuple of classes that head the matrix, or None
+    const char* text       # an id of `length` bytes, or NULL
 
 
 cdef inline bint is_null(object item) noexcept:
@@ -23,8 +24,8 @@ cdef inline bint is_null(object item) noexcept:
 
 cdef inline Value value_of(object item) noexcept:
     if is_null(item):
-        return Value(<PyObject*>None, NAN, NULL, 0, NULL)
-    return Value(<PyObject*>item, NAN, NULL, 0, NULL)
+        return Value(<PyObject*>None, NAN, NULL, 0, NULL, NULL)
+    return Value(<PyObject*>item, NAN, NULL, 0, NULL, NULL)
 
 
 cdef inline bint is_absent(Value value) noexcept:
@@ -39,6 +40,7 @@ cdef class Column:
     cdef const double* numbers       # or NULL
     cdef const unsigned char* nulls  # beside the numbers; NULL if none is missing
     cdef const int64_t* codes        # each row's place among the items, or NULL if that is its own
+    cdef const char* text            # or NULL; the codes are then where each row starts in it
     cdef Py_ssize_t width            # -1 unless the numbers are a matrix
     cdef bint floats                 # the array was of floats, not of integers or booleans
     cdef object array, mask
@@ -49,18 +51,23 @@ cdef class Column:
     cdef inline Value at(self, Py_ssize_t row) noexcept:
         if self.numbers == NULL:
             if self.count < 0:
-                return Value(<PyObject*>self.constant, NAN, NULL, 0, NULL)
+                return Value(<PyObject*>self.constant, NAN, NULL, 0, NULL, NULL)
+            if self.text != NULL:
+                if self.nulls != NULL and self.nulls[row]:
+                    return value_of(None)
+                return Value(NULL, NAN, NULL, self.codes[row + 1] - self.codes[row], NULL, self.text + self.codes[row])
             if self.codes != NULL:
                 row = self.codes[row]
-            return Value(PyTuple_GET_ITEM(self.items, row), NAN, NULL, 0, NULL)
+            return Value(PyTuple_GET_ITEM(self.items, row), NAN, NULL, 0, NULL, NULL)
         if self.nulls != NULL and self.nulls[row]:
             return value_of(None)
         if self.width < 0:
-            return Value(NULL, self.numbers[row], NULL, 0, NULL)
-        return Value(NULL, NAN, self.numbers + row * self.width, self.width, <PyObject*>self.names)
+            return Value(NULL, self.numbers[row], NULL, 0, NULL, NULL)
+        return Value(NULL, NAN, self.numbers + row * self.width, self.width, <PyObject*>self.names, NULL)
 
     cdef int _read(self, str field, values, bint identifies) except -1
     cdef int _take(self, str field, array, bint identifies) except -1
+    cdef int _take_nulls(self, nulls) except -1
     cdef int _read_by_class(self, str field, dict columns) except -1
 
 

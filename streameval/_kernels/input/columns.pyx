@@ -12,7 +12,7 @@ import numpy as np
 from . import arrays
 from .arrays import Array, by_name, is_one_value, read_array, rows_by_name
 from .errors import Refused, bad
-from .classes import largest_whole
+from .classes import MAX_NAME_BYTES, largest_whole
 
 # Larger integers, such as ids, may change on becoming doubles.
 cdef double WHOLE = 2.0**53 - 1
@@ -33,6 +33,8 @@ cdef object object_of(Value value):
     """The value as the caller would recognise it in a message."""
     if value.item != NULL:
         return <object>value.item
+    if value.text != NULL:
+        return value.text[:value.length].decode()
     if value.vector != NULL:
         return []
     cdef object number = value.number
@@ -49,7 +51,16 @@ cdef class Column:
 
     cdef int _take(self, str field, array, bint identifies) except -1:
         values = array.values
-        self.count = len(values)
+        self.count = len(array)
+        if array.text is not None:
+            lengths = np.diff(values) if array.nulls is None else np.diff(values)[~array.nulls]
+            if not (len(lengths) and 0 < lengths.min() and lengths.max() <= MAX_NAME_BYTES):
+                return self._take(field, Array(array.tolist()), identifies)
+            self.array, self.items = np.array(values, np.int64), (array.text,)
+            if not 0 <= self.array.min() <= self.array.max() <= len(array.text):
+                raise Refused(f"{field} has a text that lies outside its column", f"bad_{field}")
+            self.codes, self.text = <const int64_t*>address_of(self.array), <const char*>address_of(array.text)
+            return self._take_nulls(array.nulls)
         if type(values) is list or not self.count:
             # Copied, as the caller's list might change while its items are borrowed.
             self.items = tuple(values)
@@ -81,8 +92,11 @@ cdef class Column:
         self.array, self.numbers, self.floats = doubles, numbers, kind == "f"
         if values.ndim == 2:
             self.width = values.shape[1]
-        if array.nulls is not None:
-            self.mask = ascontiguousarray(array.nulls)
+        return self._take_nulls(array.nulls)
+
+    cdef int _take_nulls(self, nulls) except -1:
+        if nulls is not None:
+            self.mask = ascontiguousarray(nulls)
             self.nulls = <const unsigned char*>address_of(self.mask)
         return 0
 

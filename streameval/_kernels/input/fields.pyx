@@ -34,7 +34,10 @@ cpdef str check_name(str field, value):
 
 
 cdef bint read_plain_id(Value value, Digest* digest) noexcept:
-    """Reads an id that is ASCII text or a whole number in an array. False for any other."""
+    """Reads an id that is ASCII text, or that lies in an array. False for any other."""
+    if value.text != NULL:
+        digest[0] = digest_of_text(value.text, value.length)
+        return True
     if value.item == NULL:
         # A column of whole numbers with a gap in it comes as floats.
         if not (fabs(value.number) < 2.0**53 and value.number == <int64_t>value.number):
@@ -57,7 +60,7 @@ cdef int read_id(Value value, Digest* digest) except -1:
     if type(given) is not int and isinstance(given, (float, np.floating)):
         if why := rounding_of(given):
             raise bad("id", given, why)
-        if read_plain_id(Value(NULL, given, NULL, 0, NULL), digest):
+        if read_plain_id(Value(NULL, given, NULL, 0, NULL, NULL), digest):
             return 0
     elif value.item != NULL and type(given) is not np.timedelta64:
         if (type(given) is int and given.bit_length() <= 256) or isinstance(given, (UUID, np.integer)):

@@ -181,9 +181,10 @@ cdef class Reader:
             and max(stream.count, model.count, ts.count, id.count) < 0
             and all([(<TagColumn>each).values.count < 0 for each in tag_columns])
         )
+        for at in range(1 - AHEAD, 0):
+            self.look_ahead(id, at, &digests)
         for at in range(count):
-            if at % AHEAD == 0:
-                self.look_ahead(id, at, min(count - at, AHEAD), &digests)
+            self.look_ahead(id, at, &digests)
             fields = Fields(
                 stream.at(at), model.at(at), id.at(at), ts.at(at),
                 y_true.at(at), y_pred.at(at), y_score.at(at), weight.at(at),
@@ -225,13 +226,17 @@ cdef class Reader:
         self.windows.all_scored(rows, 1, self.ts, &self.place)
         return True
 
-    cdef void look_ahead(self, Column ids, Py_ssize_t start, int count, Digests* digests) noexcept:
-        """Each id's slot in the index is a miss in every cache. Asked for together, they overlap."""
-        cdef int i
-        for i in range(count):
-            digests.ready[i] = ids.count >= 0 and read_plain_id(ids.at(start + i), &digests.of[i])
+    cdef void look_ahead(self, Column ids, Py_ssize_t at, Digests* digests) noexcept:
+        """An id's slot in the index, and then its record, are each a miss in every cache. Asked
+        for some rows before they are needed, the misses overlap."""
+        cdef int i = (at + AHEAD - 1) % AHEAD
+        if at + AHEAD - 1 < ids.count:
+            digests.ready[i] = read_plain_id(ids.at(at + AHEAD - 1), &digests.of[i])
             if digests.ready[i]:
                 index_prefetch(&self.join.records.index, digests.of[i])
+        i = (at + AHEAD // 2) % AHEAD
+        if 0 <= at + AHEAD // 2 < ids.count and digests.ready[i]:
+            self.join.records.prefetch(digests.of[i])
 
     cdef inline Py_ssize_t class_count(self) noexcept:
         return len(self.encoder.codebook.labels) if self.encoder.codebook is not None else 0

@@ -17,6 +17,7 @@ cdef extern from "ids.h" nogil:
     uint32_t index_hash(const Index*, Digest)
     size_t index_home(const Index*, uint32_t hash)
     size_t index_next(const Index*, size_t at)
+    void __builtin_prefetch(const void*)
     void index_prefetch(const Index*, Digest)
     int index_resize(Index*, size_t size)
     int index_insert(Index*, Digest, uint32_t link)

@@ -51,6 +51,7 @@ cdef class Records:
         return (<Chunk>self.chunks[link >> CHUNK_BITS]).label_to_change(link & (CHUNK_RECORDS - 1))
 
     cdef uint64_t* slot_of(self, Digest digest) noexcept
+    cdef void prefetch(self, Digest digest) noexcept
     cdef Link find(self, Digest digest) noexcept
     cdef Link find_prediction(self, Link latest, int model) noexcept
     cdef Link next(self, Cursor* cursor) noexcept

@@ -45,6 +45,20 @@ cdef class Records:
             at = index_next(&self.index, at)
         return self.index.slots + at
 
+    cdef void prefetch(self, Digest digest) noexcept:
+        """Asks for what is most likely the id's record."""
+        cdef uint32_t hash = index_hash(&self.index, digest)
+        cdef size_t at = index_home(&self.index, hash)
+        while self.index.slots[at] and self.index.slots[at] >> 32 != hash:
+            at = index_next(&self.index, at)
+        cdef Link link = <Link>self.index.slots[at]
+        cdef Label* labels
+        if link:
+            __builtin_prefetch(self.at(link))
+            __builtin_prefetch(&self.at(link).segments)
+            labels = (<Chunk>self.chunks[link >> CHUNK_BITS]).labels
+            __builtin_prefetch(labels + (link & (CHUNK_RECORDS - 1)) if labels != NULL else NULL)
+
     cdef Link find(self, Digest digest) noexcept:
         """The id's latest record."""
         return <Link>self.slot_of(digest)[0]

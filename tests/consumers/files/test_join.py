@@ -5,6 +5,7 @@ import random
 import pytest
 
 from streameval import Monitor
+from streameval.consumers.files import splitting
 
 NOW = 1e6
 COUNTERS = ("predictions", "labels", "pending", "duplicates", "corrected", "superseded")
@@ -104,3 +105,25 @@ def test_a_reused_id_is_a_bad_row_unless_ids_are_left_out(evaluate, write):
     log = write("id,y_true,y_score\n1,1,0.9\n1,0,0.2\n")
     assert "log.csv, line 3: id is '1'" in evaluate(log).err
     assert evaluate(log, "--column", "id=").window["n"] == 2
+
+
+@pytest.mark.parametrize("every", ["7", "2s"])
+def test_a_log_that_is_split_by_its_ids_reads_the_same(evaluate, write, monkeypatch, task, every):
+    rng = random.Random(task)
+    events, labels = traffic(rng, task, iter(lambda: rng.randrange(150), None))
+    flags = write(events), "--labels", write(labels, "labels.jsonl"), "--every", every
+    flags += "--segment", "shop", "--allow-bad-rows"
+    whole = evaluate(*flags, task=task)
+    monkeypatch.setattr(splitting, "_BYTES_FOR_AN_ID", 2**28 // 15)
+    assert len(whole.snapshots) > 8
+    split = evaluate(*flags, task=task)
+    assert (split.snapshots, split.err) == (whole.snapshots, whole.err)
+
+
+def test_periods_of_rows_go_by_the_order_of_the_predictions(evaluate, write):
+    log = write("id,y_pred\n" + "".join(f"{id},{id}\n" for id in range(8)))
+    labels = write("id,y_true\n" + "".join(f"{id},0\n" for id in (7, 6, 4, 3, 0)), "labels.csv")
+    *periods, _ = evaluate(log, "--labels", labels, "--every", 2, task="regression").snapshots
+    windows = [each["windows"]["2"] for each in periods]
+    read = [(each["start"], each["end"], each["metrics"]["mae"]) for each in windows]
+    assert read == [(0, 2, 1.5), (2, 4, 5), (4, 5, 7)]
