@@ -85,7 +85,7 @@ class Streams:
         return [(monitor, model) for monitor in monitors for model in sorted(monitor.models)]
 
     def periods(self, name: str) -> list[Snapshot]:
-        return [each for of, model in self.models() for each in of.read_periods(model, name)]
+        return [each for of, model in self.models() for each in of.snapshots_by_period(model, name)]
 
 
 def evaluate(log: Log, settings: Settings, now: float, every: Every | None = None) -> Evaluation:

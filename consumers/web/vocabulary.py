@@ -11,13 +11,15 @@ COUNTERS = {
     "late_labels": "Labels that came after settle_after",
     "expired": "Predictions whose id timed out without a label",
     "orphan_labels": "Labels that had no prediction after settle_after",
-    "unmatched_labels": "Labels whose id timed out without a prediction",
+    "unmatched_labels": "Labels whose id left without a prediction",
     "corrected": "Labels that took the place of another",
     "superseded": "Labels that lost to one with a later time",
+    "retracted": "Labels that were taken back",
+    "backfilled": "Predictions that came over an hour after their time",
     "duplicates": "Events that only repeated an earlier one",
     "defaulted": "Predictions scored with default_label",
     "forgotten": "Scored ids dropped early for max_ids",
-    "evicted": "Waiting ids dropped early for max_ids",
+    "evicted": "Waiting ids thinned out for max_ids",
     "evicted_unsettled": "Evicted ids that had waited less than settle_after",
 }
 

@@ -36,8 +36,9 @@ class Binary(_Record, tag="binary"):
 
 
 class Multiclass(_Record, tag="multiclass"):
-    # n; for each class its name, mentions, confusion cells, scored rows and histogram; losses
-    state: tuple[int, list[_Class], _Losses]
+    # n; for each class its name, mentions, confusion cells, scored rows and histogram; losses;
+    # whether it has given up its histograms
+    state: tuple[int, list[_Class], _Losses, bool]
     classes: _Classes
     logits: bool
 

@@ -48,6 +48,7 @@ def from_version_1(body: memoryview, names: Mapping[Any, Label] | None = None) -
         for each in state[1]:
             each[0] = names.get(each[0], each[0])
             each[4].append(b"")
+        state.append(False)  # It has all its histograms.
     if task != "regression":
         settings = [*settings[:-1], declared_again(settings[-1]), False]  # the last is `logits`
     return msgspec.msgpack.encode([task, max_bins, state, *settings])

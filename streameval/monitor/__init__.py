@@ -1,14 +1,16 @@
 """Events in, snapshots out: the label join, segments and windows of one stream."""
 
+from streameval._kernels.input.classes import OTHER
 from streameval._kernels.input.errors import Refused
 from streameval._kernels.input.fields import check_name
 from streameval._kernels.join.events import FARTHEST_AHEAD
-from streameval._kernels.join.join import IdBudget, Outcome
+from streameval._kernels.join.join import Outcome
 from streameval._kernels.windows.grids import STEPS
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
 from streameval.monitor.findings import lookalikes
 from streameval.monitor.joined import JoinedMonitor
 from streameval.monitor.monitor import Monitor
+from streameval.monitor.room import IdBudget
 from streameval.monitor.settings import (
     DEFAULT_LABEL_TIMEOUT,
     DEFAULT_MAX_IDS,
@@ -19,10 +21,9 @@ from streameval.monitor.settings import (
     listed,
     parse_window,
 )
-from streameval.monitor.snapshot import Alert, Compared, Finding, Snapshot, State, Window
+from streameval.monitor.snapshot import Alert, Compared, Finding, Period, Snapshot, State, Window
 from streameval.monitor.state import Forget, Part, Parts, SettingsConflict
 from streameval.monitor.whole_log import LogMonitor
-from streameval.monitor.windows import OTHER
 from streameval.windows.calendar import Calendar
 from streameval.windows.durations import Duration, parse_duration
 
@@ -49,6 +50,7 @@ __all__ = [
     "Outcome",
     "Part",
     "Parts",
+    "Period",
     "Refusal",
     "Refused",
     "Settings",

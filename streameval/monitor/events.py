@@ -23,6 +23,7 @@ class Event(msgspec.Struct, gc=False, omit_defaults=True):
     y_score: Any = None
     weight: Any = None
     tags: Any = None
+    retract: Any = None
 
 
 class Refusal(NamedTuple):

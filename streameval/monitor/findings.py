@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import cast
 
 from streameval._kernels.input.errors import shown
@@ -11,10 +11,12 @@ from streameval.accumulators import Accumulator, BinaryMetrics, MulticlassMetric
 from streameval.accumulators.curves import are_probabilities
 from streameval.accumulators.thresholds import cuts
 from streameval.monitor.snapshot import Compared, Finding
+from streameval.windows.calendar import HOUR, WEEK
 
 FEW_ROWS = 30
 """With fewer rows than this, a metric is too noisy to judge; with fewer of a class, to trust."""
 _NOTICEABLE = 0.01
+_STRAY = 1000
 _ROUGH_AUC = 0.02
 """Well over what the coarser bins of a segment leave with ordinary scores."""
 
@@ -64,21 +66,40 @@ def of_rows(
     if isinstance(rows, BinaryMetrics):
         yield from _of_binary_scores(rows)
         yield from _of_binary_rows(rows)
-    elif isinstance(rows, MulticlassMetrics) and share_no_class(rows):
+    elif isinstance(rows, MulticlassMetrics):
+        yield from _of_classes(rows, metrics["f1_macro"])
+
+
+def _of_classes(rows: MulticlassMetrics, f1_macro: float) -> Iterator[Finding]:
+    hits, actual, predicted = rows._margins()
+    if rows.n >= FEW_ROWS and any(actual) and not any(map(min, actual, predicted)):
         yield Finding(
             "no_shared_class",
             "No class is both a label and a prediction, so every row is wrong: check that the "
             "two are spelled alike.",
         )
-
-
-def share_no_class(rows: MulticlassMetrics) -> bool:
-    _, actual, predicted = rows._margins()
-    return rows.n >= FEW_ROWS and any(actual) and not any(map(min, actual, predicted))
+    sizes, total = list(map(int.__add__, actual, predicted)), sum(actual)
+    strays = [at for at, size in enumerate(sizes) if 0 < size * _STRAY < total]
+    if strays and (
+        rest := [
+            2 * tp / size for tp, size in zip(hits, sizes, strict=True) if size * _STRAY >= total
+        ]
+    ):
+        without = sum(rest) / len(rest)
+        if without - f1_macro > 2 * _NOTICEABLE:
+            classes, more = rows.classes, f" and {len(strays) - 3:,} more" * (len(strays) > 3)
+            yield Finding(
+                "stray_class",
+                f"{', '.join(shown(classes[at]) for at in strays[:3])}{more} came in under 0.1% "
+                "of the rows, yet a macro average counts each class alike: without, `f1_macro` "
+                f"would be {without:.3f}. If that is a slip, give `classes`.",
+            )
 
 
 def _scored_share(rows: Accumulator) -> float:
     """Of the rows' weight."""
+    if isinstance(rows, MulticlassMetrics) and rows._unranked:
+        return 0.0
     if isinstance(rows, MulticlassMetrics):
         rankings, total = rows._rankings(), float(rows.confusion_matrix.sum())
     else:
@@ -159,7 +180,7 @@ def of_waiting(kind: str, scored: int, pending: float) -> Iterator[Finding]:
     """What a window's unlabelled predictions show."""
     if pending > _NOTICEABLE * (scored + pending):
         advice = (
-            "raise `settle_after` if they are still to come"
+            "they are overdue, and may never come"
             if kind == "settled"
             else "the labels that come first may not be typical, so prefer a settled window"
         )
@@ -198,45 +219,60 @@ def of_comparison(comparison: Compared | None) -> Iterator[Finding]:
 
 
 class RecentCounts:
-    """A stream's counters over the last one to two ``span`` seconds, so that a long good record
-    does not hide a new fault, nor a mended one linger."""
+    """A stream's counters over the last one to two spans of time, so that a long good record does
+    not hide a new fault, nor a mended one linger."""
 
-    def __init__(self, span: float, counters: Mapping[str, int]) -> None:
-        self._span = span
+    def __init__(self, counters: Mapping[str, int]) -> None:
         self._older = self._newer = counters
         self._turned: float | None = None
 
-    def advance(self, counters: Mapping[str, int], now: float) -> None:
+    def advance(self, counters: Mapping[str, int], now: float, settle_after: float) -> None:
         if self._turned is None:
             self._turned = now
-        elif now - self._turned >= self._span:
+        elif now - self._turned >= min(max(2 * settle_after, HOUR), WEEK):
             self._older, self._newer, self._turned = self._newer, counters, now
 
     def of(self, counters: Mapping[str, int]) -> dict[str, int]:
         return {name: count - self._older[name] for name, count in counters.items()}
 
 
-def of_counts(recent: Mapping[str, int]) -> Iterator[Finding]:
-    late, orphans, dropped, labels = (
-        recent[name] for name in ("late_labels", "orphan_labels", "evicted_unsettled", "labels")
-    )
+def of_counts(recent: Mapping[str, int], needed_ids: Callable[[], float]) -> Iterator[Finding]:
+    late, orphans, labels = (recent[name] for name in ("late_labels", "orphan_labels", "labels"))
+    dropped, predictions = recent["evicted_unsettled"], recent["predictions"]
     if late > _NOTICEABLE * labels:
         yield Finding(
             "late_labels",
-            f"{late / max(labels, late):.0%} of recent labels came after `settle_after`, so "
-            "settled windows, alerts and comparisons lack them when read: raise it.",
+            f"{late / max(labels, late):.0%} of recent labels came after `settle_after`, so alerts "
+            "and comparisons were read without them: raise it, unless it is `auto`.",
         )
-    if orphans > _NOTICEABLE * labels:
+    if dropped:
+        yield Finding(
+            "ids_dropped",
+            f"{dropped / max(predictions, dropped):.0%} of recent predictions were dropped for "
+            "want of room, and a fair sample stands for them: rates are less sure, and counts are "
+            f"estimates. A `max_ids` of about {float(f'{needed_ids():.2g}'):,.0f} would keep all.",
+        )
+    elif orphans > _NOTICEABLE * labels:
         yield Finding(
             "unmatched_labels",
             f"{orphans / max(labels, orphans):.0%} of recent labels have found no prediction: "
             "check that both use the same ids, or raise `label_timeout`.",
         )
-    if dropped:
+    if 2 * recent["backfilled"] > predictions:
         yield Finding(
-            "ids_dropped",
-            f"{dropped:,} recent ids were dropped before they had waited `settle_after`, so "
-            "their rows are missing or mislabelled: raise `max_ids`.",
+            "backfilled",
+            f"{recent['backfilled'] / predictions:.0%} of recent predictions came over an hour "
+            "after their `ts`, so short windows lack them: unless that is a backfill, check the "
+            "sender's clock and time zone.",
+        )
+
+
+def of_pooling(tag: str, share: float) -> Iterator[Finding]:
+    if share > 0.1:
+        yield Finding(
+            "segments_pooled",
+            f"{share:.0%} of the predictions have a value of {shown(tag)} that shares "
+            "`__other__`: raise `max_segments`, or use a tag with fewer values.",
         )
 
 

@@ -21,6 +21,8 @@ class JoinedMonitor(Monitor):
     {'1h': 0, 'all': 1}
     """
 
+    _live = False
+
     def add(
         self,
         model: str,

@@ -10,17 +10,18 @@ from streameval._kernels.input.errors import Refused, shown
 from streameval._kernels.input.fields import check_name
 from streameval._kernels.input.times import to_seconds
 from streameval._kernels.join.events import Reader
-from streameval._kernels.join.join import IdBudget
 from streameval._kernels.windows.sets import WindowSet
 from streameval.accumulators import Comparison
-from streameval.monitor import findings, merging, state
+from streameval.monitor import findings, merging, segments, state
 from streameval.monitor.alerts import Alerts
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
+from streameval.monitor.periods import LENGTHS
 from streameval.monitor.reports import comparison_report
+from streameval.monitor.room import IdBudget
 from streameval.monitor.settings import DEFAULT_MAX_IDS, DEFAULT_WINDOWS, Settings, WindowSpec
-from streameval.monitor.snapshot import Compared, Finding, Snapshot, Window
+from streameval.monitor.snapshot import Compared, Finding, Period, Snapshot, Window
 from streameval.monitor.stream import Stream
-from streameval.monitor.windows import Owner, total_of
+from streameval.monitor.windows import Owner
 from streameval.windows.durations import Duration
 
 
@@ -38,6 +39,8 @@ class Monitor:
     ('v2', 1.0)
     """
 
+    _live = True
+
     def __init__(
         self,
         task: str,
@@ -49,13 +52,14 @@ class Monitor:
         classes: Iterable[object] | None = None,
         logits: bool = False,
         label_timeout: Duration | None = None,
-        settle_after: Duration = "1h",
+        settle_after: Duration = "auto",
         default_label: object = None,
         max_ids: int | IdBudget = DEFAULT_MAX_IDS,
         max_models: int = 100,
         max_segments: int = 100,
         champion: str | None = None,
         alerts: Iterable[Mapping[str, Any]] = (),
+        timezone: str = "UTC",
     ) -> None:
         given = locals()
         settings = Settings.of(**{name: given[name] for name in Settings.__struct_fields__})
@@ -76,17 +80,18 @@ class Monitor:
     def _start(self, settings: Settings, name: str, max_ids: int | IdBudget) -> None:
         self.settings = settings
         self._budget = max_ids if isinstance(max_ids, IdBudget) else IdBudget(max_ids)
-        stream = Stream(check_name("stream", name), settings.accumulator(), settings.segments)
+        stream = Stream(
+            check_name("stream", name), settings.accumulator(), settings.segments, live=self._live
+        )
         stream.configure(settings)
-        self._use(stream, Alerts(settings.alerts))
+        self._use(stream, Alerts(settings, stream))
 
     def _use(self, stream: Stream, alerts: Alerts) -> None:
         self._stream, self._windows, self._join = stream, stream.windows, stream.join
         self._join.use_budget(self._budget)
         self._reader = Reader(self._join, DEFAULT_NAME)
         self._alerts = alerts
-        span = max(2 * self.settings.settle_after, 3600)
-        self._recent = findings.RecentCounts(span, self.counters)
+        self._recent = findings.RecentCounts(self.counters)
         self._unstored = False
         """No store has the parts that the kernels have marked as saved."""
 
@@ -121,6 +126,17 @@ class Monitor:
         """Advances after a stop, without counting the time since as waiting for labels."""
         self._join.resume(to_seconds("now", now))
 
+    def rewind(self, now: Any) -> None:
+        """Follows a clock that has been set back. Time windows start afresh, and nothing else
+        changes: no prediction has waited longer or less."""
+        if (moment := to_seconds("now", now)) < self._join.now:
+            self._stream.rewind(moment)
+
+    def allow_for_clock(self, error: float) -> None:
+        """Takes ``error`` seconds off each time that is about so far from now, as it was stamped by
+        a clock that has leapt. 0 ends that."""
+        self._reader.skew = error
+
     def observe(self, event: Mapping[str, Any], now: Any) -> None:
         """Counts one event. A bad one raises ValueError and changes nothing but the time."""
         if not isinstance(event, dict | Mapping):
@@ -154,8 +170,6 @@ class Monitor:
                 raise ValueError(f"cannot merge: {name} is {ours} here and {theirs} there")
         merging.check(self._stream, other._stream)
         merging.merge(self._stream, other._stream)
-        if self._join.now > -math.inf:
-            self.advance(self._join.now)
 
     def snapshot(self, model: str, now: Any) -> dict[str, Any]:
         """One model's metrics in every window and segment. An undefined metric is None.
@@ -175,13 +189,9 @@ class Monitor:
 
     def review(self, model: str) -> None:
         """Moves a model's alerts on, by its windows as they now stand."""
-        join = self._join
-        total = total_of(self._windows.add_set(*Owner(self._number_of(model))))
-        counts = {"predictions": total.rows.n + total.pending + total.expired}
-        counts["labels"] = self.counters["labels"]
-        clock = join.now - join.downtime
-        self._recent.advance(self.counters, clock)
-        self._alerts.review(self.stream, model, self._judged, counts, join.now, clock)
+        self._number_of(model)
+        self._recent.advance(self.counters, self._join.waited, self._join.settle_after)
+        self._alerts.review(model)
 
     def read(self, model: str) -> Snapshot:
         """One model as it now stands. Reading changes nothing."""
@@ -191,7 +201,6 @@ class Monitor:
             return {spec.name: self._read_window(owner, windows, spec) for spec in specs}
 
         join, comparison = self._join, self._compared(model)
-        clock = join.now - join.downtime
         return Snapshot(
             stream=self.stream,
             model=model,
@@ -208,8 +217,66 @@ class Monitor:
             counters=self.counters,
             comparison=comparison,
             findings=[*self._findings(model), *findings.of_comparison(comparison)],
-            alerts=self._alerts.read(self.stream, model, self._judged, join.now, clock),
+            alerts=self._alerts.read(model),
+            **self._timing(),
         )
+
+    def periods(
+        self,
+        every: str = "1d",
+        model: str | None = None,
+        segment: str | None = None,
+        since: Any = None,
+        until: Any = None,
+    ) -> list[dict[str, Any]]:
+        """The metrics of each hour, day, week or month in which predictions were made.
+
+        Args:
+            every: ``1h``, ``1d``, ``1w`` (from Monday) or ``1mo``, in the stream's ``timezone``.
+            model: Only this one.
+            segment: A tag in ``segments``, for a row for each of its values. Those have no hours.
+            since: Only the periods that end after this time.
+            until: Only those that start before this one.
+        """
+        rows: list[dict[str, Any]] = msgspec.to_builtins(
+            sorted(self.read_periods(every, model, segment, since, until), key=lambda x: x.start)
+        )
+        return rows
+
+    def read_periods(
+        self, every: str, model: str | None, segment: str | None, since: Any, until: Any
+    ) -> Iterator[Period]:
+        """The same, one at a time and for each model and value in turn. The monitor may be given
+        events between two. Bad arguments raise at once."""
+        if (line := self._stream.periods) is None:
+            raise ValueError("this monitor keeps no periods")
+        if every not in (lengths := LENGTHS if segment is None else LENGTHS[1:]):
+            raise ValueError(f"every is {shown(every)}: expected one of {', '.join(lengths)}")
+        if segment is not None and segment not in self.settings.segments:
+            raise ValueError(f"segment is {shown(segment)}: expected a tag in `segments`")
+        start = -math.inf if since is None else to_seconds("since", since)
+        end = math.inf if until is None else to_seconds("until", until)
+        sets = [
+            (name, value and {str(segment): value}, windows.by_time[1])
+            for name in (self.models if model is None else [model])
+            for value, _, windows in self._windows.segments(self._number_of(name), segment)
+        ]
+        return (
+            each
+            for name, value, slices in sets
+            for each in line.read(name, value, slices, every, start, end, self._join.now)
+        )
+
+    def _timing(self) -> dict[str, Any]:
+        times = self._join.times
+        latest = {
+            x: times[x] if times[x] > -math.inf else None for x in ("last_prediction", "last_label")
+        }
+        return {
+            "settle_after": self._join.settle_after,
+            "label_delay": self._stream.label_delay(),
+            **latest,
+        }
 
     def _number_of(self, model: str) -> int:
         if model not in self._windows.models:
@@ -217,21 +284,12 @@ class Monitor:
         return self._windows.models[model]
 
     def _read_window(self, owner: Owner, windows: WindowSet, spec: WindowSpec) -> Window:
-        window = self._windows.read(owner, windows, spec, self._join.now)
+        window = self._windows.read(owner, windows, spec, self._join.now, detailed=not owner.code)
         # With a default label rows are scored in order, so those that wait bias nothing.
         if window.pending and self.settings.default_label is None:
             waiting = findings.of_waiting(spec.kind, window.n, window.pending)
             return msgspec.structs.replace(window, findings=[*window.findings, *waiting])
         return window
-
-    def _judged(self, model: str, name: object, tag: str | None) -> dict[str | None, Window]:
-        """The window of that name, of the model itself or for each value of a tag."""
-        number = self._windows.models[model]
-        spec = next(each for each in self.settings.window_specs() if each.name == name)
-        if tag is None:
-            return {None: self._read_window(*next(self._windows.sets(number)), spec)}
-        segments = self._windows.segments(number, tag)
-        return {value: self._read_window(owner, each, spec) for value, owner, each in segments}
 
     def _compared(self, model: str) -> Compared | None:
         pairing = self._join.pairing
@@ -242,9 +300,15 @@ class Monitor:
         return comparison_report(comparison, pairing.champion)
 
     def _findings(self, model: str) -> Iterator[Finding]:
-        yield from findings.of_counts(self._recent.of(self.counters))
+        yield from findings.of_counts(self._recent.of(self.counters), self._budget.needed)
+        yield from self._pooled(model)
         named = {f"The alert {rule.name!r}": rule.model for rule in self.settings.alerts}
         yield from findings.of_names({"`champion`": self.settings.champion, **named}, self.models)
+
+    def _pooled(self, model: str) -> Iterator[Finding]:
+        for tag in self.settings.segments:
+            share = segments.pooled_share(self._windows, self._windows.models[model], tag)
+            yield from findings.of_pooling(tag, share)
 
     def take_alert_changes(self) -> list[dict[str, Any]]:
         """Each alert as it stood when it changed state, since this was last called."""
@@ -260,7 +324,7 @@ class Monitor:
 
     @alert_state.setter
     def alert_state(self, data: bytes) -> None:
-        self._alerts.load(data, self.models)
+        self._alerts.load(data)
 
     def checkpoint(self, *, changes_only: bool = False) -> dict[str, state.Part | None]:
         """The whole state as named parts. With ``changes_only``, a part may be None, if it is as
@@ -284,9 +348,11 @@ class Monitor:
         if self.models or len(self._join.records):
             raise ValueError("only a monitor that has counted nothing can load a checkpoint")
         current = state.upgraded(parts)
-        stream, is_as_stored = state.load(self.settings, self.stream, current, forget)
-        alerts = Alerts(self.settings.alerts)
-        alerts.load(state.part(current, "alerts"), stream.windows.models)
+        stream, is_as_stored = state.load(
+            self.settings, self.stream, current, forget, live=self._live
+        )
+        alerts = Alerts(self.settings, stream)
+        alerts.load(state.part(current, "alerts"))
         self._join.use_budget(None)
         self._use(stream, alerts)
         self._unstored = not (is_as_stored and current is parts)

@@ -19,6 +19,8 @@ from streameval.monitor.snapshot import (
     Compared,
     Confusion,
     Curve,
+    Ends,
+    Metrics,
     Window,
 )
 
@@ -49,6 +51,10 @@ def comparison_report(comparison: Comparison, champion: str) -> Compared:
     )
 
 
+def figures(rows: Accumulator) -> tuple[Metrics, dict[str, Ends]]:
+    return _values(rows.summary()), {name: _ends(x) for name, x in rows.intervals().items()}
+
+
 def _brief(rows: Accumulator) -> Window:
     metrics, intervals = rows.summary(), rows.intervals()
     return Window(
@@ -71,7 +77,7 @@ def _detailed(rows: Accumulator) -> Window:
         commonest = sorted(entry["per_class"], key=lambda each: -each["support"])
         for each in commonest[:_MOST_CLASS_CURVES]:
             each |= _of_scores(rows, each["class"], _CLASS_CURVE_POINTS)
-    return msgspec.structs.replace(_brief(rows), **entry)
+    return msgspec.structs.replace(rows._once(_brief), **entry)
 
 
 def _of_scores(

@@ -13,10 +13,11 @@ from streameval._kernels.input.fields import check_name
 from streameval._kernels.windows.sets import MOST_TAGS
 from streameval.accumulators import Accumulator, accumulator_for
 from streameval.monitor.rules import Rule, check_rules
-from streameval.windows.durations import parse_duration
+from streameval.windows.calendar import time_zone
+from streameval.windows.durations import Duration, parse_duration
 
 DEFAULT_WINDOWS = ("1000", "1h", "1h:settled", "all")
-DEFAULT_LABEL_TIMEOUT = "7d"
+DEFAULT_LABEL_TIMEOUT = "90d"
 DEFAULT_MAX_IDS = 10_000_000
 
 MAX_WINDOWS = 32
@@ -57,12 +58,13 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     classes: tuple[bool | Label, ...] | None = None
     logits: bool = False
     label_timeout: float = parse_duration(DEFAULT_LABEL_TIMEOUT)
-    settle_after: float = 3600.0
+    settle_after: float | Literal["auto"] = "auto"
     default_label: bool | Label | None = None
     max_models: int = 100
     max_segments: int = 100
     champion: str | None = None
     alerts: tuple[Rule, ...] = ()
+    timezone: str = "UTC"
 
     @classmethod
     def of(cls, **given: Any) -> Self:
@@ -85,7 +87,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             windows=tuple(kinds),
             segments=tags,
             label_timeout=parse_duration(raw.label_timeout, "label_timeout"),
-            settle_after=parse_duration(raw.settle_after, "settle_after"),
+            settle_after=check_wait(raw.settle_after),
+            timezone=raw.timezone if raw.timezone == "UTC" else time_zone(raw.timezone).key,
             default_label=label,
             max_models=check_count("max_models", raw.max_models),
             max_segments=check_count("max_segments", raw.max_segments),
@@ -129,6 +132,11 @@ def check_segments(segments: Iterable[object]) -> tuple[str, ...]:
     if len(tags) > MAX_TAGS:
         raise ValueError(f"segments has {len(tags)} tags, over the limit of {MAX_TAGS}")
     return tuple(dict.fromkeys(tags))
+
+
+def check_wait(value: Duration) -> float | Literal["auto"]:
+    is_auto = isinstance(value, str) and value == "auto"
+    return "auto" if is_auto else parse_duration(value, "settle_after")
 
 
 def check_count(setting: str, value: object) -> int:

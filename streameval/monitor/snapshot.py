@@ -63,6 +63,19 @@ class Window(Struct, frozen=True, kw_only=True):
     per_class: list[dict[str, Any]] | UnsetType = UNSET
 
 
+class Period(Struct, frozen=True):
+    model: str
+    segment: dict[str, str] | None
+    start: float
+    end: float
+    n: int
+    pending: int
+    settled: bool
+    """Whether it is over, and no label is still expected for it."""
+    metrics: Metrics
+    intervals: dict[str, Ends]
+
+
 class Compared(Struct, frozen=True):
     """A model against the champion, on the rows that both scored."""
 
@@ -87,6 +100,9 @@ class Alert(Struct, frozen=True):
     turning: State | None
     value: float | None
     interval: Ends
+    start: float | None
+    end: float | None
+    """Of the span that was judged, for a time window."""
     time: float
     since: float
     rule: dict[str, Any]
@@ -104,6 +120,10 @@ class Snapshot(Struct, kw_only=True):
     segments: dict[str, dict[str, dict[str, Window]]]
     """By tag, value and window."""
     counters: dict[str, int]
+    settle_after: float | None = None
+    label_delay: dict[str, dict[str, float]] = {}
+    last_prediction: float | None = None
+    last_label: float | None = None
     comparison: Compared | None = None
     findings: list[Finding] = []
     alerts: list[Alert] = []

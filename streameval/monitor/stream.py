@@ -1,49 +1,103 @@
-"""The kernels that hold a stream's numbers, and how its settings are put into them."""
+"""The kernels that hold a stream's numbers: their settings, and their upkeep."""
 
 import math
 from collections.abc import Iterable
 
+import numpy as np
+
+from streameval._kernels.input.codebook import MOST_NAMES
 from streameval._kernels.join import sweeps
 from streameval._kernels.join.join import Join
 from streameval._kernels.join.pairing import Pairing
 from streameval._kernels.join.records import Records
+from streameval._kernels.windows.classes import Admission
+from streameval._kernels.windows.timeline import UNWATCHED
 from streameval.accumulators import Accumulator, Comparison
+from streameval.monitor import records, segments, settling
+from streameval.monitor.periods import PeriodTimeline
+from streameval.monitor.room import Thinning
 from streameval.monitor.settings import Settings
-from streameval.monitor.windows import SEGMENT_BINS, Windows
+from streameval.monitor.windows import Windows
+from streameval.windows.calendar import HOUR
+
+_MOST_DELAYS = 100
+"""A snapshot has the delays of so many classes."""
 
 
 class Stream:
-    """A join, and the windows that it feeds."""
+    """A join, and the windows that it feeds. A ``live`` one keeps hours and days, learns how long
+    its labels take and gives idle segments away."""
 
     def __init__(
-        self,
-        name: str,
-        pattern: Accumulator,
-        tags: Iterable[str | None],
-        segment_bins: int = SEGMENT_BINS,
+        self, name: str, pattern: Accumulator, tags: Iterable[str | None], *, live: bool = True
     ) -> None:
-        self.windows = Windows(pattern, tags, segment_bins)
-        self.join = Join(name, self.windows, Records(pattern._encoder, len(self.windows.tags)))
+        self.windows = windows = Windows(pattern, tags)
+        encoder = pattern._encoder
+        if pattern.task == "multiclass" and encoder.codebook.declared is None:
+            encoder = pattern._blank()._encoder
+            encoder.codebook.of_names = True
+            windows.admission = Admission(encoder.codebook, pattern._encoder.codebook)
+        self.join = Join(name, windows, Records(encoder, len(windows.tags)))
+        self.join.thinning = Thinning()
+        self.settling = settling.Settling()
+        self.tidied_at = -math.inf
+        self.periods: PeriodTimeline | None = None
+        self._learns = False
+        if live:
+            self.periods = PeriodTimeline([(-math.inf, "UTC")])
+            windows.add_timeline(self.periods)
+            self.join.on_review = self._review
 
     def configure(self, settings: Settings, *, recount: bool = False) -> None:
         """Windows that are new start empty, but for the predictions that are pending. With
-        ``recount``, those have yet to be counted in the others too."""
+        ``recount``, those have yet to be counted in the others too, and the periods are to be
+        filled from the ids that are remembered."""
         windows, join = self.windows, self.join
         windows.max_models, windows.max_segments = settings.max_models, settings.max_segments
         known = 0 if recount else len(windows.timelines)
         for window in settings.window_specs():
             windows.add_window(window)
-        join.label_timeout, join.settle_after = settings.label_timeout, settings.settle_after
+        judged = {rule.window for rule in settings.alerts}
+        watched = {
+            x.size for x in settings.window_specs() if x.kind == "settled" and x.name in judged
+        }
+        for line in windows.step_timelines():
+            line.judged = (
+                min(line.judged, line.settled_end) if line.period in watched else UNWATCHED
+            )
+        self._set_zone(settings.timezone, empty=recount or not windows.models)
+        join.label_timeout = settings.label_timeout
+        self._learns = settings.settle_after == "auto" and settings.default_label is None
         if (label := settings.default_label) is not None:
-            join.default_truth = windows.pattern._encoder.encode_label("default_label", label)
+            join.default_truth = join.records.encoder.encode_label("default_label", label)
             join.settle_after = settings.label_timeout
+        elif settings.settle_after == "auto":
+            join.settle_after = min(self.settling.wait, settings.label_timeout)
+        else:
+            join.settle_after = settings.settle_after
         self.crown(settings.champion)
+        self.recount(range(known, len(windows.timelines)), fill=recount)
+
+    def recount(self, new: Iterable[int], *, fill: bool = False) -> None:
+        """Counts the waiting predictions into the timelines at these places."""
+        join = self.join
         if join.now > -math.inf:
             sweeps.count_waiting(join, [])
             join.slide()
-            if new := list(range(known, len(windows.timelines))):
+            if new := list(new):
                 sweeps.count_waiting(join, new)
+            if fill and self.periods:
+                sweeps.count_scored(join, self.windows.timelines.index(self.periods))
             join.advance(join.now)
+
+    def _set_zone(self, timezone: str, *, empty: bool) -> None:
+        """A new one cuts the periods from the end of the day."""
+        if self.periods and empty:
+            self.periods.use_zones([(-math.inf, timezone)])
+        elif self.periods and self.periods.zones[-1][1] != timezone:
+            start = self.periods.bounds("1d", self.join.now)[1]
+            zones = [each for each in self.periods.zones if each[0] < start]
+            self.periods.use_zones(zones + [(start, timezone)] * (zones[-1][1] != timezone))
 
     def crown(self, champion: str | None) -> None:
         """A new champion's comparisons start with the predictions that have yet to settle."""
@@ -53,3 +107,66 @@ class Stream:
         elif join.pairing is None or join.pairing.champion != champion:
             join.pairing = Pairing(champion, self.windows, Comparison._like)
             sweeps.leave_uncompared(join.records)
+
+    def rewind(self, now: float) -> None:
+        """Takes time back. The time windows start afresh, and no wait changes."""
+        join, times = self.join, self.join.times
+        back = join.now - now
+        join.times = times | {
+            "now": now,
+            "downtime": times["downtime"] - back,
+            **{
+                name: min(times[name], now) for name in ("resumed", "last_prediction", "last_label")
+            },
+        }
+        self.recount(self.windows.rewind(now))
+
+    def label_delay(self) -> dict[str, dict[str, float]]:
+        """The seconds within which half, 90% and 99% of each class's labels have come."""
+        counts, codebook = (
+            settling.corrected(self.join.delays),
+            self.windows.pattern._encoder.codebook,
+        )
+        seen = counts.sum(axis=1)
+        codes = np.sort(np.argsort(-seen, kind="stable")[: min((seen > 0).sum(), _MOST_DELAYS)])
+        ends = {f"p{n}": settling.quantile(counts[codes], n / 100).tolist() for n in (50, 90, 99)}
+        names = [str(codebook.labels[code]) if codebook else "all" for code in codes]
+        return {name: {p: ends[p][at] for p in ends} for at, name in enumerate(names)}
+
+    def _review(self, clock: float) -> float:
+        join = self.join
+        self.settling.review(join.delays, self._decided(), clock)
+        if self._learns:
+            join.settle_after = min(self.settling.wait, join.label_timeout)
+        if clock >= self.tidied_at + HOUR:
+            self.tidied_at = clock
+            segments.retire_idle(self.windows, join.records, join.now)
+            self._free_names()
+        return self.settling.falls_at
+
+    def _decided(self) -> dict[int, float]:
+        """The classes that are not rare among the decisions. A name that is no class has -1."""
+        decisions, admission = self.join.delays.decisions, self.windows.admission
+        shares = decisions / (decisions.sum() or 1)
+        decided: dict[int, float] = {}
+        for name in np.flatnonzero(shares >= settling.RARE).tolist():
+            code = admission.classes.find(admission.names.labels[name]) if admission else name
+            decided[-1 if code is None else code] = max(
+                shares[name], decided.get(-1, 0) * (code is None)
+            )
+        return decided
+
+    def _free_names(self) -> None:
+        """Forgets the names that no remembered id has, once they have nearly run out."""
+        admission, join = self.windows.admission, self.join
+        if admission is None or len(admission.names.labels) < MOST_NAMES * 0.9:
+            return
+        names = admission.names
+        if names.labels.count(None) < MOST_NAMES * 0.05:
+            used = records.names_in(join.records) | {join.default_truth}
+            used |= {names.find(label) for label in admission.classes.labels}
+            join.delays.decisions[
+                [x for x in range(len(join.delays.decisions)) if x not in used]
+            ] = 0
+            names.keep_only(used)
+            admission.reset()

@@ -12,19 +12,18 @@ from streameval._kernels.input.arrays import Array
 from streameval._kernels.input.fields import check_name
 from streameval._kernels.join import sweeps
 from streameval._kernels.join.events import Reader
-from streameval._kernels.join.join import IdBudget
 from streameval._kernels.windows.grids import CalendarGrid
 from streameval._kernels.windows.sets import WindowSet
 from streameval._kernels.windows.timeline import Timeline
-from streameval.monitor import findings
+from streameval.monitor import findings, records
 from streameval.monitor.alerts import Alerts
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
 from streameval.monitor.monitor import Monitor
+from streameval.monitor.room import IdBudget
 from streameval.monitor.settings import Settings
 from streameval.monitor.snapshot import Finding, Snapshot, Window
-from streameval.monitor.state import records
 from streameval.monitor.stream import Stream
-from streameval.monitor.windows import MODEL_BINS, Owner, described, total_of
+from streameval.monitor.windows import Owner, described, total_of
 from streameval.windows.calendar import Calendar
 
 
@@ -60,11 +59,12 @@ class LogMonitor(Monitor):
         self._budget = IdBudget(10**9)
         self._calendar = calendar
         name, pattern = check_name("stream", stream), settings.accumulator()
-        kernels = Stream(name, pattern, settings.segments, MODEL_BINS)
+        kernels = Stream(name, pattern, settings.segments, live=False)
+        kernels.windows.thrifty = False
         kernels.configure(settings)
         if calendar is not None:
             kernels.windows.add_timeline(Timeline("periods", CalendarGrid(calendar.bounds)))
-        self._use(kernels, Alerts(()))
+        self._use(kernels, Alerts(settings, kernels))
         self._join.use_budget(None)
         self._reader = Reader(self._join, DEFAULT_NAME, timeless=True)
         self.advance(0)
@@ -83,7 +83,7 @@ class LogMonitor(Monitor):
     def joined(self) -> Joined:
         """Of the part that has not yet ended."""
         truths, unmatched = records.outcomes(self._join.records)
-        absent, codebook = np.isnan(truths), self._windows.pattern._encoder.codebook
+        absent, codebook = np.isnan(truths), self._join.records.encoder.codebook
         nulls = absent if absent.any() else None
         if codebook is None:
             return Joined(Array(truths, nulls), unmatched)
@@ -101,7 +101,10 @@ class LogMonitor(Monitor):
         own = (self._windows.add_set(*Owner(number)) for number in self._windows.models.values())
         return sum(len(slices._fine) for windows in own for slices in windows.by_time[1:])
 
-    def read_periods(self, model: str, name: str) -> list[Snapshot]:
+    def _timing(self) -> dict[str, Any]:
+        return {}
+
+    def snapshots_by_period(self, model: str, name: str) -> list[Snapshot]:
         """A snapshot for each period, at its end, with the period as its window ``name``."""
         number = self._number_of(model)
         snapshots = {
@@ -130,7 +133,7 @@ class LogMonitor(Monitor):
 
     def _read_window(self, owner: Owner, windows: WindowSet, spec: Any) -> Window:
         """No more labels are to come, so there is no advice to give on waiting for them."""
-        return self._windows.read(owner, windows, spec, 0)
+        return self._windows.read(owner, windows, spec, 0, detailed=not owner.code)
 
     def _findings(self, model: str) -> Iterator[Finding]:
         windows = self._windows.add_set(*Owner(self._number_of(model)))
@@ -140,6 +143,7 @@ class LogMonitor(Monitor):
             untimed = total.rows.n + total.pending - timed
         unmatched = self.counters["unmatched_labels"]
         yield from findings.of_log(total.rows.n, total.pending, unmatched, untimed)
+        yield from self._pooled(model)
         yield from findings.of_names({"`champion`": self.settings.champion}, self.models)
         codebook = self._windows.pattern._encoder.codebook
         found = codebook.labels if codebook and not codebook.declared else ()

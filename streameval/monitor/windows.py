@@ -1,11 +1,12 @@
 """Which windows a stream has, for which models and segments, and how each is read."""
 
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Collection, Iterable, Iterator
+from itertools import count, filterfalse
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from streameval._kernels.input.classes import OTHER
 from streameval._kernels.input.errors import Refused, shown
 from streameval._kernels.windows.count import CountWindow
 from streameval._kernels.windows.grids import STEPS, Grid
@@ -13,17 +14,18 @@ from streameval._kernels.windows.sets import StreamWindows, WindowSet
 from streameval._kernels.windows.slices import Slice, Slices
 from streameval._kernels.windows.timeline import StepTimeline, Timeline
 from streameval.accumulators import Accumulator
+from streameval.monitor.periods import PeriodTimeline
 from streameval.monitor.reports import report
 from streameval.monitor.settings import WindowSpec
 from streameval.monitor.snapshot import Window
-
-OTHER = "__other__"
 
 MODEL_BINS = 4096
 SEGMENT_BINS = 256
 """A segment's histograms are coarser, as there are sixty of them for each time window of each
 segment of each model. Its `auc_error` shows what that costs."""
 PERIOD_BINS = 1024
+MOST_RANKED = 20
+"""With more classes, periods and segments' time windows keep no histograms."""
 
 _LONG_STEP = 10.0
 """Seconds. A step this long sees many snapshots."""
@@ -41,14 +43,13 @@ class Windows(StreamWindows):
     """The first timeline is that of ``all``. A tag's place is None once it has been forgotten."""
 
     max_models = max_segments = 65_000
+    thrifty = True
+    """Whether it spares memory by the coarser bins of segments, and by `MOST_RANKED`."""
 
-    def __init__(
-        self, pattern: Accumulator, tags: Iterable[str | None], segment_bins: int = SEGMENT_BINS
-    ) -> None:
+    def __init__(self, pattern: Accumulator, tags: Iterable[str | None]) -> None:
         super().__init__(pattern)
         self.counted: list[WindowSpec] = []
         self._sizes: list[int] = []
-        self._segment_bins = segment_bins
         self.tags.extend(tags)
         self.values.extend({} for _ in self.tags)
         self.add_timeline(Timeline("all", Grid()))
@@ -81,8 +82,7 @@ class Windows(StreamWindows):
                     "that, or drop a model with `streameval forget`",
                     "too_many_models",
                 )
-            taken = set(self.models.values())
-            number = next(each for each in count() if each not in taken)
+            number = _free_number(self.models.values(), 0)
         self.models[model] = number
         while len(self.by_model) <= number:
             self.by_model.append([[] for _ in range(len(self.tags) + 1)])
@@ -94,7 +94,21 @@ class Windows(StreamWindows):
         codes = self.values[tag]
         if value not in codes and len(codes) - (OTHER in codes) >= self.max_segments:
             value = OTHER
-        return codes.setdefault(value, len(codes) + 1)
+        if value not in codes:
+            codes[value] = _free_number(codes.values(), 1)
+        return codes[value]
+
+    def pool(self, tag: int, value: str) -> None:
+        """Gives a segment's rows to `OTHER`, and frees its place."""
+        code, other = self.values[tag].pop(value), self.values[tag][OTHER]
+        for model in self.models.values():
+            if windows := self.get(model, tag, code):
+                absorb(self.add_set(model, tag, other), windows)
+                self.by_model[model][tag + 1][code] = None
+
+    def get(self, model: int, tag: int, code: int) -> WindowSet | None:
+        sets = self.by_model[model][tag + 1]
+        return sets[code] if code < len(sets) else None
 
     def add_set(self, model: int, tag: int, code: int) -> WindowSet:
         """The owner's windows, made on first use."""
@@ -108,9 +122,44 @@ class Windows(StreamWindows):
         for size in self._sizes[len(windows.by_count) :]:
             windows.by_count.append(CountWindow(self.pattern, size))
         for timeline in self.timelines[len(windows.by_time) :]:
-            bins = self._segment_bins if owner.code else MODEL_BINS
-            bins = min(bins, PERIOD_BINS) if timeline.name == "periods" else bins
-            windows.by_time.append(Slices(self.pattern._spawn(bins), timeline))
+            windows.by_time.append(self._slices(owner, timeline))
+
+    def _slices(self, owner: Owner, timeline: Timeline) -> Slices:
+        """A segment's periods are days only."""
+        is_period, lean = timeline.name == "periods", self.thrifty and owner.code > 0
+        pattern = self.pattern._spawn(
+            SEGMENT_BINS if lean else PERIOD_BINS if is_period else MODEL_BINS
+        )
+        if self.thrifty and (is_period or (lean and timeline.name != "all")):
+            pattern._most_ranked = MOST_RANKED
+        return Slices(pattern, timeline, coarse_only=is_period and lean)
+
+    def step_timelines(self) -> list[StepTimeline]:
+        return [line for line in self.timelines if isinstance(line, StepTimeline)]
+
+    def rewind(self, now: float) -> list[int]:
+        """Returns the places of the timelines whose pending predictions are to be counted again."""
+        sets = list(self.sets())
+        for at, line in enumerate(self.timelines):
+            if isinstance(line, StepTimeline):
+                self.timelines[at] = fresh = StepTimeline(line.period)
+                fresh.settles, fresh.first_serial = line.settles, self.serial
+                fresh.judged = line.judged
+            elif isinstance(line, PeriodTimeline):
+                days = (x for of, each in sets if not of.code for x in each.by_time[at]._coarse)
+                if line.rewind(now, max(days, default=0) / 1000):
+                    line.first_serial = self.serial
+            for owner, windows in sets if at else ():
+                old, windows.by_time[at] = (
+                    windows.by_time[at],
+                    self._slices(owner, self.timelines[at]),
+                )
+                for moment, held in old._in_order() if old._timeline is self.timelines[at] else ():
+                    windows.by_time[at]._absorb(moment, Slice(held.rows, 0, held.expired))
+        for _, windows in sets:
+            for window in windows.by_count:
+                window._newest, window._saved = min(window._newest, now), False
+        return list(range(1, len(self.timelines)))
 
     def sets(self, model: int | None = None) -> Iterator[tuple[Owner, WindowSet]]:
         """Those of one model or of all, each model's own first."""
@@ -120,12 +169,14 @@ class Windows(StreamWindows):
                     if windows is not None:
                         yield Owner(number, tag, code), windows
 
-    def segments(self, model: int, tag: str) -> Iterator[tuple[str, Owner, WindowSet]]:
-        """A model's sets for the values of a tag, each with its value."""
+    def segments(self, model: int, tag: str | None) -> Iterator[tuple[Any, Owner, WindowSet]]:
+        """A model's sets for the values of a tag, each with its value; with no tag, its own."""
+        if tag is None:
+            yield None, Owner(model), self.add_set(model, -1, 0)
+            return
         place = self.tags.index(tag)
-        sets = self.by_model[model][place + 1]
         for value, code in self.values[place].items():
-            if code < len(sets) and (windows := sets[code]) is not None:
+            if windows := self.get(model, place, code):
                 yield value, Owner(model, place, code), windows
 
     def place_of(self, window: WindowSpec) -> int | None:
@@ -138,27 +189,55 @@ class Windows(StreamWindows):
         assert isinstance(timeline, StepTimeline)
         return timeline
 
-    def read(self, owner: Owner, windows: WindowSet, window: WindowSpec, now: float) -> Window:
-        """A model's own windows have their confusion and curves."""
+    def read(
+        self,
+        owner: Owner,
+        windows: WindowSet,
+        window: WindowSpec,
+        now: float,
+        *,
+        detailed: bool,
+        end: int | None = None,
+    ) -> Window:
+        """A settled window can also be read as it stood when it ended at the step ``end``."""
         if window.kind == "count":
             rows: Any = windows.by_count[self._sizes.index(int(window.size))]._view()
-            return report(rows, detailed=not owner.code)
+            return report(rows, detailed=detailed)
         if window.kind == "all":
-            return described(total_of(windows), detailed=not owner.code)
+            return described(total_of(windows), detailed=detailed)
         timeline, slices = self.steps_of(window), windows.by_time[self.place_of(window) or 0]
-        last = timeline.settled_end - 1 if window.kind == "settled" else timeline.current
+        settled = timeline.settled_end if end is None else end
+        last = settled - 1 if window.kind == "settled" else timeline.current
         held, step = slices._span(last), window.size / STEPS
-        if owner.code and step >= _LONG_STEP:
+        if owner.code and step >= _LONG_STEP and end is None:
             # Or every segment would merge its steps in the one round in which the window slides.
             slices._prepare_next(last, now, delay=step * (owner.code % 30 + 1) / 60)
         start = (last + 1 - STEPS) * window.size / STEPS
-        end = (last + 1) * window.size / STEPS if window.kind == "settled" else now
-        return described(held, detailed=not owner.code, start=start, end=end)
+        stop = (last + 1) * window.size / STEPS if window.kind == "settled" else now
+        return described(held, detailed=detailed, start=start, end=stop)
+
+
+def absorb(target: WindowSet, source: WindowSet) -> None:
+    """Of all but the count windows."""
+    for slices, others in zip(target.by_time, source.by_time, strict=True):
+        for moment, held in others._in_order():
+            slices._absorb(moment, held)
+
+
+def _free_number(taken: Collection[int], first: int) -> int:
+    """The lowest."""
+    if max(taken, default=first - 1) < first + len(taken):
+        return first + len(taken)
+    return next(filterfalse(set(taken).__contains__, count(first)))
 
 
 def total_of(windows: WindowSet) -> Slice:
     slices = windows.by_time[0]
     return slices._fine.get(0) or Slice(slices._pattern)
+
+
+def predictions_in(held: Slice) -> int:
+    return int(held.rows.n + held.pending + held.expired)
 
 
 def described(held: Slice, *, detailed: bool, **extent: float) -> Window:

@@ -100,6 +100,8 @@ def test_what_is_published():
         "turning": None,
         "value": 0.7,
         "interval": pytest.approx([0.60415145, 0.78105115]),
+        "start": None,
+        "end": None,
         "time": NOW + 7,
         "since": NOW + 7,
         "rule": LOW | {"for": 5},

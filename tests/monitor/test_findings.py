@@ -127,7 +127,7 @@ def test_a_window_that_waits_for_over_one_label_in_a_hundred():
     assert waiting()["1m"].startswith("2% of these predictions have no label yet")
     assert "prefer a settled window" in waiting()["1m"]
     story.at(11)
-    assert "raise `settle_after`" in waiting()["1m:settled"]
+    assert "overdue" in waiting()["1m:settled"]
 
 
 def test_over_one_label_in_a_hundred_coming_late():
@@ -153,7 +153,7 @@ def test_labels_that_only_run_ahead_of_their_predictions_are_no_finding():
 def test_ids_dropped_before_they_settle():
     story = Story(settle_after=10, max_ids=1).predict("scored", y_true=1).predict("overdue")
     assert texts(story.at(10).predict("young").snapshot()) == {}
-    assert "raise `max_ids`" in texts(story.predict("next").snapshot())["ids_dropped"]
+    assert "`max_ids` of about" in texts(story.predict("next").snapshot())["ids_dropped"]
 
 
 def test_a_long_good_record_hides_no_new_fault_and_a_mended_one_goes():

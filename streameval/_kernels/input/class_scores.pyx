@@ -2,7 +2,7 @@
 
 from libc.string cimport memset
 
-from .codebook cimport MAX_CLASSES
+from .codebook cimport MAX_CLASSES, MAX_NAMES
 from .columns cimport is_null, object_of, value_of
 from ..state.losses cimport MOST_IN_ALL, is_probability, to_log_odds
 from .numbers cimport LARGEST, number
@@ -16,7 +16,7 @@ cdef int read_class_scores(Codebook codebook, Value y_score, Entry* entries, bin
     """Reads ``{class: score}`` or a row of scores, and returns how many there are."""
     cdef Py_ssize_t i, count = y_score.length
     cdef tuple names = None, items = None
-    cdef unsigned char[MAX_CLASSES] seen
+    cdef unsigned char[MAX_NAMES] seen
     if y_score.vector != NULL:
         names = <tuple>y_score.names
     else:
@@ -41,7 +41,7 @@ cdef int read_class_scores(Codebook codebook, Value y_score, Entry* entries, bin
     if not 0 < count <= MAX_CLASSES:
         raise Refused(f"y_score names {count:,} classes: give 1 to {MAX_CLASSES:,}", "bad_y_score")
     if names is not None:
-        memset(seen, 0, sizeof(seen))
+        memset(seen, 0, min(len(codebook.labels) + count, MAX_NAMES))
     cdef Entry* entry = entries
     for i in range(count):
         if items is None:

@@ -9,6 +9,8 @@ import numpy as np
 Label = int | float | str
 
 MAX_NAME_BYTES = 256
+OTHER = "__other__"
+"""The segment, or the class, of the values that have no room for one of their own."""
 
 # Only the spellings that a program writes for a whole number: "01" and "1.50" may be codes.
 _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(\.0)?")

@@ -1,8 +1,9 @@
 cimport cython
-from libc.stdint cimport int16_t
 
 cdef enum:
     MAX_CLASSES = 1000
+    MAX_CODES = 2 * MAX_CLASSES + 1  # in a stream, labels may come on top of as many wrong answers
+    MAX_NAMES = 65000
     SMALL = 128  # whole numbers under this find their code without a Python object
 
 
@@ -13,7 +14,8 @@ cdef class Codebook:
     cdef dict codes
     cdef list free
     cdef str advice
-    cdef int16_t small[SMALL]
+    cdef int small[SMALL]
+    cdef public bint of_names
 
     cdef int code(self, str field, object label) except -1
     cdef int code_of_number(self, str field, double number) except -1

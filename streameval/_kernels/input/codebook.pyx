@@ -1,21 +1,31 @@
 """Classes as small integers, so that a row holds no Python object.
 
 A window's accumulators share one codebook. It only names classes: which of them an accumulator
-has is for its rows to say.
+has is for its rows to say. One that is `of_names` holds what a stream's events have said, before
+any is taken for a class.
 """
 
 cimport cython
 
 from .errors import Refused, bad, shown
-from .classes import canonical, rounding_of, sort_key
+from .classes import OTHER, canonical, rounding_of, sort_key
 
 import numpy as np
 
 MOST_CLASSES = MAX_CLASSES
+MOST_NAMES = MAX_NAMES
 
 
 class TooManyClasses(Refused):
     pass
+
+
+def too_many_classes(field, label):
+    return TooManyClasses(
+        f"{field} is {shown(label)}: over the limit of {MAX_CLASSES:,} classes; list the "
+        "real ones as `classes`, and in a service drop the rest with `streameval forget`",
+        "too_many_classes",
+    )
 
 
 @cython.final
@@ -61,7 +71,7 @@ cdef class Codebook:
         """Takes back the `labels` of a codebook with the same declared classes."""
         named = [label for label in labels if label is not None]
         if (
-            len(labels) > MAX_CLASSES
+            len(labels) > (MAX_NAMES if self.of_names else MAX_CODES)
             or len(set(named)) < len(named)
             or any(canonical(label) != label for label in named)
             or (self.declared is not None and list(labels) != self.labels)
@@ -87,7 +97,8 @@ cdef class Codebook:
             code = self.codes.get(label)
             if code is None:
                 code = self._look_up(field, label)
-                self.codes[label] = code
+                if not self.of_names or self.labels[code] != OTHER:
+                    self.codes[label] = code
             return code
         if isinstance(label, np.integer) and kind is not np.timedelta64:
             return self.code(field, int(label))
@@ -124,18 +135,17 @@ cdef class Codebook:
             raise bad(field, label, self.advice or f"not one of classes {_listed(self.declared)}")
         if isinstance(name, float):
             raise bad(field, label, "a fraction is not a class")
+        cdef int used = len(self.labels) - len(self.free)
+        if self.of_names and field == "y_pred" and used >= MAX_NAMES - MAX_CODES:
+            return self.code("class", OTHER)
+        if used >= (MAX_NAMES - (field != "class") if self.of_names else MAX_CODES if field == "class" else MAX_CLASSES):
+            raise too_many_classes(field, label)
         if self.free:
             code = self.free.pop()
             self.labels[code] = name
-        elif len(self.labels) < MAX_CLASSES:
+        else:
             code = len(self.labels)
             self.labels.append(name)
-        else:
-            raise TooManyClasses(
-                f"{field} is {shown(label)}: over the limit of {MAX_CLASSES:,} classes; list the "
-                "real ones as `classes`, and in a service drop the rest with `streameval forget`",
-                "too_many_classes",
-            )
         self.codes[name] = code
         return code
 

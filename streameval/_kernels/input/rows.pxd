@@ -18,6 +18,7 @@ cdef struct Row:
     int64_t serial        # rises in the order that a monitor scores rows
     const Entry* entries
     int entry_count
+    bint backfilled       # it came long after its time
 
 
 cdef class Rows:
@@ -28,6 +29,7 @@ cdef class Rows:
     cdef const double* weight    # NULL if every weight is 1
     cdef const double* ts        # NULL without times
     cdef const int64_t* serial   # NULL outside a monitor
+    cdef const char* backfilled  # NULL if none is
     cdef Py_ssize_t* offsets     # where each row's entries start, or NULL
     cdef Entry* entries
     cdef Py_ssize_t entry_room
@@ -45,6 +47,7 @@ cdef inline void get_row(Rows rows, Py_ssize_t at, Row* row) noexcept nogil:
     row.weight = rows.weight[at] if rows.weight != NULL else 1.0
     row.ts = rows.ts[at] if rows.ts != NULL else NAN
     row.serial = rows.serial[at] if rows.serial != NULL else 0
+    row.backfilled = rows.backfilled != NULL and rows.backfilled[at]
     row.entries = NULL
     row.entry_count = 0
     if rows.offsets != NULL:

@@ -1,3 +1,4 @@
+from libc.math cimport exp2
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 
 from ..input.rows cimport Entry
@@ -8,7 +9,7 @@ cdef enum:
     CHUNK_RECORDS = 2048
     ENTRY_BITS = 10
 
-# These layouts are stored as they are, and monitor/state/records.py has them too.
+# These layouts are stored as they are, and monitor/records.py has them too.
 
 cdef enum State:
     GONE
@@ -23,6 +24,13 @@ cdef enum:
     OVERDUE = 1     # it has been known for `settle_after`
     PAIRED = 2      # its turn to be compared has come
     UNCOMPARED = 4  # that was under another champion
+    BACKFILLED = 8
+    TIMED = 16      # the delay of its label is known, or is not wanted
+
+
+cdef inline double survival(int level) noexcept:
+    """The chance that a prediction outlives thinning to that level."""
+    return exp2(-level / 8.0)
 
 
 cdef struct Record:
@@ -35,7 +43,7 @@ cdef struct Record:
     uint16_t decision     # the class predicted
     uint8_t state
     uint8_t flags
-    uint16_t level
+    uint16_t level        # of the hardest thinning that it has outlived
     uint16_t segments[2]  # one for each segment tag; the record is as long as that needs
 
 
@@ -51,6 +59,7 @@ cdef class Chunk:
     cdef int slot, before, after  # its place in the table of chunks, and those of its neighbours
     cdef int in_state[<int>STATES]
     cdef bint saved
+    cdef bint loose  # some of its records have gone since it was last looked at for packing
     cdef list buffers
     cdef int room
     cdef Py_ssize_t entry_count

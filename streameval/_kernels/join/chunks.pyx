@@ -99,7 +99,7 @@ cdef class Chunk:
         cdef bytearray grown
         if needed > len(<bytearray>self.buffers[ENTRIES]):
             # Towards the size that a full chunk of such records needs.
-            grown = bytearray(max(min(4 * needed, needed * CHUNK_RECORDS // self.count), needed + needed // 8))
+            grown = bytearray(max(min(4 * needed, needed * self.room // self.count), needed + needed // 8))
             if start:
                 memcpy(PyByteArray_AS_STRING(grown), self.entries, start * sizeof(Entry))
             self.buffers[ENTRIES] = grown

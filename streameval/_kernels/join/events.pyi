@@ -5,6 +5,7 @@ from .join import Join
 FARTHEST_AHEAD: int
 
 class Reader:
+    skew: float
     def __init__(self, join: Join, default_model: str, timeless: bool = False) -> None: ...
     def read_events(self, events: Iterable[object]) -> list[tuple[int, str, str]]: ...
     def read_columns(

@@ -5,7 +5,7 @@ class or id behind.
 """
 
 cimport cython
-from libc.math cimport NAN
+from libc.math cimport NAN, fabs
 from libc.stdint cimport uint8_t
 
 from ..windows.sets cimport MAX_TAGS, Place, StreamWindows
@@ -14,7 +14,7 @@ from ..input.columns cimport Column, Value, check_aligned, column, column_or_con
 from ..input.encoders cimport Encoder
 from ..input.fields cimport check_name, read_id, read_plain_id, tag_text
 from .ids cimport Digest, index_prefetch
-from .join cimport DUPLICATE, PREDICTED, Join
+from .join cimport DUPLICATE, PREDICTED, Join, Times
 from .records cimport NOWHERE, Link
 from ..input.rows cimport Entry, Row, Rows
 from ..state.accumulator cimport FEWEST_IN_BLOCK
@@ -22,12 +22,17 @@ from ..input.times cimport seconds
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from ..input.arrays import by_name
 from ..input.errors import Refused, bad, shown
 
 # Clocks differ; past this many seconds ahead, a time is a mistake.
 FARTHEST_AHEAD = 300
 cdef double farthest_ahead = FARTHEST_AHEAD
+
+# A prediction that comes so many seconds after its time is a backfill.
+cdef double BACKFILL = 3600
 
 cdef object ONE = 1.0
 
@@ -41,6 +46,7 @@ cdef struct Fields:
     Value y_pred
     Value y_score
     Value weight
+    Value retract
 
 
 cdef enum:
@@ -93,16 +99,17 @@ cdef class Reader:
     cdef object recent_model
     cdef int recent_number
     cdef Place place    # of the event being read, or the last
-    cdef double ts
+    cdef Row last       # likewise
     cdef bint timeless
+    cdef public double skew
 
     def __init__(self, Join join, str default_model, bint timeless=False):
         """A `timeless` one has no clock, so a row has its own time or none, and needs no id to be
-        pending for good."""
+        pending for good. A time that is about `skew` from now is from a clock that is so far out."""
         self.timeless = timeless
         self.join = join
         self.windows = join.windows
-        self.encoder = join.windows.pattern._encoder
+        self.encoder = join.records.encoder
         self.stream = join.stream
         self.default_model = default_model
         self.tag_places = {tag: at for at, tag in enumerate(self.windows.tags) if tag is not None}
@@ -114,6 +121,7 @@ cdef class Reader:
             return self.each_event(events)
         finally:
             self.windows.flush()
+            self.join.expect_review()
 
     def read_columns(self, columns, Py_ssize_t count, uint8_t[::1] outcomes=None):
         """The same, for an event whose fields are columns. It fills in any `outcomes`."""
@@ -123,6 +131,7 @@ cdef class Reader:
             return self.each_row(columns, count, outcomes)
         finally:
             self.windows.flush()
+            self.join.expect_review()
 
     cdef list each_event(self, events):
         cdef list refused = []
@@ -134,9 +143,10 @@ cdef class Reader:
             # These locals keep alive what `fields` borrows.
             stream, model, id, ts = event.stream, event.model, event.id, event.ts
             y_true, y_pred, y_score, weight = event.y_true, event.y_pred, event.y_score, event.weight
+            retract = event.retract
             fields = Fields(
                 value_of(stream), value_of(model), value_of(id), value_of(ts),
-                value_of(y_true), value_of(y_pred), value_of(y_score), value_of(weight),
+                value_of(y_true), value_of(y_pred), value_of(y_score), value_of(weight), value_of(retract),
             )
             classes = self.class_count()
             try:
@@ -153,6 +163,7 @@ cdef class Reader:
         cdef Column model = column_or_constant("model", columns.model, count)
         cdef Column ts = column_or_constant("ts", columns.ts, count)
         cdef Column weight = column_or_constant("weight", ONE if columns.weight is None else columns.weight, count)
+        cdef Column retract = column_or_constant("retract", columns.retract, count)
         cdef Column id = column("id", columns.id, count, True)
         cdef Column y_true = column("y_true", columns.y_true, count, has_classes)
         cdef Column y_pred = column("y_pred", columns.y_pred, count, has_classes)
@@ -178,7 +189,7 @@ cdef class Reader:
         cdef int outcome
         cdef bint together = (
             count >= FEWEST_IN_BLOCK and tag_rows is None
-            and max(stream.count, model.count, ts.count, id.count) < 0
+            and max(stream.count, model.count, ts.count, id.count, retract.count) < 0
             and all([(<TagColumn>each).values.count < 0 for each in tag_columns])
         )
         for at in range(1 - AHEAD, 0):
@@ -187,7 +198,7 @@ cdef class Reader:
             self.look_ahead(id, at, &digests)
             fields = Fields(
                 stream.at(at), model.at(at), id.at(at), ts.at(at),
-                y_true.at(at), y_pred.at(at), y_score.at(at), weight.at(at),
+                y_true.at(at), y_pred.at(at), y_score.at(at), weight.at(at), retract.at(at),
             )
             classes = self.class_count()
             try:
@@ -218,12 +229,13 @@ cdef class Reader:
         counted, unless every one of them is plain and good."""
         cdef Py_ssize_t classes = self.class_count()
         cdef Rows rows = self.encoder.plain_rows(y_true, y_pred, weight, y_score)
-        if rows is None:
+        if rows is None or (self.windows.admission is not None and self.class_count() > MAX_CLASSES):
             self.drop_classes(classes)
             return False
         self.join.counters.predictions += rows.count - 1
         self.join.counters.labels += rows.count - 1
-        self.windows.all_scored(rows, 1, self.ts, &self.place)
+        self.join.counters.backfilled += (rows.count - 1) * self.last.backfilled
+        self.windows.all_scored(rows, 1, &self.last, &self.place)
         return True
 
     cdef void look_ahead(self, Column ids, Py_ssize_t at, Digests* digests) noexcept:
@@ -271,6 +283,11 @@ cdef class Reader:
             self.recent_model, self.recent_number = model, number
         return self.recent_number
 
+    cdef inline bint is_backfill(self, double ts) noexcept:
+        """What a pause has just held up is not."""
+        cdef Times* times = &self.join.times
+        return times.now - ts > BACKFILL + times.paused * (times.now - times.resumed < BACKFILL)
+
     cdef int read(self, const Fields* fields, const Digest* known_digest) except -1:
         """Returns the event's outcome."""
         cdef bint has_id = not is_absent(fields.id), has_label = not is_absent(fields.y_true)
@@ -290,17 +307,24 @@ cdef class Reader:
                 raise bad("stream", stream, f"this monitor holds the stream {self.stream!r}")
         model = self.default_model if is_absent(fields.model) else object_of(fields.model)
         place.model = self.model_number(model)
-        row.truth = NAN
+        row.truth, row.backfilled = NAN, False
         if not is_absent(fields.ts):
             sent = seconds("ts", fields.ts)
         if self.timeless:
             row.ts = sent
         else:
-            if sent > self.join.now + farthest_ahead:
-                raise too_early(fields.ts, sent, self.join.now)
-            row.ts = sent if sent < self.join.now else self.join.now
+            if self.skew and fabs(sent - self.skew - self.join.times.now) < min(fabs(self.skew) / 2, BACKFILL):
+                sent -= self.skew
+            if sent > self.join.times.now + farthest_ahead:
+                raise too_early(fields.ts, sent, self.join.times.now)
+            row.ts = sent if sent < self.join.times.now else self.join.times.now
+            row.backfilled = has_prediction and self.is_backfill(row.ts)
         if has_label:
             row.truth = self.encoder.label("y_true", fields.y_true)
+            if self.windows.admission is not None:
+                self.windows.admission.check_label(row.truth)
+        if not is_absent(fields.retract) and retracts(fields.retract, has_id, has_label or has_prediction):
+            has_label = True
         if has_prediction:
             self.encoder.prediction(
                 fields.y_pred, value_of(ONE) if is_absent(fields.weight) else fields.weight,
@@ -324,8 +348,12 @@ cdef class Reader:
                 raise Refused(f"id is {shown(object_of(fields.id))}: {refusal}{advice}", refusal.reason) from None
 
         # From here on the event counts.
+        if has_label:
+            self.join.times.last_label = self.join.times.now
         if has_prediction:
             self.join.counters.predictions += 1
+            self.join.counters.backfilled += row.backfilled
+            self.join.times.last_prediction = self.join.times.now
             for tag in range(len(self.segments)):
                 segment = self.segments[tag]
                 place.segments[tag] = 0 if segment is None else self.windows.segment_code(tag, <str>segment)
@@ -335,12 +363,21 @@ cdef class Reader:
             return PREDICTED
         if not has_id:
             self.join.counters.labels += 1
-            self.ts = row.ts
+            self.last = row
             self.windows.scored(&row, place, waited=False)
             return PREDICTED
-        outcome = self.join.take(digest, latest, &row, place if has_prediction else NULL, sent)
+        outcome = self.join.take(digest, latest, &row, place if has_prediction else NULL, has_label, sent)
         self.join.counters.duplicates += outcome == DUPLICATE
         return outcome
+
+
+cdef bint retracts(Value value, bint has_id, bint says_more) except -1:
+    given = object_of(value)
+    if not isinstance(given, (int, float, np.bool_, np.number)) or given not in (0, 1):
+        raise bad("retract", given, "expected true or false")
+    if given and (says_more or not has_id):
+        raise bad("retract", given, "a retraction has an `id`, and no label or prediction")
+    return given
 
 
 cdef object too_early(Value given, double ts, double now):

@@ -1,6 +1,9 @@
+from collections.abc import Callable
 from enum import IntFlag
+from typing import Any
 
 from ..windows.sets import StreamWindows
+from .delays import Delays
 from .pairing import Pairing
 from .records import Records
 
@@ -11,24 +14,31 @@ class Outcome(IntFlag):
     CORRECTED = 8
     SUPERSEDED = 16
 
-class IdBudget:
+class Budget:
     max_ids: int
-    def __init__(self, max_ids: int) -> None: ...
+    used: int
+    joins: list[Join]
 
 class Join:
     stream: str
     records: Records
     pairing: Pairing | None
-    budget: IdBudget | None
+    delays: Delays
+    budget: Budget | None
     label_timeout: float
     settle_after: float
     default_truth: float
     counters: dict[str, int]
-    now: float
-    downtime: float
-    resumed: float
+    times: dict[str, float]
+    on_review: Callable[[float], float] | None
+    thinning: Any
     def __init__(self, stream: str, windows: StreamWindows, records: Records) -> None: ...
-    def use_budget(self, budget: IdBudget | None) -> None: ...
+    @property
+    def now(self) -> float: ...
+    @property
+    def waited(self) -> float: ...
+    def use_budget(self, budget: Budget | None) -> None: ...
     def advance(self, now: float) -> None: ...
     def slide(self) -> None: ...
     def resume(self, now: float) -> None: ...
+    def expect_review(self) -> None: ...

@@ -6,48 +6,27 @@ while the service is down: `now` less `downtime`.
 """
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fmax, isnan
+from libc.math cimport INFINITY, NAN, floor, fmax, isnan
 
 from ..input.codebook cimport MAX_CLASSES
 from ..input.rows cimport Entry
-from .chunks cimport MATCHED, OVERDUE, SCORED, UNMATCHED, WAITING, Label, Record
+from .chunks cimport MATCHED, OVERDUE, SCORED, TIMED, UNMATCHED, WAITING, Label, Record, survival
 from .records cimport OLDEST, YOUNG
 
-from ..input.errors import Refused, shown
+from ..input.errors import Refused
 
 
-@cython.final
-cdef class IdBudget:
-    """A limit on remembered ids that several monitors can share, as their `max_ids`."""
+cdef enum:
+    REVIEW_SECONDS = 60
+    # Pauses that are closer than this count as one, for the events that they held up.
+    CATCHING_UP = 3600
 
-    def __init__(self, max_ids):
-        if type(max_ids) is not int or not 1 <= max_ids <= 10**9:
-            raise ValueError(f"max_ids is {shown(max_ids)}: expected a count from 1 to 1,000,000,000")
-        self.max_ids = max_ids
+
+cdef class Budget:
+    """A limit on the ids of several joins. A subclass has `make_room(now)`."""
+
+    def __cinit__(self):
         self.joins = []
-
-    cdef int make_room(self, Join asking) except -1:
-        cdef Join join, oldest
-        cdef Link link
-        cdef double arrival, earliest = 0
-        if self.used < self.max_ids:
-            return 0
-        # Ids that have timed out go first, whether or not their stream has been read lately.
-        for join in self.joins:
-            if join.now < asking.now:
-                join.advance(asking.now)
-        while self.used >= self.max_ids:
-            oldest = None
-            for join in self.joins:
-                link = join.records.next(&join.records.cursors[OLDEST])
-                if link:
-                    arrival = join.records.at(link).arrival + join.downtime
-                    if oldest is None or arrival < earliest or (arrival == earliest and join.stream < oldest.stream):
-                        oldest, earliest = join, arrival
-            oldest.release_oldest(early=True)
-            if oldest is not asking:
-                oldest.windows.flush()
-        return 0
 
 
 cdef bint same_prediction(const Row* a, const Row* b) noexcept:
@@ -68,15 +47,28 @@ cdef bint same_prediction(const Row* a, const Row* b) noexcept:
 
 @cython.final
 cdef class Join:
-    """With a `default_truth`, every prediction is scored when its id goes, and not before."""
+    """With a `default_truth`, every prediction is scored when its id goes, and not before.
+
+    `on_review(clock)` is called at the first whole minute after any event, and returns when to call
+    it again in any case. So what it decides does not depend on how often time is moved on.
+    """
 
     def __init__(self, str stream, StreamWindows windows, Records records):
-        self.stream, self.windows, self.records = stream, windows, records
+        self.stream, self.windows, self.records, self.delays = stream, windows, records, Delays()
         self.label_timeout = self.settle_after = INFINITY
         self.default_truth = NAN
-        self.now = self.resumed = -INFINITY
+        self.times = Times(-INFINITY, 0, -INFINITY, 0, INFINITY, -INFINITY, -INFINITY)
 
-    def use_budget(self, IdBudget budget):
+    @property
+    def now(self):
+        return self.times.now
+
+    @property
+    def waited(self):
+        """The time on its clock."""
+        return self.clock()
+
+    def use_budget(self, Budget budget):
         """Counts its ids against this one from now on, or against none."""
         if self.budget is not None:
             self.budget.used -= len(self.records)
@@ -87,27 +79,39 @@ cdef class Join:
             budget.used += len(self.records)
             budget.joins.append(self)
 
+    def expect_review(self):
+        self.times.review = min(self.times.review, (floor(self.clock() / REVIEW_SECONDS) + 1) * REVIEW_SECONDS)
+
     cpdef advance(self, double now):
         """Moves time on to `now`, never back."""
+        while self.times.review <= now - self.times.downtime:
+            self.move_to(self.times.review + self.times.downtime)
+            self.times.review = INFINITY if self.on_review is None else self.on_review(self.times.review)
+        self.move_to(now)
+
+    cdef int move_to(self, double now) except -1:
         cdef Records records = self.records
-        self.now = max(self.now, now)
+        self.times.now = max(self.times.now, now)
         cdef Link oldest = records.next(&records.cursors[OLDEST])
         while oldest and self.clock() - records.at(oldest).arrival >= self.label_timeout:
-            self.release_oldest(early=False)
+            self.time_out(oldest)
             oldest = records.next(&records.cursors[OLDEST])
         self.settle(INFINITY)
         self.slide()
+        return 0
 
     cpdef slide(self):
         """Brings the windows up to its time."""
-        cdef bint catching_up = self.now - self.resumed < self.settle_after
-        self.windows.advance(self.now, INFINITY if catching_up else 2 * self.settle_after)
+        cdef bint catching_up = self.times.now - self.times.resumed < self.settle_after
+        self.windows.advance(self.times.now, INFINITY if catching_up else 2 * self.settle_after)
 
     def resume(self, double now):
         """Takes the time since it last ran off every wait."""
-        if now > self.now > -INFINITY:
-            self.downtime += now - self.now
-            self.resumed = now
+        cdef Times* times = &self.times
+        if now > times.now > -INFINITY:
+            times.paused = now - times.now + times.paused * (times.now - times.resumed < CATCHING_UP)
+            times.downtime += now - times.now
+            times.now = times.resumed = now
         self.advance(now)
 
     cdef int settle(self, double before) except -1:
@@ -124,7 +128,7 @@ cdef class Join:
                 if record.state == WAITING:
                     self.windows.hold(record.ts, -1)
                 self.counters.orphan_labels += record.state == UNMATCHED
-                records.to_change(link).flags |= OVERDUE
+                records.mark_overdue(link)
             records.cursors[YOUNG].offset += 1
             link = records.next(&records.cursors[YOUNG])
         return 0 if self.pairing is None else self.pairing.take_turns(records)
@@ -138,19 +142,19 @@ cdef class Join:
         cdef Place place
         if not link:
             return False
-        self.records.read(link, &earlier, entries, &place)
+        self.records.read(link, &earlier, entries, &place, as_sent=True)
         if not same_prediction(row, &earlier):
             raise Refused("this model has made a different prediction for the id", "id_conflict")
         return True
 
-    cdef int take(self, Digest digest, Link latest, Row* row, const Place* place, double sent) except -1:
+    cdef int take(self, Digest digest, Link latest, Row* row, const Place* place, bint labels, double sent) except -1:
         """Counts a checked event of the id whose `latest` record that is, and returns its outcome.
-        It has a label unless its truth is NaN, and a new prediction unless `place` is NULL."""
+        It has a new prediction unless `place` is NULL. If it `labels`, a truth of NaN retracts."""
         cdef Records records = self.records
         cdef int outcome = DUPLICATE
         cdef Label label = Label(NAN, NAN, 0)
         if latest:
-            if not isnan(row.truth):
+            if labels:
                 outcome = self.label(latest, row.truth, sent)
             if place == NULL:
                 return outcome
@@ -159,37 +163,41 @@ cdef class Join:
                 records.set_state(latest, MATCHED)
         else:
             if self.budget is not None:
-                self.budget.make_room(self)
+                if self.budget.used >= self.budget.max_ids:
+                    self.budget.make_room(self.times.now)
                 if not len(records) and self not in self.budget.joins:
                     self.budget.joins.append(self)
                 self.budget.used += 1
-            if not isnan(row.truth):
+            if labels:
                 label = Label(row.truth, sent, 0)
-                self.counters.labels += 1
+                self.counters.labels += not isnan(row.truth)
 
         cdef Link link = records.add(digest, latest, self.clock(), NULL if place == NULL else row, place)
+        if row.backfilled or not isnan(label.truth):
+            records.to_change(link).flags |= TIMED
+        elif place != NULL:
+            self.delays.predicted(<int>row.pred if records.has_classes else 0, self.clock())
         if place == NULL:
             records.set_state(link, UNMATCHED)
         elif isnan(label.truth) or not isnan(self.default_truth):
-            records.set_state(link, WAITING)
-            self.counters.pending += 1
-            self.windows.predicted(row, place)
-            self.windows.hold(row.ts, 1)
+            self.wait(link, row, place)
         else:
             records.set_state(link, SCORED)
             row.truth = label.truth
             self.windows.scored(row, place, waited=False)
             label.serial = row.serial
-        if not isnan(label.truth):
+        if not (isnan(label.truth) and isnan(label.ts)):
             records.label_to_change(link)[0] = label
         return outcome & ~DUPLICATE | RECORDED | (0 if place == NULL else PREDICTED)
 
     cdef int label(self, Link latest, double truth, double ts) except -1:
-        """Gives an id a label, unless it has one with a later time. `ts` is as it was sent, even if
-        that is ahead, or a label that came again would undo its correction."""
+        """Gives an id a label, or with NaN takes it back, unless what stands has a later time.
+        `ts` is as it was sent, even if that is ahead, or a label that came again would undo its
+        correction."""
         cdef Records records = self.records
         cdef Label earlier = records.label_at(latest)
-        cdef bint first = isnan(earlier.truth), changes = truth != earlier.truth, late = False
+        cdef bint first = isnan(earlier.truth), retracts = isnan(truth), late = False
+        cdef bint changes = truth != earlier.truth and not (first and retracts)
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
         cdef Place place
@@ -198,24 +206,51 @@ cdef class Join:
         if ts < earlier.ts:
             self.counters.superseded += changes
             return SUPERSEDED if changes else DUPLICATE
-        self.counters.labels += first
-        self.counters.corrected += changes and not first
-        # A label that comes again stands against any between its two times.
-        ts = ts if changes else fmax(ts, earlier.ts)
+        if changes:
+            self.counters.labels += first
+            self.counters.retracted += retracts
+            self.counters.corrected += not (first or retracts)
+        else:
+            # A label that comes again stands against any between its two times.
+            ts = fmax(ts, earlier.ts)
         while link:
             if changes and records.at(link).state == SCORED:
                 records.read(link, &row, entries, &place)
-                self.windows.corrected(&row, &place, truth)
+                if retracts:
+                    self.windows.withdrawn(&row, &place)
+                    records.read(link, &row, entries, &place)
+                    self.wait(link, &row, &place)
+                else:
+                    self.windows.corrected(&row, &place, truth)
             label = records.label_to_change(link)
             label.truth, label.ts = truth, ts
-            if records.at(link).state == WAITING and isnan(self.default_truth):
-                late |= records.at(link).flags & OVERDUE
-                self.stop_waiting(link, truth)
+            if records.at(link).state == WAITING and not retracts:
+                self.time_label(link, truth)
+                if isnan(self.default_truth):
+                    late |= records.at(link).flags & OVERDUE
+                    self.stop_waiting(link, truth)
             link = records.at(link).previous
         self.counters.late_labels += late
         if changes and self.pairing is not None and isnan(self.default_truth):
             self.pairing.relabel(records, latest, earlier.truth, truth)
         return DUPLICATE if not changes else 0 if first else CORRECTED
+
+    cdef int time_label(self, Link link, double truth) except -1:
+        cdef Record* record = self.records.to_change(link)
+        if record.flags & TIMED:
+            return 0
+        record.flags |= TIMED
+        if self.windows.admission is not None:
+            truth = self.windows.admission.label(truth, self.windows.serial)
+        cdef double weight = 1 / survival(record.level) if record.level else 1
+        return self.delays.labelled(<int>truth if self.records.has_classes else 0, record.arrival, self.clock(), weight)
+
+    cdef int wait(self, Link link, const Row* row, const Place* place) except -1:
+        self.records.set_state(link, WAITING)
+        self.counters.pending += 1
+        if not self.records.at(link).flags & OVERDUE:
+            self.windows.hold(row.ts, 1)
+        return self.windows.predicted(row, place)
 
     cdef int stop_waiting(self, Link link, double truth) except -1:
         """Scores a waiting prediction, or gives it up if `truth` is NaN."""
@@ -234,10 +269,8 @@ cdef class Join:
         self.records.label_to_change(link).serial = row.serial
         return 0
 
-    cdef int release_oldest(self, bint early) except -1:
-        """Lets the oldest id go: `early` for want of room, or else at its timeout."""
+    cdef int time_out(self, Link oldest) except -1:
         cdef Records records = self.records
-        cdef Link oldest = records.next(&records.cursors[OLDEST])
         if self.pairing is not None:
             # What settled first is compared first, however far one call moves the time.
             self.settle(records.at(oldest).arrival + self.label_timeout)
@@ -245,30 +278,24 @@ cdef class Join:
         cdef Link latest = records.find(first.digest), link = latest
         cdef double label = records.label_at(latest).truth
         cdef double truth = self.default_truth if isnan(label) else label
-        cdef bint scored = not isnan(label) and first.state != UNMATCHED and isnan(self.default_truth)
-        cdef int64_t waiting = 0
         while link:
             if records.at(link).state == WAITING:
                 self.stop_waiting(link, truth)
-                waiting += 1
+                self.counters.expired += isnan(truth) != 0
+                self.counters.defaulted += isnan(label) and not isnan(truth)
             link = records.at(link).previous
         if self.pairing is not None:
             self.pairing.release(records, latest, truth)
-        while latest:
-            link, latest = latest, records.at(latest).previous
-            records.remove(link)
-        if self.budget is not None:
-            self.budget.used -= 1
-
-        if isnan(label) and not isnan(truth):
-            self.counters.defaulted += waiting
-        if early:
-            self.counters.forgotten += scored
-            self.counters.evicted += not scored
-            self.counters.evicted_unsettled += not (scored or first.flags & OVERDUE)
-        elif first.state == UNMATCHED:
+        if first.state == UNMATCHED:
             self.counters.unmatched_labels += 1
             self.counters.orphan_labels += not first.flags & OVERDUE
-        elif isnan(truth):
-            self.counters.expired += waiting
+        return self.remove_id(latest)
+
+    cdef int remove_id(self, Link latest) except -1:
+        cdef Link link
+        while latest:
+            link, latest = latest, self.records.at(latest).previous
+            self.records.remove(link)
+        if self.budget is not None:
+            self.budget.used -= 1
         return 0

@@ -1,3 +1,4 @@
+from ..input.rows cimport Row
 from ..state.comparison cimport ComparisonKernel
 from ..windows.sets cimport StreamWindows
 from .records cimport Link, Records
@@ -9,6 +10,7 @@ cdef enum Reason:
     LATE         # then its label came
     GIVEN_UP     # or its id left
     CORRECTED
+    WITHDRAWN
 
 
 cdef class Pairing:
@@ -20,7 +22,9 @@ cdef class Pairing:
     cdef int take_turns(self, Records records, bint all=*) except -1
     cdef int relabel(self, Records records, Link latest, double earlier, double truth) except -1
     cdef int release(self, Records records, Link latest, double truth) except -1
+    cdef int give_up(self, Records records, Link latest, Link link) except -1
     cdef int feed(
         self, Records records, Link latest, int flags, Reason reason, double truth, double earlier=*, Link only=*
     ) except -1
+    cdef int count(self, ComparisonKernel comparison, Row* champion, Row* challenger, Reason reason, double truth) except -1
     cpdef ComparisonKernel comparison_of(self, int model)

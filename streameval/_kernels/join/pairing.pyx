@@ -6,13 +6,13 @@ all come before the slow positives, and the more cautious model would seem to wi
 """
 
 cimport cython
-from libc.math cimport isnan
+from libc.math cimport NAN, isnan
 
 from ..input.codebook cimport MAX_CLASSES
 from ..input.rows cimport Entry, Row
 from ..state.comparison cimport ComparisonKernel
 from ..windows.sets cimport Place
-from .chunks cimport OVERDUE, PAIRED, SCORED, UNCOMPARED, WAITING, Record
+from .chunks cimport OVERDUE, PAIRED, SCORED, UNCOMPARED, WAITING, Record, survival
 from .records cimport TURN
 
 
@@ -46,7 +46,12 @@ cdef class Pairing:
         return 0
 
     cdef int relabel(self, Records records, Link latest, double earlier, double truth) except -1:
-        return self.feed(records, latest, PAIRED, LATE if isnan(earlier) else CORRECTED, truth, earlier)
+        cdef Reason reason = LATE if isnan(earlier) else WITHDRAWN if isnan(truth) else CORRECTED
+        return self.feed(records, latest, PAIRED, reason, truth, earlier)
+
+    cdef int give_up(self, Records records, Link latest, Link link) except -1:
+        """One of an id's waiting predictions leaves."""
+        return self.feed(records, latest, PAIRED, GIVEN_UP, NAN, NAN, link)
 
     cdef int release(self, Records records, Link latest, double truth) except -1:
         """The id leaves, with that label or none."""
@@ -56,7 +61,7 @@ cdef class Pairing:
         self, Records records, Link latest, int flags, Reason reason, double truth, double earlier=0, Link only=0
     ) except -1:
         """Passes on what became of an id's pairs: of those whose later prediction has these
-        `flags`, and is `only` that one if one is given."""
+        `flags`, and that have `only` in them if that is given."""
         if not records.at(latest).previous:
             return 0
         cdef Link link = latest, turn, ours = records.find_prediction(latest, self.windows.models.get(self.champion, -1))
@@ -69,23 +74,32 @@ cdef class Pairing:
             after_champion &= link != ours
             turn = link if after_champion else ours
             if (
-                link != ours and records.at(link).state in (WAITING, SCORED) and only in (0, turn)
+                link != ours and records.at(link).state in (WAITING, SCORED) and only in (0, link, ours)
                 and records.at(turn).flags & (PAIRED | UNCOMPARED) == flags
             ):
                 records.read(ours, &champion, entries[0], &place)
                 records.read(link, &challenger, entries[1], &place)
                 comparison = self.comparison_of(place.model)
-                champion.truth = challenger.truth = earlier if reason == CORRECTED else truth
+                champion.truth = challenger.truth = earlier if reason in (CORRECTED, WITHDRAWN) else truth
                 # Weighted differently, the two would not be measured on the same rows.
+                if records.at(link).level > records.at(ours).level:
+                    champion.weight *= survival(records.at(ours).level) / survival(records.at(link).level)
                 challenger.weight = champion.weight
-                if reason == CORRECTED:
-                    comparison.relabel(&champion, &challenger, truth)
-                elif reason in (SETTLED, LATE):
-                    comparison.add(&champion, &challenger)
+                if reason not in (PASSED_OVER, GIVEN_UP):
+                    self.count(comparison, &champion, &challenger, reason, truth)
                 comparison._late += reason == LATE
-                comparison._waiting += <int>(reason == PASSED_OVER) - <int>(reason in (LATE, GIVEN_UP))
+                comparison._waiting += <int>(reason in (PASSED_OVER, WITHDRAWN)) - <int>(reason in (LATE, GIVEN_UP))
             link = records.at(link).previous
         return 0
+
+    cdef int count(self, ComparisonKernel comparison, Row* champion, Row* challenger, Reason reason, double truth) except -1:
+        if self.windows.admission is not None:
+            self.windows.admission.translate(champion)
+            self.windows.admission.translate(challenger)
+            truth = truth if isnan(truth) else self.windows.admission.label(truth, self.windows.serial)
+        if reason in (CORRECTED, WITHDRAWN):
+            return comparison.relabel(champion, challenger, truth)
+        return comparison.add(champion, challenger)
 
     cpdef ComparisonKernel comparison_of(self, int model):
         comparison = self.comparisons.get(model)

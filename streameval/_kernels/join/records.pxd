@@ -1,9 +1,10 @@
 from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
+from ..input.encoders cimport Encoder
 from ..input.rows cimport Entry, Row
 from ..windows.sets cimport Place
-from .chunks cimport CHUNK_BITS, CHUNK_RECORDS, Chunk, Label, Record, State
+from .chunks cimport CHUNK_BITS, CHUNK_RECORDS, Chunk, Label, STATES, Record, State
 from .ids cimport Digest, Index
 
 # A chunk's slot, and in the low bits a record's offset in it. No chunk has the slot 0.
@@ -19,8 +20,8 @@ cdef struct Cursor:
 
 
 cdef enum:
-    # Those of the oldest record, the first that is not overdue, and the next to be compared.
-    OLDEST, YOUNG, TURN, CURSORS
+    # Where each pass has got to. Going over a record again changes nothing.
+    THIN, THIN_OVERDUE, DROP, OLDEST, YOUNG, TURN, CURSORS
 
 
 cdef class Records:
@@ -31,6 +32,10 @@ cdef class Records:
     cdef Index index
     cdef readonly int tags, stride
     cdef public int64_t next_number
+    cdef readonly Encoder encoder
+    cdef int64_t in_state[<int>STATES]
+    cdef int64_t overdue  # of the waiting
+    cdef list loose
     cdef bint has_classes, has_entries
 
     cdef inline Chunk chunk_of(self, Link link):
@@ -54,13 +59,20 @@ cdef class Records:
     cdef void prefetch(self, Digest digest) noexcept
     cdef Link find(self, Digest digest) noexcept
     cdef Link find_prediction(self, Link latest, int model) noexcept
+    cdef bint has_waiting(self, Link latest) noexcept
     cdef Link next(self, Cursor* cursor) noexcept
     cdef Cursor start(self) noexcept
-    cdef void read(self, Link link, Row* row, Entry* entries, Place* place) noexcept
+    cdef void read(self, Link link, Row* row, Entry* entries, Place* place, bint as_sent=*) noexcept
 
     cdef Link add(self, Digest digest, Link latest, double arrival, const Row* row, const Place* place) except 0
     cdef int link_up(self, Link link, Link latest) except -1
     cdef int set_state(self, Link link, State state) except -1
+    cdef int mark_overdue(self, Link link) except -1
+    cdef int redirect(self, Link link, Link to) except -1
     cdef int remove(self, Link link) except -1
+    cdef int enter(self, Chunk chunk) except -1
+    cdef int leave(self, Chunk chunk) except -1
     cdef int append(self, Chunk chunk) except -1
+    cdef int pack(self) except -1
+    cdef int rebuild(self, list old) except -1
     cdef int drop_if_empty(self, Chunk chunk) except -1

@@ -7,12 +7,14 @@ latest record, and each record to the one before. Every record of an id has that
 cimport cython
 from cpython.mem cimport PyMem_RawFree
 from libc.stdint cimport uint16_t
+from libc.string cimport memcpy
 
-from ..input.encoders cimport Encoder
+from ..input.numbers cimport LARGEST
 from ..state.sums cimport allocated
-from .chunks cimport ENTRY_BITS, GONE, SCORED, WAITING
+from .chunks cimport BACKFILLED, ENTRY_BITS, GONE, MATCHED, OVERDUE, SCORED, UNMATCHED, WAITING, survival
 from .ids cimport *
 
+from operator import attrgetter
 from secrets import randbits
 
 from ..input.encoders import MulticlassEncoder
@@ -21,7 +23,7 @@ from ..input.encoders import MulticlassEncoder
 @cython.final
 cdef class Records:
     def __cinit__(self, Encoder encoder, int tags):
-        self.tags = tags
+        self.encoder, self.tags, self.loose = encoder, tags, []
         self.stride = sizeof(Record) + (tags + 1) // 4 * 8
         self.has_classes = encoder.codebook is not None
         self.has_entries = isinstance(encoder, MulticlassEncoder)
@@ -72,6 +74,11 @@ cdef class Records:
             latest = record.previous
         return latest
 
+    cdef bint has_waiting(self, Link latest) noexcept:
+        while latest and self.at(latest).state != WAITING:
+            latest = self.at(latest).previous
+        return latest != NOWHERE
+
     cdef Cursor start(self) noexcept:
         return Cursor(self.first, 0)
 
@@ -92,8 +99,9 @@ cdef class Records:
             cursor[0] = Cursor(chunk.after, 0)
         return NOWHERE
 
-    cdef void read(self, Link link, Row* row, Entry* entries, Place* place) noexcept:
-        """Unpacks a prediction and its label; its class scores too, unless `entries` is NULL."""
+    cdef void read(self, Link link, Row* row, Entry* entries, Place* place, bint as_sent=False) noexcept:
+        """Unpacks a prediction and its label; its class scores too, unless `entries` is NULL. One
+        that has outlived thinning also weighs for those that did not, unless it is read `as_sent`."""
         cdef Chunk chunk = self.chunk_of(link)
         cdef const Record* record = self.at(link)
         cdef const uint16_t* segments = &record.segments[0]
@@ -104,6 +112,9 @@ cdef class Records:
             place.segments[i] = segments[i]
         row.ts, row.truth, row.serial = record.ts, label.truth, label.serial
         row.weight = chunk.weights[link & (CHUNK_RECORDS - 1)] if chunk.weights != NULL else 1
+        if record.level and not as_sent:
+            row.weight = min(row.weight / survival(record.level), LARGEST)
+        row.backfilled = (record.flags & BACKFILLED) != 0
         row.pred = record.decision if self.has_classes else record.value
         row.score = record.value if self.has_classes else NAN
         row.entries, row.entry_count = entries, 0
@@ -126,7 +137,7 @@ cdef class Records:
         self.link_up(link, latest)
         if row == NULL:
             return link
-        record.ts, record.model = row.ts, place.model
+        record.ts, record.model, record.flags = row.ts, place.model, BACKFILLED * row.backfilled
         for i in range(self.tags):
             segments[i] = place.segments[i]
         record.value = row.score if self.has_classes else row.pred
@@ -154,33 +165,113 @@ cdef class Records:
         cdef Chunk chunk = self.chunk_of(link)
         chunk.in_state[record.state] -= 1
         chunk.in_state[<int>state] += 1
+        self.in_state[record.state] -= 1
+        self.in_state[<int>state] += 1
+        if record.flags & OVERDUE:
+            self.overdue += <int>(state == WAITING) - <int>(record.state == WAITING)
         record.state = state
         return 0
 
-    cdef int remove(self, Link link) except -1:
-        """Its id goes with the last of its records."""
-        cdef Record record = self.at(link)[0]
-        cdef uint64_t* slot = self.slot_of(record.digest)
+    cdef int mark_overdue(self, Link link) except -1:
+        self.to_change(link).flags |= OVERDUE
+        self.overdue += self.at(link).state == WAITING
+        return 0
+
+    cdef int redirect(self, Link link, Link to) except -1:
+        """Has whatever leads to a record lead to another, or with none, end before it."""
+        cdef uint64_t* slot = self.slot_of(self.at(link).digest)
         cdef Link later = <Link>slot[0]
         if later != link:
             while self.at(later).previous != link:
                 later = self.at(later).previous
-            self.to_change(later).previous = record.previous
-        elif record.previous:
-            slot[0] = slot[0] >> 32 << 32 | record.previous
+            self.to_change(later).previous = to
+        elif to:
+            slot[0] = slot[0] >> 32 << 32 | to
         else:
             allocated(index_remove(&self.index, slot))
+        return 0
+
+    cdef int remove(self, Link link) except -1:
+        """Its id goes with the last of its records."""
+        cdef Chunk chunk = self.chunk_of(link)
+        self.redirect(link, self.at(link).previous)
         self.set_state(link, GONE)
         self.to_change(link).flags = 0  # They depend on how often time was moved on.
-        return self.drop_if_empty(self.chunk_of(link))
+        if not chunk.loose:
+            chunk.loose = True
+            self.loose.append(chunk)
+        return self.drop_if_empty(chunk)
 
-    cdef int append(self, Chunk chunk) except -1:
+    cdef int pack(self) except -1:
+        """Gives back the memory of chunks that have lost a quarter of their records."""
+        cdef Chunk chunk, before
+        cdef int kept
+        for chunk in sorted(self.loose, key=attrgetter("number")):
+            chunk.loose, kept = False, chunk.count - chunk.in_state[<int>GONE]
+            if chunk.slot and chunk.after and 4 * kept <= 3 * chunk.count:
+                before = self.chunks[chunk.before]
+                joins = before is not None and kept + before.count - before.in_state[<int>GONE] <= CHUNK_RECORDS // 2
+                self.rebuild([before, chunk] if joins else [chunk])
+        self.loose = []
+        return 0
+
+    cdef int rebuild(self, list old) except -1:
+        """Moves the records of neighbouring chunks into a new one in their place."""
+        cdef Chunk chunk = old[0], new = Chunk(chunk.number, self.stride)
+        cdef Record* record
+        cdef int offset, i
+        new.copy_buffers(sum([(<Chunk>each).count - (<Chunk>each).in_state[<int>GONE] for each in old]))
+        self.enter(new)
+        new.before, new.after = chunk.before, (<Chunk>old[len(old) - 1]).after
+        for chunk in old:
+            for i in range(CURSORS):
+                if self.cursors[i].slot == chunk.slot:
+                    passed = [chunk.at(offset).state != GONE for offset in range(self.cursors[i].offset)]
+                    self.cursors[i] = Cursor(new.slot, new.count + sum(passed))
+            for offset in range(chunk.count):
+                if offset + 8 < chunk.count:
+                    index_prefetch(&self.index, chunk.at(offset + 8).digest)
+                if chunk.at(offset).state == GONE:
+                    continue
+                record = <Record*>memcpy(new.push(), chunk.at(offset), self.stride)
+                new.in_state[<int>GONE] -= 1
+                new.in_state[record.state] += 1
+                if chunk.labels != NULL:
+                    new.label_to_change(new.count - 1)[0] = chunk.labels[offset]
+                if chunk.weights != NULL:
+                    new.put_weight(new.count - 1, chunk.weights[offset])
+                if self.has_entries:
+                    i = <int64_t>record.value & ((1 << ENTRY_BITS) - 1)
+                    record.value = new.put_entries(chunk.entries + (<int64_t>record.value >> ENTRY_BITS), i)
+                self.redirect(chunk.slot << CHUNK_BITS | offset, new.slot << CHUNK_BITS | new.count - 1)
+        (<Chunk>self.chunks[new.after]).before = new.slot
+        if new.before:
+            (<Chunk>self.chunks[new.before]).after = new.slot
+        else:
+            self.first = new.slot
+        for chunk in old:
+            self.leave(chunk)
+        return 0
+
+    cdef int enter(self, Chunk chunk) except -1:
         if self.free_slots:
             chunk.slot = self.free_slots.pop()
             self.chunks[chunk.slot] = chunk
         else:
             chunk.slot = len(self.chunks)
             self.chunks.append(chunk)
+        return 0
+
+    cdef int leave(self, Chunk chunk) except -1:
+        self.chunks[chunk.slot] = None
+        self.free_slots.append(chunk.slot)
+        chunk.slot = 0
+        if chunk.loose:
+            self.loose.remove(chunk)
+        return 0
+
+    cdef int append(self, Chunk chunk) except -1:
+        self.enter(chunk)
         if self.last:
             (<Chunk>self.chunks[self.last]).after = chunk.slot
         chunk.before, self.last, self.first = self.last, chunk.slot, self.first or chunk.slot
@@ -200,9 +291,7 @@ cdef class Records:
         for i in range(CURSORS):
             if self.cursors[i].slot == chunk.slot:
                 self.cursors[i] = Cursor(chunk.after, 0)
-        self.chunks[chunk.slot] = None
-        self.free_slots.append(chunk.slot)
-        return 0
+        return self.leave(chunk)
 
     def load(self, Chunk chunk):
         """Takes the next stored chunk. Links are not read from it, but made again."""
@@ -213,6 +302,35 @@ cdef class Records:
                 index_prefetch(&self.index, chunk.at(offset + 8).digest)
             if chunk.at(offset).state != GONE:
                 self.link_up(chunk.slot << CHUNK_BITS | offset, self.find(chunk.at(offset).digest))
+                self.in_state[chunk.at(offset).state] += 1
+                self.overdue += chunk.at(offset).state == WAITING and (chunk.at(offset).flags & OVERDUE) != 0
+
+    def census(self):
+        """About how many ids are scored, labels alone, waiting and overdue. It counts records, and
+        takes every kind of id to have as many."""
+        counts = [
+            self.in_state[<int>SCORED] + self.in_state[<int>MATCHED] * (not self.in_state[<int>WAITING]),
+            self.in_state[<int>UNMATCHED], self.in_state[<int>WAITING] - self.overdue, self.overdue,
+        ]
+        per_record = (self.index.count - counts[1]) / <double>max(sum(counts) - counts[1], 1)
+        return counts[0] * per_record, counts[1], counts[2] * per_record, counts[3] * per_record
+
+    @property
+    def thinned_to(self):
+        """Where each of the two passes that thin has got to, as a chunk's number and an offset."""
+        return tuple([
+            ((<Chunk>self.chunks[self.cursors[i].slot]).number, self.cursors[i].offset) if self.cursors[i].slot else None
+            for i in (THIN, THIN_OVERDUE)
+        ])
+
+    def thin_from(self, bint only_overdue, place):
+        """Sets one of those, with None to the oldest record."""
+        cdef Chunk chunk
+        cdef Cursor* cursor = &self.cursors[THIN_OVERDUE if only_overdue else THIN]
+        cursor[0] = Cursor(0, 0)
+        for chunk in self if place else ():
+            if chunk.number == place[0]:
+                cursor[0] = Cursor(chunk.slot, max(min(place[1], chunk.count), 0))
 
     def __iter__(self):
         """The chunks, in order."""

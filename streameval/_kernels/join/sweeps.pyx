@@ -42,6 +42,25 @@ def count_waiting(Join join, list new):
         link = step(records, &cursor)
 
 
+def count_scored(Join join, int at):
+    """Adds each scored row to the timeline at that place."""
+    cdef Records records = join.records
+    cdef Cursor cursor = records.start()
+    cdef Link link
+    cdef void* sets[MAX_TAGS + 1]
+    cdef Entry[MAX_CLASSES] entries
+    cdef Row row
+    cdef Place place
+    cdef int i
+    while link := step(records, &cursor):
+        if records.at(link).state == SCORED:
+            records.read(link, &row, entries, &place)
+            if join.windows.admission is not None:
+                join.windows.admission.translate(&row)
+            for i in range(join.windows.sets_at(&place, sets)):
+                (<Slices>(<WindowSet>sets[i]).by_time[at]).add(&row)
+
+
 def leave_uncompared(Records records):
     """Marks the predictions that have settled, which a new champion is not compared on."""
     cdef Cursor cursor = records.start()
@@ -49,6 +68,18 @@ def leave_uncompared(Records records):
     while link and (records.at(link).state != WAITING or records.at(link).flags & OVERDUE):
         records.to_change(link).flags |= PAIRED | UNCOMPARED
         link = step(records, &cursor)
+
+
+def move_segments(Records records, int tag, list codes, int to):
+    """Has the predictions in some segments of a tag belong to another."""
+    cdef Cursor cursor = records.start()
+    cdef Link link
+    cdef bytearray moves = bytearray(65536)
+    for code in codes:
+        moves[code] = True
+    while link := step(records, &cursor):
+        if moves[(&records.at(link).segments[0])[tag]]:
+            (&records.to_change(link).segments[0])[tag] = to
 
 
 def finish(Join join):
@@ -61,7 +92,7 @@ def finish(Join join):
         unmatched += chunk.in_state[<int>UNMATCHED]
     join.counters.unmatched_labels += unmatched
     join.counters.orphan_labels += unmatched
-    join.records = Records(join.windows.pattern._encoder, join.records.tags)
+    join.records = Records(join.records.encoder, join.records.tags)
 
 
 def share_an_id(Records ours, Records theirs):
@@ -76,10 +107,10 @@ def merged(Join join, Join other, list models, list segments, list classes, int6
     """The records of both, in order of arrival. The lists give the number in `join` of each of the
     other's models, segments by tag, and classes. Its rows were numbered from `first_serial` on."""
     cdef Records ours = join.records, theirs = other.records, source
-    cdef Records both = Records(join.windows.pattern._encoder, ours.tags)
+    cdef Records both = Records(join.records.encoder, ours.tags)
     cdef Cursor our_cursor = ours.start(), their_cursor = theirs.start()
     cdef Link our_link = step(ours, &our_cursor), their_link = step(theirs, &their_cursor), link
-    cdef double shift = other.downtime - join.downtime
+    cdef double shift = other.times.downtime - join.times.downtime
     cdef Entry[MAX_CLASSES] entries
     cdef Record record
     cdef Label label
@@ -96,7 +127,7 @@ def merged(Join join, Join other, list models, list segments, list classes, int6
         record, label = source.at(link)[0], source.label_at(link)
         predicts = record.state in (WAITING, SCORED)
         if predicts:
-            source.read(link, &row, entries, &place)
+            source.read(link, &row, entries, &place, as_sent=True)
         if source is theirs:
             record.arrival += shift
             label.serial += first_serial
@@ -111,8 +142,8 @@ def merged(Join join, Join other, list models, list segments, list classes, int6
             for i in range(row.entry_count):
                 entries[i].code = classes[entries[i].code]
         link = both.add(record.digest, both.find(record.digest), record.arrival, &row if predicts else NULL, &place)
-        both.set_state(link, <State>record.state)
         both.to_change(link).flags, both.to_change(link).level = record.flags, record.level
+        both.set_state(link, <State>record.state)
         if not (isnan(label.truth) and isnan(label.ts)):
             both.label_to_change(link)[0] = label
     return both

@@ -36,6 +36,7 @@ cdef class Kernel(RowCounter):
     cdef readonly long long n
     cdef long long removed
     cdef readonly int _max_bins
+    cdef public int _most_ranked  # unless 0: with more classes than this, it keeps no histograms
     cdef dict memo
     cdef long long memo_stamp
 

@@ -1,6 +1,6 @@
 """What accumulators and windows have in common: they take checked rows."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isnan
 
 from ..input.codebook cimport MAX_CLASSES
 from ..input.columns cimport Column, check_aligned, column, column_or_constant
@@ -32,7 +32,7 @@ cdef class RowCounter:
         return False
 
     cdef int relabel(self, const Row* row, double truth) except -1:
-        """Changes the truth of a row that was added, if it is still held."""
+        """Changes the truth of a row that was added, if it is still held. NaN takes it out."""
         raise NotImplementedError
 
     cpdef set _codes(self):
@@ -85,7 +85,7 @@ cdef class RowCounter:
         self.begin_row()
         try:
             self.encode(y_true, y_pred, weight, y_score, &row, entries)
-            row.ts = row.serial = 0
+            row.ts = row.serial = row.backfilled = 0
             self._encoder.lock.wait()
             self.add(&row)
         finally:
@@ -175,7 +175,8 @@ cdef class Kernel(RowCounter):
         corrected.truth = truth
         require(self.holds(row), "a window lacks a row that it counted")
         # Adding first keeps the score's bin occupied, so the bins stay those of a fresh start.
-        self.add(&corrected)
+        if not isnan(truth):
+            self.add(&corrected)
         return self.remove(row)
 
     cpdef Kernel _spawn(self, int max_bins=0):
@@ -183,6 +184,7 @@ cdef class Kernel(RowCounter):
         cdef Kernel empty = type(self).__new__(type(self))
         empty._encoder = self._encoder
         empty._max_bins = max_bins or self._max_bins
+        empty._most_ranked = self._most_ranked
         return empty
 
     cpdef Kernel _adopt(self, Kernel other):

@@ -87,12 +87,18 @@ cdef class ComparisonKernel:
         cdef double earlier = champion.truth
         self._champion.relabel(champion, truth)
         self._challenger.relabel(challenger, truth)
-        cdef double change = self.brier(challenger, truth) - self.brier(champion, truth)
+        cdef bint stays = not isnan(truth)
+        cdef double change = self.brier(challenger, truth) - self.brier(champion, truth) if stays else 0
         change -= self.brier(challenger, earlier) - self.brier(champion, earlier)
         if not isnan(change):
             amend(&self._by_brier, champion.weight * change)
-        change = self.outcome(champion, challenger, truth) - self.outcome(champion, challenger, earlier)
-        amend(&self._by_outcome, champion.weight * change)
+        elif champion.weight and not stays:
+            self._improper -= 1
+        change = self.outcome(champion, challenger, truth) if stays else 0
+        amend(&self._by_outcome, champion.weight * (change - self.outcome(champion, challenger, earlier)))
+        if champion.weight and not stays:
+            self._rows -= 1
+            self._weight = max(self._weight - champion.weight, 0.0) if self._rows else 0
         return 0
 
     def update(self, y_true, champion, challenger, weight=1.0):

@@ -34,6 +34,7 @@ cdef class MulticlassKernel(Kernel):
     cdef int room
     cdef int64_t weighed  # rows with a weight over 0
     cdef Losses losses
+    cdef readonly bint _unranked  # it has rows whose scores are in no histogram
 
     def __dealloc__(self):
         cdef int code
@@ -43,6 +44,11 @@ cdef class MulticlassKernel(Kernel):
         losses_clear(&self.losses)
 
     cdef inline int make_room(self) except -1:
+        """Comes before rows are added."""
+        self.grow()
+        return self.stop_ranking() if 0 < self._most_ranked < self.room and not self._unranked else 0
+
+    cdef inline int grow(self) except -1:
         """Gives every class in the codebook a place."""
         cdef int code, room = len(self._encoder.codebook.labels)
         if room > self.room:
@@ -51,6 +57,13 @@ cdef class MulticlassKernel(Kernel):
             for code in range(self.room, room):
                 self.by_code[code].histogram.limit = self._max_bins
             self.room = room
+        return 0
+
+    cdef int stop_ranking(self) except -1:
+        cdef int code
+        self._unranked, self.memo = True, None
+        for code in range(self.room):
+            histogram_clear(&self.by_code[code].histogram)
         return 0
 
     cdef inline bint is_proper(self, const Row* row) noexcept nogil:
@@ -85,7 +98,7 @@ cdef class MulticlassKernel(Kernel):
         return 0
 
     cdef inline int rank(self, Entry entry, double truth, double weight) except -1 nogil:
-        if entry.score == self._encoder.no_chance:
+        if self._unranked or entry.score == self._encoder.no_chance:
             return 0
         return allocated(histogram_add(&self.by_code[entry.code].histogram, entry.score, entry.code == truth, weight))
 
@@ -113,7 +126,7 @@ cdef class MulticlassKernel(Kernel):
             fewest = min(fewest, row.entry_count)
             if row.weight:
                 self.count(&row, row.weight)
-        if rows.offsets == NULL:
+        if rows.offsets == NULL or self._unranked:
             return 0
         # Rows mostly list their classes in one order, so this fills one histogram at a time,
         # which then stays in the cache.
@@ -170,7 +183,7 @@ cdef class MulticlassKernel(Kernel):
     cdef bint holds(self, const Row* row) except -1:
         if row.weight == 0:
             return self.n > self.weighed
-        self.make_room()
+        self.grow()
         cdef Class* truth = self.by_code + <int>row.truth
         cdef int i, at = cell_place(truth, <int>row.pred)
         if at == truth.cell_count or truth.cells[at].pred != row.pred:
@@ -184,7 +197,7 @@ cdef class MulticlassKernel(Kernel):
             entry = row.entries[i]
             if self.by_code[entry.code].mentions <= (entry.code == row.truth) + (entry.code == row.pred):
                 return False
-            if entry.score != self._encoder.no_chance and not histogram_holds(
+            if not self._unranked and entry.score != self._encoder.no_chance and not histogram_holds(
                 &self.by_code[entry.code].histogram, entry.score, entry.code == row.truth
             ):
                 return False
@@ -204,7 +217,7 @@ cdef class MulticlassKernel(Kernel):
             entry = row.entries[i]
             if not self.by_code[entry.code].mentions:
                 class_clear(self.by_code + entry.code)
-            elif entry.score != self._encoder.no_chance:
+            elif not self._unranked and entry.score != self._encoder.no_chance:
                 allocated(histogram_remove(
                     &self.by_code[entry.code].histogram, entry.score, entry.code == row.truth, row.weight
                 ))
@@ -238,7 +251,7 @@ cdef class MulticlassKernel(Kernel):
         except TooManyClasses:
             self.free_codes()
             codes = {key: codebook.code("class", label) for key, label in labels.items()}
-        self.make_room()
+        self.grow()
         return codes
 
     cpdef _absorb(self, Kernel other):
@@ -248,6 +261,8 @@ cdef class MulticlassKernel(Kernel):
         cdef int theirs, ours
         for theirs, ours in codes.items():
             class_merge(self.by_code + ours, source.by_code + theirs, codes)
+        if source._unranked or self._unranked:
+            self.stop_ranking()
         self.n += source.n
         self.weighed += source.weighed
         losses_merge(&self.losses, &source.losses)
@@ -255,7 +270,7 @@ cdef class MulticlassKernel(Kernel):
     def _classes(self):
         """The codes and the names of its classes, in order."""
         with self._encoder.lock:
-            self.make_room()
+            self.grow()
             return self._encoder.codebook.in_order(self._codes())
 
     def _margins(self):
@@ -306,7 +321,7 @@ cdef class MulticlassKernel(Kernel):
         negatives, positives = state.histogram.rows
         cdef bint positive = state.scored.rows > positives
         cdef bint negative = self.losses.scored.rows - state.scored.rows > negatives
-        if not (positive or negative):
+        if self._unranked or not (positive or negative):
             return bins
         cdef int low = lowest_limb(&state.scored.excess, lowest_limb(&self.losses.scored.excess, 0))
         own = count_integer(&state.scored, low)
@@ -336,10 +351,10 @@ cdef class MulticlassKernel(Kernel):
                 self._encoder.codebook.labels[code], state.mentions, cells,
                 dump_count(&state.scored), dump_histogram(&state.histogram),
             ))
-        return self.n, classes, dump_losses(&self.losses)
+        return self.n, classes, dump_losses(&self.losses), self._unranked
 
     def _load(self, state):
-        n, classes, losses = state
+        n, classes, losses, unranked = state
         cdef dict codes = self.codes_for({at: stored[0] for at, stored in enumerate(classes)})
         require(len(set(codes.values())) == len(classes), "it names a class twice")
         load_losses(&self.losses, losses)
@@ -371,6 +386,8 @@ cdef class MulticlassKernel(Kernel):
             "its counts disagree",
         )
         self.n, self.weighed = n, weighed
+        if unranked or self._unranked:
+            self.stop_ranking()
 
     def __sizeof__(self):
         size = type(self).__basicsize__ + losses_size(&self.losses)

@@ -8,6 +8,7 @@ cdef class CountWindow(RowCounter):
     cdef readonly Py_ssize_t window_size
     cdef readonly Kernel _pattern
     cdef public bint _saved  # no row has changed since a checkpoint took them
+    cdef public double _newest  # the time of the newest row that was not backfilled
     cdef Row* rows
     cdef Py_ssize_t count, room, oldest
     cdef Kernel live

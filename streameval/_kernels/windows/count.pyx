@@ -3,12 +3,13 @@
 The rows themselves are the state, and an accumulator is built from them when one is read. While
 reads keep coming, that accumulator is kept current by adding each row and taking back the one
 that leaves. So a row costs a copy when nobody is reading, and constant time when somebody reads
-after each.
+after each. A row whose label was withdrawn stays as a gap, with no truth.
 """
 
 from cpython.mem cimport PyMem_RawFree
+from libc.math cimport INFINITY, isnan
 
-from ..input.codebook cimport MAX_CLASSES
+from ..input.codebook cimport MAX_CLASSES, MAX_CODES
 from ..input.rows cimport Entry, Rows, own_entries, reallocate
 from ..state.sums cimport require
 
@@ -22,6 +23,7 @@ cdef class CountWindow(RowCounter):
         self._pattern = pattern
         self._encoder = pattern._encoder
         self.window_size = window_size
+        self._newest = -INFINITY
 
     def __dealloc__(self):
         cdef Py_ssize_t at
@@ -37,6 +39,10 @@ cdef class CountWindow(RowCounter):
     cdef int add(self, const Row* row) except -1:
         cdef Row kept = row[0]
         cdef Row* place
+        if not row.backfilled:
+            self._newest = max(self._newest, row.ts)
+        elif row.ts < self._newest or (self.count == self.window_size and row.ts < self.row_at(0).ts):
+            return 0
         self._saved = False
         if self.live is not None:
             self.unread += 1
@@ -56,7 +62,7 @@ cdef class CountWindow(RowCounter):
         else:
             place = self.rows + self.oldest
             self.oldest = self.oldest + 1 if self.oldest + 1 < self.count else 0
-            if self.live is not None:
+            if self.live is not None and not isnan(place.truth):
                 self.live.remove(place)
             if place.entries != NULL:
                 PyMem_RawFree(<void*>place.entries)
@@ -64,7 +70,10 @@ cdef class CountWindow(RowCounter):
         return self.live.add(row) if self.live is not None else 0
 
     cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
-        return RowCounter.add_run(self, rows, max(start, stop - self.window_size), stop)
+        cdef Py_ssize_t at, first = max(start, stop - self.window_size) if rows.backfilled == NULL else start
+        for at in range(start, first if rows.ts != NULL else start):
+            self._newest = max(self._newest, rows.ts[at])
+        return RowCounter.add_run(self, rows, first, stop)
 
     cdef int relabel(self, const Row* row, double truth) except -1:
         cdef Py_ssize_t low = 0, high = self.count, middle
@@ -89,7 +98,8 @@ cdef class CountWindow(RowCounter):
         if self.live is None or (ranked and self.live.blurred()):
             fresh = self._pattern._spawn()
             for age in range(self.count):
-                fresh.add(self.row_at(age))
+                if not isnan(self.row_at(age).truth):
+                    fresh.add(self.row_at(age))
             self.live = fresh
         self.unread = 0
         return self.live
@@ -118,12 +128,21 @@ cdef class CountWindow(RowCounter):
                 at += 1
         return np.asarray(rows.base, "<f8").tobytes(), np.asarray(entries.base, "<f8").tobytes()
 
-    def _load(self, state):
+    def _times(self):
+        """Those of its rows, from the oldest."""
+        cdef double[::1] times = np.empty(self.count)
+        cdef Py_ssize_t age
+        for age in range(self.count):
+            times[age] = self.row_at(age).ts
+        return times.base.tobytes()
+
+    def _load(self, state, times=b""):
         """Fills an empty window. The codebook has been restored."""
         row_data, entry_data = state
         require(len(row_data) % 48 == len(entry_data) % 16 == 0, "a window is cut short")
         cdef const double[:, ::1] rows = np.frombuffer(row_data, "<f8").astype(float).reshape(-1, 6)
         cdef const double[:, ::1] stored = np.frombuffer(entry_data, "<f8").astype(float).reshape(-1, 2)
+        cdef const double[::1] ts = np.frombuffer(times[:len(times) // 8 * 8], "<f8").astype(float)
         cdef Entry[MAX_CLASSES] entries
         cdef Py_ssize_t age, i, at = 0
         cdef Row row
@@ -133,14 +152,16 @@ cdef class CountWindow(RowCounter):
                 "a window is cut short",
             )
             row = Row(
-                rows[age, 0], rows[age, 1], rows[age, 2], rows[age, 3], 0,
-                <int64_t>rows[age, 4], &entries[0], <int>rows[age, 5],
+                rows[age, 0], rows[age, 1], rows[age, 2], rows[age, 3], ts[age] if age < ts.shape[0] else 0,
+                <int64_t>rows[age, 4], &entries[0], <int>rows[age, 5], False,
             )
             for i in range(row.entry_count):
-                require(0 <= stored[at, 0] < MAX_CLASSES, "a row has no class")
+                require(0 <= stored[at, 0] < MAX_CODES, "a row has no class")
                 entries[i] = Entry(stored[at, 1], <int>stored[at, 0])
                 at += 1
+            row.truth = row.pred if isnan(row.truth) else row.truth
             require(self._encoder.could_make(&row), "a row is not valid")
+            row.truth = rows[age, 0]
             self.add(&row)
 
     def __sizeof__(self):

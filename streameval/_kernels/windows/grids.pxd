@@ -4,6 +4,8 @@ from libc.stdint cimport int64_t
 cdef enum:
     STEPS_IN_PERIOD = 60
 
+cdef int64_t long_ago
+
 
 cdef class Grid:
     cpdef int64_t index(self, double ts) except? -1

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 STEPS: int
-NEVER: int
+LONG_AGO: int
 
 class Grid:
     def index(self, ts: float) -> int: ...
@@ -12,4 +12,6 @@ class StepGrid(Grid):
 
 class CalendarGrid(Grid):
     bounds: Callable[[float], tuple[float, float]]
+    earliest: float
+    def forget(self) -> None: ...
     def __init__(self, bounds: Callable[[float], tuple[float, float]]) -> None: ...

@@ -1,13 +1,15 @@
 """Ways to cut time into numbered slices."""
 
 cimport cython
-from libc.math cimport isnan, llround
+from libc.math cimport llround
 from libc.stdint cimport INT64_MIN
 
 import numpy as np
 
 STEPS = STEPS_IN_PERIOD
-NEVER = INT64_MIN
+# The index of a time before any other.
+LONG_AGO = INT64_MIN // 2
+cdef int64_t long_ago = LONG_AGO
 
 cdef enum:
     MOST_KNOWN = 16384
@@ -43,20 +45,24 @@ cdef class StepGrid(Grid):
 @cython.final
 cdef class CalendarGrid(Grid):
     """Slices of any length, each numbered by its start in milliseconds. `bounds(ts)` gives the
-    start and end of one, and is asked once for each."""
+    start and end of one, and is asked once for each. A time before `earliest` may be in none."""
 
     cdef readonly object bounds
+    cdef public double earliest
     cdef double[:, ::1] known  # in order
     cdef Py_ssize_t recent
 
     def __init__(self, bounds):
-        self.bounds = bounds
-        self.known = np.full((1, 2), -np.inf)
+        self.bounds, self.earliest = bounds, -np.inf
+        self.forget()
+
+    def forget(self):
+        self.known, self.recent = np.full((1, 2), -np.inf), 0
 
     cpdef int64_t index(self, double ts) except? -1:
         cdef Py_ssize_t at = self.recent, width = self.known.shape[0]
         if not self.known[at, 0] <= ts < self.known[at, 1]:
-            if isnan(ts):
+            if not ts >= self.earliest:
                 return INT64_MIN
             at = 0
             while width > 1:

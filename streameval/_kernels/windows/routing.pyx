@@ -93,13 +93,16 @@ cdef class Router:
         cdef double* weight = rows.new_column()
         cdef double* ts = rows.new_column()
         cdef int64_t* serial = <int64_t*>rows.new_column()
-        cdef bint scored = False, weighted = False
+        cdef char* backfilled = <char*>rows.new_column()
+        cdef bint scored = False, weighted = False, any_backfilled = False
         cdef int at, link = recipient.first
         cdef Row* row
         for at in range(recipient.due):
             row, link = self.row_of(link), self.links[link].next
             truth[at], pred[at], score[at] = row.truth, row.pred, row.score
             weight[at], ts[at], serial[at] = row.weight, row.ts, row.serial
+            backfilled[at] = row.backfilled
+            any_backfilled |= row.backfilled
             scored |= not isnan(row.score)
             weighted |= row.weight != 1
             if self.entry_count:
@@ -107,6 +110,7 @@ cdef class Router:
         rows.truth, rows.pred, rows.ts, rows.serial = truth, pred, ts, serial
         rows.score = score if scored else NULL
         rows.weight = weight if weighted else NULL
+        rows.backfilled = backfilled if any_backfilled else NULL
         return rows
 
 

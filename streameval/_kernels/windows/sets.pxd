@@ -2,6 +2,7 @@ from libc.stdint cimport int64_t, uint16_t
 
 from ..input.rows cimport Row, Rows
 from ..state.accumulator cimport Kernel
+from .classes cimport Admission
 from .routing cimport Recipient, Router
 
 cdef enum:
@@ -25,6 +26,7 @@ cdef class StreamWindows:
     cdef readonly list timelines, tags, values, by_model
     cdef readonly dict models
     cdef public int64_t serial
+    cdef public Admission admission  # None where the classes are known beforehand
     cdef int pooled[MAX_TAGS]
     cdef Router router  # None while it holds no row
 
@@ -34,8 +36,9 @@ cdef class StreamWindows:
 
     cdef int predicted(self, const Row* row, const Place* place) except -1
     cdef int scored(self, Row* row, const Place* place, bint waited) except -1
-    cdef int all_scored(self, Rows rows, Py_ssize_t start, double ts, const Place* place) except -1
-    cdef int corrected(self, const Row* row, const Place* place, double truth) except -1
+    cdef int all_scored(self, Rows rows, Py_ssize_t start, const Row* like, const Place* place) except -1
+    cdef int corrected(self, Row* row, const Place* place, double truth) except -1
+    cdef int withdrawn(self, Row* row, const Place* place) except -1
     cdef int expired(self, const Row* row, const Place* place) except -1
     cdef int wait(self, double ts, const Place* place, int pending, int expired) except -1
 

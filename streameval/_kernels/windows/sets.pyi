@@ -1,6 +1,7 @@
 from typing import Any
 
 from ..state.accumulator import Kernel
+from .classes import Admission
 from .count import CountWindow
 from .slices import Slices
 from .timeline import Timeline
@@ -19,6 +20,7 @@ class StreamWindows:
     by_model: list[list[list[WindowSet | None]]]
     models: dict[str, int]
     serial: int
+    admission: Admission | None
     def __init__(self, pattern: Kernel) -> None: ...
     def reopen(self) -> None: ...
     def flush(self) -> None: ...

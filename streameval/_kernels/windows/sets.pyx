@@ -5,6 +5,8 @@ until `flush`, which every call into a join ends with.
 """
 
 cimport cython
+from libc.math cimport NAN, isnan
+from libc.string cimport memset
 
 from ..state.accumulator cimport SHORT_RUN, RowCounter
 from .routing cimport borrow, give_back
@@ -101,11 +103,13 @@ cdef class StreamWindows:
         return self.wait(row.ts, place, 1, 0)
 
     cdef int scored(self, Row* row, const Place* place, bint waited) except -1:
-        """Gives the row its serial number too."""
+        """Gives the row its serial number too, and classes for its names."""
         cdef void* sets[MAX_TAGS + 1]
         cdef int i, count = self.sets_at(place, sets)
         row.serial = self.serial
         self.serial += 1
+        if self.admission is not None:
+            self.admission.translate(row)
         if self.router is None:
             self.router = borrow()
         self.router.push(row, count)
@@ -115,28 +119,39 @@ cdef class StreamWindows:
                 (<WindowSet>sets[i]).wait(row.ts, -1, 0)
         return 0
 
-    cdef int all_scored(self, Rows rows, Py_ssize_t start, double ts, const Place* place) except -1:
-        """The rows from `start` on, which came with their labels, and share a time and a place."""
+    cdef int all_scored(self, Rows rows, Py_ssize_t start, const Row* like, const Place* place) except -1:
+        """The rows from `start` on, which came with their labels, and have that row's time."""
         cdef void* sets[MAX_TAGS + 1]
         cdef double* times = rows.new_column()
         cdef int64_t* serials = <int64_t*>rows.new_column()
         cdef Py_ssize_t at
         for at in range(start, rows.count):
-            times[at], serials[at] = ts, self.serial + at - start
+            times[at], serials[at] = like.ts, self.serial + at - start
         rows.ts, rows.serial = times, serials
+        if like.backfilled:
+            rows.backfilled = <char*>memset(rows.new_column(), True, rows.count)
+        if self.admission is not None:
+            self.admission.translate_all(rows, start)
         self.serial += rows.count - start
         self.flush()
         for at in range(self.sets_at(place, sets)):
             (<WindowSet>sets[at]).add_run(rows, start, rows.count)
         return 0
 
-    cdef int corrected(self, const Row* row, const Place* place, double truth) except -1:
+    cdef int corrected(self, Row* row, const Place* place, double truth) except -1:
         cdef void* sets[MAX_TAGS + 1]
         cdef int i
         self.flush()
+        if self.admission is not None:
+            self.admission.translate(row)
+            truth = truth if isnan(truth) else self.admission.label(truth, self.serial)
         for i in range(self.sets_at(place, sets)):
             (<WindowSet>sets[i]).relabel(row, truth)
         return 0
+
+    cdef int withdrawn(self, Row* row, const Place* place) except -1:
+        """It has lost its label, and is next to be `predicted` again."""
+        return self.corrected(row, place, NAN)
 
     cdef int expired(self, const Row* row, const Place* place) except -1:
         """It has stopped waiting, with no label."""

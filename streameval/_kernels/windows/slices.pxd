@@ -23,7 +23,8 @@ cdef class Slices(RowCounter):
     cdef readonly Kernel _pattern
     cdef readonly Timeline _timeline
     cdef readonly dict _fine, _coarse
-    cdef int64_t first_fine, first_coarse  # the timeline's, as of the last slide
+    cdef int64_t first, coarse_from, coarse_to  # the timeline's, as of the last slide
+    cdef bint coarse_only
     cdef Slice recent
     cdef int64_t recent_index
     cdef list spans

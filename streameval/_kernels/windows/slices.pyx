@@ -8,7 +8,7 @@ passes, so no row leaves a trace.
 cimport cython
 
 from ..input.rows cimport Row, Rows
-from .grids cimport STEPS_IN_PERIOD, Grid
+from .grids cimport STEPS_IN_PERIOD, Grid, long_ago
 
 from msgspec.msgpack import encode
 
@@ -42,19 +42,20 @@ cdef class Span:
     pass
 
 
-cdef list take_before(dict slices, int64_t start, int64_t stop):
-    """Removes the slices before `stop`, where none is before `start`, and returns them in order."""
+cdef list take(dict slices, int64_t start, int64_t stop):
+    """Removes the slices from `start` up to `stop`, and returns them in order."""
     indexes = range(start, stop) if stop - len(slices) < start else sorted(slices)
-    return [(index, slices.pop(index)) for index in indexes if index < stop and index in slices]
+    return [(index, slices.pop(index)) for index in indexes if start <= index < stop and index in slices]
 
 
 cdef class Slices(RowCounter):
-    def __init__(self, Kernel pattern not None, Timeline timeline not None):
+    def __init__(self, Kernel pattern not None, Timeline timeline not None, bint coarse_only=False):
         if self._pattern is not None:
             raise TypeError("a window is set up once")
         self._pattern, self._encoder, self._timeline = pattern, pattern._encoder, timeline
         self._fine, self._coarse, self.spans = {}, {}, []
-        self.first_fine, self.first_coarse = timeline.first_fine, timeline.first_coarse
+        self.first, self.coarse_from, self.coarse_to = timeline.first, timeline.coarse_from, timeline.coarse_to
+        self.coarse_only = coarse_only
 
     cdef Slice to_change(self, dict slices, int64_t index):
         cdef Slice found = slices.get(index), fresh
@@ -69,12 +70,12 @@ cdef class Slices(RowCounter):
         """The slice to change for a time and its fine index, or None if that is too old."""
         if self.recent is None or self.recent_index != index or self.recent.saved:
             self.recent, self.recent_index = None, index
-            if index >= self.first_fine:
+            if index < self.first:
+                return None
+            if self.coarse_only or self.coarse_from <= index < self.coarse_to:
+                self.recent = self.to_change(self._coarse, self._timeline.coarse.index(ts))
+            else:
                 self.recent = self.to_change(self._fine, index)
-            elif self._timeline.coarse is not None:
-                index = self._timeline.coarse.index(ts)
-                if index >= self.first_coarse:
-                    self.recent = self.to_change(self._coarse, index)
         return self.recent
 
     cdef int add(self, const Row* row) except -1:
@@ -139,24 +140,26 @@ cdef class Slices(RowCounter):
             self.spans = []
 
     cpdef _slide(self):
-        """Follows the timeline: fine slices that are too old join a coarse one, or go."""
+        """Follows the timeline: old slices go, and fine ones join their coarse one."""
         cdef Timeline timeline = self._timeline
-        cdef Slice found
         cdef Span span
-        if timeline.first_coarse > self.first_coarse:
-            take_before(self._coarse, self.first_coarse, timeline.first_coarse)
-            self.first_coarse, self.recent = timeline.first_coarse, None
-        if timeline.first_fine > self.first_fine:
-            old = take_before(self._fine, self.first_fine, timeline.first_fine)
-            self.first_fine, self.recent = timeline.first_fine, None
-            self.spans = [span for span in self.spans if span.first >= self.first_fine]
-            for index, each in old:
-                found = self.slice_at(index, timeline.fine.moment(index))
-                if found is not None:
-                    found.absorb(each)
+        if timeline.first > self.first:
+            take(self._fine, self.first, timeline.first)
+            if self._coarse:
+                take(self._coarse, long_ago, timeline.coarse.index(timeline.fine.moment(timeline.first)))
+            self.spans = [span for span in self.spans if span.first >= timeline.first]
+        self.first, self.recent = timeline.first, None
+        if (self.coarse_from, self.coarse_to) != (timeline.coarse_from, timeline.coarse_to):
+            self.coarse_from, self.coarse_to = timeline.coarse_from, timeline.coarse_to
+            self.spans = [span for span in self.spans if span.first >= self.coarse_to]
+            for index, each in take(self._fine, self.coarse_from, self.coarse_to):
+                self.slice_at(index, timeline.fine.moment(index)).absorb(each)
 
     def _span(self, int64_t last):
-        """The sixty fine slices that end with `last`, as one, to read and not to keep."""
+        """The sixty steps that end with `last`, as one slice, to read and not to keep."""
+        if self.coarse_from <= last < self.coarse_to:
+            whole = self._coarse.get(self._timeline.coarse.index(self._timeline.fine.moment(last)))
+            return whole or Slice(self._pattern)
         cdef Slice total = Slice(self.span_to(last).rows), each
         cdef int64_t index
         for index in range(last - STEPS_IN_PERIOD + 1, last + 1):
@@ -172,6 +175,8 @@ cdef class Slices(RowCounter):
     def _prepare_next(self, int64_t last, double now, double delay):
         """Merges the span after the one that ends with `last`, once `delay` seconds have passed
         since the first such call."""
+        if self.coarse_from <= last < self.coarse_to:
+            return
         cdef Span span = self.span_to(last)
         span.next_due = span.next_due or now + delay
         if now >= span.next_due:

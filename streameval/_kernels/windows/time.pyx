@@ -62,7 +62,7 @@ cdef class TimeWindow(Slices):
             self.encode(y_true, y_pred, weight, y_score, &row, entries)
             self._encoder.lock.wait()
             self.move_to(row.ts)
-            self.too_old += step_index(row.ts, self.period) < self.first_fine
+            self.too_old += step_index(row.ts, self.period) < self.first
             self.add(&row)
         finally:
             self.end_row()

@@ -1,19 +1,28 @@
 from .grids import Grid
 
+UNWATCHED: int
+
+class Holds:
+    count: int
+
 class Timeline:
     name: str
     fine: Grid
     coarse: Grid | None
-    first_fine: int
-    first_coarse: int
+    first: int
+    coarse_from: int
+    coarse_to: int
     first_serial: int
+    settles: bool
+    holds: dict[int, Holds]
     def __init__(self, name: str, fine: Grid, coarse: Grid | None = None) -> None: ...
     def release_all(self) -> None: ...
     def advance(self, now: float, patience: float) -> bool: ...
 
 class StepTimeline(Timeline):
     period: float
-    settles: bool
     current: int
     settled_end: int
+    judged: int
     def __init__(self, period: float) -> None: ...
+    def whole(self, end: int) -> int: ...

@@ -12,6 +12,7 @@ where SET is ``model/tag/segment`` in numbers. Most parts do not change from one
 the next, and are then not handed out again.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, SupportsBytes, TypedDict, TypeVar
 
@@ -19,7 +20,10 @@ import msgspec
 
 from streameval._kernels.input.classes import Label
 from streameval._kernels.input.times import LATEST
+from streameval._kernels.windows.timeline import UNWATCHED
+from streameval.monitor.room import Thinning
 from streameval.monitor.settings import MAX_TAGS, Settings
+from streameval.monitor.settling import Settling
 
 VERSION = 2
 TIERS = "fine", "coarse"
@@ -29,15 +33,17 @@ Parts = Mapping[str, bytes]
 
 _T = TypeVar("_T")
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
-_Step = Annotated[int, msgspec.Meta(ge=-(2**63), lt=2**62)]
+_Step = Annotated[int, msgspec.Meta(ge=-(2**62), lt=2**62)]
 _Number = Annotated[int, msgspec.Meta(ge=0, lt=2**16)]
 
 
 class StoredTimeline(msgspec.Struct, array_like=True):
-    first_fine: _Step
-    first_coarse: _Step
+    first: _Step
+    coarse_from: _Step
+    coarse_to: _Step
     first_serial: _Count
-    settled_end: _Step
+    settled_end: _Step = 0
+    judged: Annotated[int, msgspec.Meta(ge=-(2**62))] = UNWATCHED
 
 
 class StoredSet(msgspec.Struct, array_like=True):
@@ -52,6 +58,32 @@ class StoredSlice(msgspec.Struct, array_like=True):
     pending: _Count
     expired: _Count
     rows: bytes | None
+
+
+class StoredCounts(msgspec.Struct, array_like=True):
+    """A count window."""
+
+    rows: bytes
+    entries: bytes
+    times: bytes = b""
+    newest: float = -math.inf
+
+
+class StoredNames(msgspec.Struct, array_like=True):
+    """As in windows/classes.pyx."""
+
+    names: list[Label | None]
+    since: dict[_Number, _Count] = {}
+    labelled: list[_Number] = []
+
+
+class StoredDelays(msgspec.Struct, array_like=True):
+    labels: bytes
+    decisions: bytes
+    first: float
+    last_prediction: float
+    last_label: float
+    longest_gap: float
 
 
 class StoredSequence(TypedDict):
@@ -83,16 +115,21 @@ class Head(_Version, forbid_unknown_fields=True):
     models: dict[str, _Number]
     classes: list[Label | None] | None
     counters: dict[str, _Count]
-    now: float
-    downtime: float
-    resumed: float
+    times: dict[str, float]
     serial: _Count
     comparisons: dict[_Number, StoredComparison]
     timelines: dict[str, StoredTimeline]
     chunks: list[_Count]
     sets: list[StoredSet]
+    names: StoredNames | None = None
+    zones: list[tuple[float, str]] = []
+    delays: StoredDelays | None = None
+    settling: Settling = msgspec.field(default_factory=Settling)
+    thinning: Thinning = msgspec.field(default_factory=Thinning)
+    thinned_to: tuple[tuple[_Count, _Number] | None, tuple[_Count, _Number] | None] = None, None
+    tidied_at: float = -math.inf
     recount: bool = False
-    """The slices lack their counts of pending predictions."""
+    """It has no periods, and its slices lack their counts of pending predictions."""
 
 
 def prefix_of(stored: StoredSet) -> str:
@@ -128,8 +165,19 @@ def read_head(parts: Parts) -> Head:
             f"{VERSION}: upgrade streameval"
         )
     head = decode(part(parts, "head"), Head)
-    times_fit = all(t == -float("inf") or abs(t) <= LATEST for t in (head.now, head.resumed))
-    if not (times_fit and 0 <= head.downtime <= 2e11 and len(head.tags) <= MAX_TAGS):
+    times = [*head.times.values(), head.tidied_at, *msgspec.structs.astuple(head.settling)]
+    if head.delays:
+        times += msgspec.structs.astuple(head.delays)[2:]
+    levels = head.thinning.waiting.level, head.thinning.overdue.level
+    if not (
+        all(math.isinf(each) or abs(each) <= 2 * LATEST for each in times)
+        and head.times.get("now", math.inf) < math.inf
+        and math.isfinite(head.times.get("downtime", math.inf))
+        and head.times.get("review", -math.inf) > -math.inf
+        and head.settling.wait > 0
+        and 0 <= min(levels) <= max(levels) < 1000
+        and len(head.tags) <= MAX_TAGS
+    ):
         raise damaged("its times or tags are out of range")
     tags = [tag for tag, _ in head.tags if tag is not None]
     distinct: list[list[Any]] = [tags, head.chunks, *([0, *x.values()] for _, x in head.tags)]

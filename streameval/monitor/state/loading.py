@@ -4,18 +4,21 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from streameval._kernels.input.errors import shown
 from streameval._kernels.input.fields import check_name
-from streameval._kernels.windows.grids import NEVER
+from streameval._kernels.windows.grids import LONG_AGO, STEPS
 from streameval._kernels.windows.slices import Slice, Slices
 from streameval._kernels.windows.timeline import StepTimeline
 from streameval.accumulators import Accumulator, codec
+from streameval.monitor.records import State, Table
 from streameval.monitor.settings import MAX_TAGS, Settings, parse_window
 from streameval.monitor.state.format import (
     TIERS,
     Head,
     Parts,
+    StoredCounts,
     StoredSet,
     StoredSlice,
     damaged,
@@ -24,9 +27,9 @@ from streameval.monitor.state.format import (
     prefix_of,
     read_head,
 )
-from streameval.monitor.state.records import State, Table
 from streameval.monitor.stream import Stream
 from streameval.monitor.windows import Windows, total_of
+from streameval.windows.calendar import time_zone
 
 
 class SettingsConflict(ValueError):
@@ -90,7 +93,9 @@ def _check_forget(head: Head, forget: Forget) -> None:
             )
 
 
-def load(settings: Settings, name: str, parts: Parts, forget: Forget) -> tuple[Stream, bool]:
+def load(
+    settings: Settings, name: str, parts: Parts, forget: Forget, *, live: bool
+) -> tuple[Stream, bool]:
     """The stored stream under these settings, and whether its parts are still as stored."""
     head = read_head(parts)
     _check_meaning(name, settings, head.settings)
@@ -98,13 +103,14 @@ def load(settings: Settings, name: str, parts: Parts, forget: Forget) -> tuple[S
     forgotten_tags = [at for at, (tag, _) in enumerate(head.tags) if tag in forget.segments]
     forgotten_models = [head.models[model] for model in forget.models]
     tags = _place_tags(name, settings, head, forgotten_tags)
-    stream = Stream(name, settings.accumulator(), tags)
+    stream = Stream(name, settings.accumulator(), tags, live=live)
     windows, join = stream.windows, stream.join
     if codebook := windows.pattern._encoder.codebook:
         codebook.restore(head.classes or ())
-    if head.counters.keys() != join.counters.keys():
+    if (head.counters.keys(), head.times.keys()) != (join.counters.keys(), join.times.keys()):
         raise damaged("its counters are not those of a stream")
-    join.now, join.downtime, join.resumed = head.now, head.downtime, head.resumed
+    join.times = head.times
+    _load_what_was_learnt(stream, head)
 
     _load_timelines(windows, head, forget)
     for at, (_, codes) in enumerate(head.tags):
@@ -125,15 +131,19 @@ def load(settings: Settings, name: str, parts: Parts, forget: Forget) -> tuple[S
         buffers = decode(part(parts, f"records/{number}"), tuple[bytes, bytes, bytes, bytes])
         table = Table.of(buffers, len(head.tags))
         table = table.changed(len(tags), forgotten_models, forgotten_tags)
-        join.records.load(table.checked(number, stream, settings.default_label is not None))
+        join.records.load(
+            table.checked(number, windows, join.records.encoder, settings.settles_all)
+        )
         waiting += int((table.records["state"] == State.WAITING).sum())
     pending = sum(total_of(each).pending for owner, each in windows.sets() if not owner.code)
     if pending < waiting and not head.recount:
         raise damaged("a waiting prediction is in no window")
     join.counters = head.counters | {"pending": max(pending, waiting)}
-    stream.configure(settings, recount=head.recount)
+    for only_overdue, place in enumerate(head.thinned_to):
+        join.records.thin_from(bool(only_overdue), place)
     if codebook and codebook.labels != head.classes:
         raise damaged("it has lost a class")
+    stream.configure(settings, recount=head.recount)
     return stream, not any(forget) and len(tags) == len(head.tags)
 
 
@@ -157,6 +167,32 @@ def _place_tags(
     return tags
 
 
+def _load_what_was_learnt(stream: Stream, head: Head) -> None:
+    join, admission = stream.join, stream.windows.admission
+    stream.settling, stream.tidied_at, join.thinning = head.settling, head.tidied_at, head.thinning
+    if admission and head.names:
+        admission.names.restore(head.names.names)
+        admission.since, admission.labelled = head.names.since, set(head.names.labelled)
+    if stream.periods and head.zones:
+        starts = [start for start, _ in head.zones]
+        if starts[0] != -np.inf or not (np.diff(starts) > 0).all():
+            raise damaged("its time zones are out of order")
+        stream.periods.use_zones((start, time_zone(zone).key) for start, zone in head.zones)
+    if (stored := head.delays) is not None:
+        delays, codebook = join.delays, stream.windows.pattern._encoder.codebook
+        labels = np.frombuffer(stored.labels).reshape(-1, delays.labels.shape[1]).copy()
+        decisions, names = np.frombuffer(stored.decisions).copy(), join.records.encoder.codebook
+        if not (
+            all(x.size and ((x >= 0) & (x < 1e30)).all() for x in (labels, decisions))
+            and not labels[len(codebook.labels) if codebook else 1 :].any()
+            and not decisions[len(names.labels) if names else 1 :].any()
+        ):
+            raise damaged("its delays are out of range")
+        delays.use(labels, decisions)
+        for name in stored.__struct_fields__[2:]:
+            setattr(delays, name, getattr(stored, name))
+
+
 def _load_timelines(windows: Windows, head: Head, forget: Forget) -> None:
     for name in head.counted_windows:
         if name not in forget.windows:
@@ -165,13 +201,16 @@ def _load_timelines(windows: Windows, head: Head, forget: Forget) -> None:
     for line in windows.timelines:
         if (stored := head.timelines.get(line.name)) is None:
             raise damaged("a window's place in time is missing")
-        line.first_fine, line.first_coarse = stored.first_fine, stored.first_coarse
-        line.first_serial = stored.first_serial
-        latest = line.fine.index(head.now) if head.now > -1e12 else NEVER + 1
+        line.first, line.first_serial = stored.first, stored.first_serial
+        line.coarse_from, line.coarse_to = stored.coarse_from, stored.coarse_to
+        now, places = head.times["now"], [line.first]
+        is_whole = line.coarse is not None or line.coarse_from == line.coarse_to
         if isinstance(line, StepTimeline):
-            line.settled_end = stored.settled_end
-            latest = latest if stored.settled_end <= latest else NEVER
-        if not NEVER < line.first_fine <= latest or line.first_coarse == NEVER:
+            line.settled_end, line.judged = stored.settled_end, stored.judged
+            places += [line.settled_end, line.coarse_to]
+            zone = line.coarse_from, line.coarse_to
+            is_whole = zone == (LONG_AGO, LONG_AGO) or not any(each % STEPS for each in zone)
+        if not is_whole or max(places) > (line.fine.index(now) if now > -1e12 else LONG_AGO):
             raise damaged("a window's place in time is out of range")
 
 
@@ -185,8 +224,9 @@ def _load_set(windows: Windows, stored: StoredSet, parts: Parts) -> None:
         raise damaged("a set of windows is stored twice")
     for window in loaded.by_count:
         data = part(parts, f"{prefix}/count/{window.window_size}")
-        window._load(decode(data, tuple[bytes, bytes]))
-        window._saved = True
+        counts = decode(data, StoredCounts)
+        window._load((counts.rows, counts.entries), counts.times)
+        window._newest, window._saved = counts.newest, True
     for slices in loaded.by_time:
         if (name := slices._timeline.name) not in stored.slices:
             raise damaged("a set has lost a window")

@@ -10,6 +10,9 @@ from streameval.monitor.state.format import (
     VERSION,
     Head,
     Part,
+    StoredCounts,
+    StoredDelays,
+    StoredNames,
     StoredSet,
     StoredTimeline,
     prefix_of,
@@ -21,7 +24,7 @@ def save(
     settings: Settings, max_ids: int, stream: Stream, everything: bool
 ) -> dict[str, Part | None]:
     windows, join = stream.windows, stream.join
-    codebook = windows.pattern._encoder.codebook
+    codebook, admission, delays = windows.pattern._encoder.codebook, windows.admission, join.delays
     parts: dict[str, Part | None] = {
         f"records/{chunk.number}": chunk.save(everything) for chunk in join.records
     }
@@ -39,9 +42,20 @@ def save(
         models=windows.models,
         classes=codebook.labels if codebook else None,
         counters=join.counters,
-        now=join.now,
-        downtime=join.downtime,
-        resumed=join.resumed,
+        times=join.times,
+        names=StoredNames(admission.names.labels, admission.since, sorted(admission.labelled))
+        if admission
+        else None,
+        zones=stream.periods.zones if stream.periods else [],
+        delays=StoredDelays(
+            delays.labels.tobytes(),
+            delays.decisions.tobytes(),
+            *(getattr(delays, name) for name in StoredDelays.__struct_fields__[2:]),
+        ),
+        settling=stream.settling,
+        thinning=join.thinning,
+        thinned_to=join.records.thinned_to,
+        tidied_at=stream.tidied_at,
         serial=windows.serial,
         comparisons=comparisons,
         timelines={line.name: _stored(line) for line in windows.timelines},
@@ -55,8 +69,8 @@ def save(
 
 
 def _stored(line: Timeline) -> StoredTimeline:
-    settled_end = line.settled_end if isinstance(line, StepTimeline) else 0
-    return StoredTimeline(line.first_fine, line.first_coarse, line.first_serial, settled_end)
+    steps = (line.settled_end, line.judged) if isinstance(line, StepTimeline) else ()
+    return StoredTimeline(line.first, line.coarse_from, line.coarse_to, line.first_serial, *steps)
 
 
 def _save_set(
@@ -64,7 +78,11 @@ def _save_set(
 ) -> StoredSet:
     prefix = prefix_of(stored)
     for window in windows.by_count:
-        rows = msgspec.msgpack.encode(window._dump()) if everything or not window._saved else None
+        rows = None
+        if everything or not window._saved:
+            rows = msgspec.msgpack.encode(
+                StoredCounts(*window._dump(), window._times(), window._newest)
+            )
         parts[f"{prefix}/count/{window.window_size}"], window._saved = rows, True
     for slices in windows.by_time:
         name = slices._timeline.name

@@ -1,5 +1,6 @@
 """Brings a checkpoint from format version 1 to the current one."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -10,12 +11,12 @@ from numpy.typing import NDArray
 
 from streameval._kernels.input.classes import canonical
 from streameval._kernels.join.chunks import MOST_RECORDS
-from streameval._kernels.windows.grids import NEVER
+from streameval._kernels.windows.grids import LONG_AGO
 from streameval.accumulators import codec
 from streameval.accumulators.upgrade import declared_again, from_version_1, respellings
-from streameval.monitor.state import records
+from streameval.monitor import records
+from streameval.monitor.records import State
 from streameval.monitor.state.format import VERSION, Parts, damaged, decode, part, version_of
-from streameval.monitor.state.records import State
 
 _ID = np.dtype("V16,f8,f8,f8,u4,u4")
 _ID.names = "digest", "arrival", "truth", "label_ts", "latest", "count"
@@ -24,8 +25,8 @@ _PREDICTION = [
     *(("owner", "u4"), ("model", "u2"), ("decision", "u2"), ("flags", "u2")),
 ]
 """``flags`` has the state in two bits, and above them the number of class scores."""
-_NEW_COUNTERS = ("superseded",)
-_KEPT = "counted_windows", "models", "now", "downtime", "resumed", "serial"
+_NEW_COUNTERS = "superseded", "retracted", "backfilled"
+_KEPT = "counted_windows", "models", "serial"
 
 
 def upgraded(parts: Parts) -> Parts:
@@ -64,11 +65,18 @@ class _FromVersion1(Mapping[str, bytes]):
             if key.endswith(("/champion", "/challenger")):
                 self._makers[key] = partial(self._rows, key)
             elif "/count/" in key:
-                self._makers[key] = partial(part, self._parts, key)
-        timelines = {"all": (NEVER + 1, NEVER + 1, 0, 0)}
+                self._makers[key] = partial(self._counts, key)
+        timelines = dict.fromkeys(("all", "periods"), (*[LONG_AGO] * 3, 0, 0))
         for period, (first, settled_end) in old["timelines"].items():
             serial = max((periods[period][0] for *_, periods in old["boards"]), default=0)
-            timelines[repr(period)] = max(first, NEVER + 1), NEVER + 1, serial, settled_end
+            timelines[repr(period)] = (
+                max(first, LONG_AGO),
+                LONG_AGO,
+                LONG_AGO,
+                serial,
+                max(settled_end, LONG_AGO),
+            )
+        classes = old["classes"] and [names.get(label, label) for label in old["classes"]]
         head = {name: old[name] for name in _KEPT} | {
             "version": VERSION,
             "counters": dict.fromkeys(_NEW_COUNTERS, 0) | old["counters"],
@@ -76,7 +84,15 @@ class _FromVersion1(Mapping[str, bytes]):
             "max_ids": settings.pop("max_ids"),
             "settings": settings,
             "tags": [(tag, {x: at for at, x in enumerate(xs, 1)}) for tag, xs in old["tags"]],
-            "classes": old["classes"] and [names.get(label, label) for label in old["classes"]],
+            "classes": classes,
+            "names": [classes or []],
+            "times": {name: old[name] for name in ("now", "downtime", "resumed")}
+            | {
+                "paused": 0,
+                "review": math.inf,
+                "last_prediction": -math.inf,
+                "last_label": -math.inf,
+            },
             "comparisons": old["comparisons"],
             "timelines": timelines,
             "chunks": self._chunks(),
@@ -88,7 +104,7 @@ class _FromVersion1(Mapping[str, bytes]):
     def _set(self, model: int, tag: int, code: int, expired: int, periods: Any) -> list[Any]:
         prefix = f"{model}/{tag + 1}/{code}"
         self._makers[f"{prefix}/all/fine/0"] = partial(self._slice, expired, f"{prefix}/all")
-        slices: dict[str, Any] = {"all": ([0], [])}
+        slices: dict[str, Any] = {"all": ([0], []), "periods": ([], [])}
         for period, (_, steps, lost) in periods.items():
             slices[repr(period)] = sorted({*steps, *lost}), []
             for at in slices[repr(period)][0]:
@@ -99,6 +115,10 @@ class _FromVersion1(Mapping[str, bytes]):
 
     def _slice(self, expired: int, key: str | None) -> bytes:
         return msgspec.msgpack.encode((0, expired, key and self._rows(key)))
+
+    def _counts(self, key: str) -> bytes:
+        rows, entries = decode(part(self._parts, key), tuple[bytes, bytes])
+        return msgspec.msgpack.encode((rows, entries, b"", self._old["now"]))
 
     def _rows(self, key: str) -> bytes:
         return self._envelope.seal(bytes(self._envelope.open(part(self._parts, key))))

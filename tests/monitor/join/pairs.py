@@ -6,6 +6,7 @@ Only `boundary`, the width that a given variation allows, comes from the package
 from dataclasses import dataclass
 
 from streameval.accumulators.comparison import boundary
+from tests.monitor.join.room import chance
 
 
 @dataclass(eq=False)
@@ -13,7 +14,6 @@ class Pair:
     champion: object
     challenger: object
     label: object = None  # that with which it is counted
-    late: bool = False
 
 
 class Duel:
@@ -22,7 +22,8 @@ class Duel:
     def __init__(self, task, settings):
         self.task, self.settings = task, settings
         self.pairs = []
-        self.history = []  # (pair, the label that it had, the label that it got)
+        self.history = []  # (pair, the label that it had, the label that it got, its weight)
+        self.late = 0
 
     def take_turn(self, champion, challenger):
         self.pairs.append(Pair(champion, challenger))
@@ -31,19 +32,22 @@ class Duel:
     def relabel(self, id):
         for pair in self.pairs:
             if pair.champion.id is id:
-                pair.late |= pair.label is None
-                self.bring_up_to_date(pair)
+                self.bring_up_to_date(pair, late=True)
 
-    def bring_up_to_date(self, pair):
-        label = pair.champion.id.label
-        if pair.champion.state == "scored" and label != pair.label:
-            self.history.append((pair, pair.label, label))
+    def bring_up_to_date(self, pair, late=False):
+        scored = pair.champion.state == pair.challenger.state == "scored"
+        label = pair.champion.id.label if scored else None
+        if label != pair.label:
+            self.history.append((pair, pair.label, label, weight_of(pair)))
+            self.late += late and pair.label is None
             pair.label = label
 
     def read(self, metrics_of):
         counted = [pair for pair in self.pairs if pair.label is not None]
-        late = sum(pair.late for pair in counted)
-        waiting = sum(pair.champion.state == "pending" for pair in self.pairs)
+        late = self.late
+        waiting = sum(
+            pair.champion.state == pair.challenger.state == "pending" for pair in self.pairs
+        )
         weighed = [pair for pair in counted if weight_of(pair)]
         loss = "smaller_error" if self.task == "regression" else "zero_one"
         if loss == "zero_one" and all(map(has_probabilities, weighed)):
@@ -57,7 +61,8 @@ class Duel:
 
         weights = [weight_of(pair) for pair in weighed]
         mean = sum(self.difference(pair, pair.label, loss) for pair in weighed) / sum(weights)
-        half = boundary(self.variation(loss) / max(weights) ** 2) * max(weights) / sum(weights)
+        heaviest = max(weight for *_, weight in self.history)
+        half = boundary(self.variation(loss) / heaviest**2) * heaviest / sum(weights)
         half += min(late, waiting) / len(counted)
         verdict = "better" if mean < -half else "worse" if mean > half else "undecided"
         interval = [max(mean - half, -1), min(mean + half, 1)]
@@ -66,16 +71,15 @@ class Duel:
     def variation(self, loss):
         """Each pair is foreseen to be the mean of those before it, and a correction to be 0."""
         total = rows = variation = 0
-        for pair, before, after in self.history:
-            if weight_of(pair):
-                step = self.difference(pair, after, loss)
-                if before is None:
-                    variation += (step - total / max(rows, 1)) ** 2
-                    rows += 1
-                else:
-                    step -= self.difference(pair, before, loss)
-                    variation += step**2
-                total += step
+        for pair, before, after, weight in self.history:
+            if weight and (loss != "brier" or has_probabilities(pair)):
+                gained, lost = (
+                    0 if x is None else self.difference(pair, x, loss) * weight / weight_of(pair)
+                    for x in (after, before)
+                )
+                variation += (gained - (total / max(rows, 1) if before is None else lost)) ** 2
+                total += gained - lost
+            rows += bool(weight) * ((before is None) - (after is None))
         return variation
 
     def difference(self, pair, label, loss):
@@ -101,7 +105,8 @@ class Duel:
 
 
 def weight_of(pair):
-    return pair.champion.values["weight"]
+    level = max(pair.champion.level, pair.challenger.level)
+    return pair.champion.sent["weight"] / chance(level)
 
 
 def has_probabilities(pair):

@@ -8,30 +8,36 @@ with its intervals, curves and findings. Of a finding, only the code is given.
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import count
 
 from msgspec import to_builtins
 
 from streameval.monitor import parse_duration
 from streameval.monitor.reports import report
 from tests.monitor.join.pairs import Duel
+from tests.monitor.join.room import Room, chance
 from tests.rows import ACCUMULATORS
 
 COUNTERS = (
     *("predictions", "labels", "pending", "duplicates", "corrected", "late_labels"),
     *("expired", "unmatched_labels", "forgotten", "evicted", "defaulted"),
-    *("orphan_labels", "evicted_unsettled", "superseded"),
+    *("orphan_labels", "evicted_unsettled", "superseded", "retracted", "backfilled"),
 )
 SEGMENT_BINS = 256
 
 
 @dataclass(eq=False)
 class Id:
-    arrival: float
+    name: str | None
     label: object = None
     label_ts: float | None = None
     predictions: dict = field(default_factory=dict)
     predicted: bool = False  # if only by a model that has since been forgotten
-    young: bool = True
+    others: list = field(default_factory=list)  # the number and time of its other arrivals
+    overdue: bool = False
+
+    def first(self):
+        return min([*self.others, *((p.number, p.arrival) for p in self.predictions.values())])
 
     def waiting(self):
         return [p for p in self.predictions.values() if p.state == "pending"]
@@ -42,14 +48,41 @@ class Prediction:
     id: Id
     model: str
     ts: float
+    number: int
     arrival: float
-    values: dict
+    sent: dict
     segments: dict
+    backfilled: bool
     state: str = "pending"  # then "scored" or "expired"
+    level: int = 0
+    overdue: bool = False
+
+    @property
+    def values(self):
+        return self.sent | {"weight": self.sent["weight"] / chance(self.level)}
+
+
+@dataclass
+class Scoring:
+    """A prediction's place in the count windows, which is empty once its label is withdrawn."""
+
+    prediction: Prediction
+    withdrawn: bool = False
 
 
 def step_of(ts, period):
     return math.floor(ts * 60 / period)
+
+
+def last_rows(scored, size):
+    """A backfilled prediction is left out if it would displace a newer one."""
+    kept, newest = [], -math.inf
+    for each in scored:
+        p = each.prediction
+        newest = newest if p.backfilled else max(newest, p.ts)
+        oldest = kept[-size].prediction.ts if len(kept) >= size else -math.inf
+        kept += [each] * (not p.backfilled or p.ts >= max(newest, oldest))
+    return [each.prediction for each in kept[-size:] if not each.withdrawn]
 
 
 def defined(metrics):
@@ -57,7 +90,8 @@ def defined(metrics):
 
 
 def without_texts(entry):
-    """A snapshot, or any part of one, with only the code of each finding."""
+    """A snapshot, or any part of one, with only the code of each finding, and no delays."""
+    entry.pop("label_delay", None)
     if "findings" in entry:
         entry["findings"] = [{"code": finding["code"]} for finding in entry["findings"]]
     for part in entry.values():
@@ -73,7 +107,9 @@ class Reference:
         self.max_ids = max_ids
         self.streams = {name: Stream(self, name, **given) for name, given in settings.items()}
         self.now = self.resumed = -math.inf
-        self.downtime = 0
+        self.downtime = self.paused = 0
+        self.room = Room(max_ids, list(self.streams.values()))
+        self.numbers = count()
 
     @property
     def uptime(self):
@@ -87,14 +123,10 @@ class Reference:
 
     def resume(self, now):
         if now > self.now:
+            self.paused = now - self.now + self.paused * (self.now - self.resumed < 3600)
             self.downtime += now - self.now
             self.resumed = now
         self.advance(now)
-
-    def make_room(self):
-        holders = [stream for stream in self.streams.values() if stream.ids]
-        if sum(len(stream.ids) for stream in holders) == self.max_ids:
-            min(holders, key=lambda s: (s.oldest().arrival, s.name)).release(early=True)
 
 
 class Stream:
@@ -116,6 +148,7 @@ class Stream:
         self.made, self.scored, self.models = [], [], []
         self.named = {tag: set() for tag in segments}
         self.counters = dict.fromkeys(COUNTERS, 0)
+        self.last = {"last_prediction": None, "last_label": None}
         self.counters_at_start = dict(self.counters)
         self.settled_end = {self.period(w): -math.inf for w in windows if self.settles(w)}
 
@@ -125,10 +158,12 @@ class Stream:
 
     def forget(self, model):
         self.models.remove(model)
-        for predictions in (self.made, self.scored, self.turns):
+        for predictions in (self.made, self.turns):
             predictions[:] = [p for p in predictions if p.model != model]
+        self.scored = [each for each in self.scored if each.prediction.model != model]
         for id in self.ids.values():
-            id.predictions.pop(model, None)
+            if p := id.predictions.pop(model, None):
+                id.others.append((p.number, p.arrival))
         self.duels.pop(model, None)
         if model == self.champion:
             self.crown(model)
@@ -141,38 +176,36 @@ class Stream:
         return self.period(window) and (self.defaults or window.endswith(":settled"))
 
     def oldest(self):
-        return next(iter(self.ids.values()))
+        return min(self.ids.values(), key=Id.first)
 
     def waiting(self):
         return [p for id in self.ids.values() for p in id.waiting()]
 
-    def is_overdue(self, prediction):
-        return self.world.uptime - prediction.arrival >= self.settle_after
-
     def advance(self):
         now = self.world.now
-        while self.ids and self.world.uptime - self.oldest().arrival >= self.label_timeout:
-            self.release(early=False)
+        while self.ids and self.world.uptime - self.oldest().first()[1] >= self.label_timeout:
+            self.time_out(self.oldest())
         self.settle()
-        for id in self.ids.values():
-            if self.is_overdue(id):
-                self.grow_old(id)
-        oldest = min([p.ts for p in self.waiting() if not self.is_overdue(p)], default=now)
         just_restarted = now - self.world.resumed < self.settle_after
+        holding = [p.ts for p in self.waiting() if not p.overdue]
         for period, end in self.settled_end.items():
-            limit = -math.inf if just_restarted else now - period - 2 * self.settle_after
-            self.settled_end[period] = max(end, step_of(max(oldest, limit), period))
-
-    def grow_old(self, id):
-        self.counters["orphan_labels"] += id.young and not id.predicted
-        id.young = False
+            limit = now - period - 2 * self.settle_after
+            end = end if just_restarted else max(end, step_of(limit, period))
+            oldest = min([ts for ts in holding if step_of(ts, period) >= end - 60], default=now)
+            self.settled_end[period] = max(end, step_of(oldest, period))
 
     def settle(self, before=math.inf):
-        def is_ready(p):
-            overdue = self.is_overdue(p) and p.arrival + self.settle_after < before
-            return overdue or p.state != "pending"
+        def is_overdue(arrival):
+            due = arrival + self.settle_after
+            return self.world.uptime >= due < before
 
-        while self.turns and is_ready(self.turns[0]):
+        for id in self.ids.values():
+            if not id.overdue and is_overdue(id.first()[1]):
+                self.counters["orphan_labels"] += not id.predicted
+                id.overdue = True
+            for prediction in id.predictions.values():
+                prediction.overdue |= is_overdue(prediction.arrival)
+        while self.turns and (self.turns[0].overdue or self.turns[0].state != "pending"):
             self.take_turn(self.turns[0])
 
     def take_turn(self, prediction):
@@ -185,34 +218,34 @@ class Stream:
                 if champion.model == self.champion:
                     self.duels[challenger.model].take_turn(champion, challenger)
 
-    def release(self, early):
-        self.settle(before=self.oldest().arrival + self.label_timeout)
-        id = self.ids.pop(next(iter(self.ids)))
-        waiting = id.waiting()
-        if early and id.predicted and id.label is not None and not self.defaults:
-            self.counters["forgotten"] += 1
-        elif early:
-            self.counters["evicted"] += 1
-            self.counters["evicted_unsettled"] += id.young
-        elif not id.predicted:
+    def time_out(self, id):
+        self.settle(before=id.first()[1] + self.label_timeout)
+        if not id.predicted:
             self.counters["unmatched_labels"] += 1
-            self.grow_old(id)
-        elif not self.defaults:
-            self.counters["expired"] += len(waiting)
-        if self.defaults and id.label is None:
+            self.counters["orphan_labels"] += not id.overdue
+        if id.label is None:
+            self.counters["defaulted" if self.defaults else "expired"] += len(id.waiting())
             id.label = self.default_label
-            self.counters["defaulted"] += len(waiting)
-        for prediction in waiting:
+        for prediction in id.waiting():
             if self.defaults:
                 self.score(prediction)
             else:
                 prediction.state = "expired"
+        self.remove(id)
+
+    def remove(self, id):
+        del self.ids[id.name]
         for prediction in [p for p in self.turns if p.id is id]:
             self.take_turn(prediction)
 
+    def give_up(self, prediction):
+        prediction.state = "expired"
+        del prediction.id.predictions[prediction.model]
+        self.turns = [p for p in self.turns if p is not prediction]
+
     def score(self, prediction):
         prediction.state = "scored"
-        self.scored.append(prediction)
+        self.scored.append(Scoring(prediction))
 
     def observe(self, event):
         """Counts an event, or returns the reason not to."""
@@ -227,48 +260,67 @@ class Stream:
         name = str(event["id"]) if "id" in event else None
         id = self.ids.get(name)
         earlier = id.predictions.get(model) if id and values else None
-        if earlier and earlier.values != values:
+        if earlier and earlier.sent != values:
             return "id_conflict"
         if values and model not in self.models:
             if len(self.models) == self.max_models:
                 return "too_many_models"
             self.models.append(model)
 
-        if id is None:
-            id = Id(world.uptime)
+        labels, is_new = "y_true" in event or event.get("retract"), bool(values and not earlier)
+        held_up = world.paused * (world.now - world.resumed < 3600)
+        backfilled = is_new and world.now - ts > 3600 + held_up
+        self.counters["predictions"] += is_new
+        self.counters["backfilled"] += backfilled
+        self.last |= {"last_label": world.now} if labels else {}
+        self.last |= {"last_prediction": world.now} if is_new else {}
+        segments = self.segments_of(event.get("tags", {})) if is_new else {}
+        if first := id is None:
+            id = Id(name)
             if name is not None:
-                world.make_room()
+                world.room.make()
                 self.ids[name] = id
-        sent = event.get("ts")
-        new_label = "y_true" in event and self.label(id, event["y_true"], sent)
-        if values and not earlier:
-            self.counters["predictions"] += 1
-            segments = self.segments_of(event.get("tags", {}))
-            id.predictions[model] = Prediction(id, model, ts, world.uptime, values, segments)
+        changed = labels and self.label(id, event.get("y_true"), event.get("ts"))
+        self.counters["late_labels"] += self.score_waiting(id)
+        arrival = next(world.numbers), world.uptime
+        if is_new:
+            id.predictions[model] = Prediction(
+                id, model, ts, *arrival, values, segments, backfilled
+            )
             self.made.append(id.predictions[model])
             self.turns += [id.predictions[model]] if name is not None else []
             id.predicted = True
-        elif not new_label:
-            self.counters["duplicates"] += 1
-        if id.label is not None and (name is None or not self.defaults):
-            self.counters["late_labels"] += any(map(self.is_overdue, id.waiting()))
-            for prediction in id.waiting():
-                self.score(prediction)
-            for duel in self.duels.values():
-                duel.relabel(id)
+            self.score_waiting(id)
+        elif first:
+            id.others.append(arrival)
+        else:
+            self.counters["duplicates"] += not changed
+        for duel in self.duels.values():
+            duel.relabel(id)
         return None
 
+    def score_waiting(self, id):
+        """Whether any of them was overdue."""
+        waiting = id.waiting() * (id.label is not None and (id.name is None or not self.defaults))
+        for prediction in waiting:
+            self.score(prediction)
+        return any(prediction.overdue for prediction in waiting)
+
     def label(self, id, label, ts):
-        """Whether it differs from the label that the id had."""
+        """Whether it differs from the label that the id had. None takes that back."""
         differs = label != id.label
         times = [each for each in (ts, id.label_ts) if each is not None]
         if len(times) == 2 and ts < id.label_ts:
             self.counters["superseded"] += differs
         elif differs:
-            self.counters["labels" if id.label is None else "corrected"] += 1
+            kind = "labels" if id.label is None else "retracted" if label is None else "corrected"
+            self.counters[kind] += 1
             id.label, id.label_ts = label, ts
         else:
             id.label_ts = max(times, default=None)
+        for each in self.scored if id.label is None else ():
+            if each.prediction.id is id:
+                each.prediction.state, each.withdrawn = "pending", True
         return differs
 
     def segments_of(self, tags):
@@ -286,10 +338,13 @@ class Stream:
 
     def snapshot(self, model):
         made = [p for p in self.made if p.model == model]
-        scored = [p for p in self.scored if p.model == model]
+        scored = [each for each in self.scored if each.prediction.model == model]
 
         def windows(tag=None, value=None):
-            parts = [[p for p in ps if p.segments.get(tag) == value] for ps in (made, scored)]
+            parts = (
+                [p for p in made if p.segments.get(tag) == value],
+                [each for each in scored if each.prediction.segments.get(tag) == value],
+            )
             return {name: self.window(name, *parts, tag is not None) for name in self.windows}
 
         comparison = None
@@ -305,27 +360,36 @@ class Stream:
             "windows": windows(),
             "segments": {tag: {v: windows(tag, v) for v in values[tag]} for tag in values},
             "counters": {**self.counters, "pending": len(self.waiting())},
+            "settle_after": self.settle_after,
+            **self.last,
             "comparison": comparison,
-            "findings": self.findings(comparison),
+            "findings": self.findings(comparison, made),
             "alerts": [],
         }
 
-    def findings(self, comparison):
+    def findings(self, comparison, made):
         """No trial runs for the hour after which these would look back less far."""
         new = {name: self.counters[name] - self.counters_at_start[name] for name in COUNTERS}
         holds = {
             "late_labels": 100 * new["late_labels"] > new["labels"],
-            "unmatched_labels": 100 * new["orphan_labels"] > new["labels"],
             "ids_dropped": new["evicted_unsettled"],
+            "unmatched_labels": 100 * new["orphan_labels"] > new["labels"]
+            and not new["evicted_unsettled"],
+            "backfilled": 2 * new["backfilled"] > new["predictions"],
+            **{
+                f"segments_pooled {tag}": 10 * sum(p.segments.get(tag) == "__other__" for p in made)
+                > len(made)
+                for tag in self.named
+            },
             "unknown_model": self.champion not in (None, *self.models),
             "comparison_lacks_labels": comparison and 99 * comparison["waiting"] > comparison["n"],
             "nothing_compared": comparison and not (comparison["waiting"] or comparison["n"]),
         }
-        return [{"code": code} for code in holds if holds[code]]
+        return [{"code": code.split()[0]} for code in holds if holds[code]]
 
     def window(self, name, made, scored, in_segment):
         if name.isdigit():
-            return self.read(scored[-int(name) :], in_segment)
+            return self.read(last_rows(scored, int(name)), in_segment)
         entry = {}
         if period := self.period(name):
             now, settles = self.world.now, self.settles(name)
@@ -340,6 +404,24 @@ class Stream:
         if 99 * entry["pending"] > entry["n"] and not self.defaults:
             entry["findings"].append({"code": "waiting_for_labels"})
         return entry
+
+    def hours(self):
+        """As `periods` gives them."""
+        hours = []
+        for start in sorted({p.ts // 3600 * 3600 for p in self.made}):
+            within = [p for p in self.made if start <= p.ts < start + 3600]
+            awaited = any(p.state == "pending" and not p.overdue for p in within)
+            for model in self.models:
+                if own := [p for p in within if p.model == model]:
+                    read = self.read([p for p in own if p.state == "scored"], True, 1024)
+                    pending = sum(p.state == "pending" for p in own)
+                    hours.append(
+                        {"model": model, "segment": None, "start": start, "end": start + 3600}
+                        | {name: read[name] for name in ("n", "metrics", "intervals")}
+                        | {"pending": pending}
+                        | {"settled": start + 3600 <= self.world.now and not (awaited and pending)}
+                    )
+        return hours
 
     def accumulate(self, rows, bins=0):
         fresh = ACCUMULATORS[self.task](**self.task_settings)._spawn(bins)

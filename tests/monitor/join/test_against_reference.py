@@ -50,6 +50,7 @@ class Trial:
         for name in names or self.monitors:
             expected = self.reference.streams[name].snapshots()
             assert_same([*map(without_texts, self.monitors[name].snapshots(self.now))], expected)
+            assert_same(self.monitors[name].periods("1h"), self.reference.streams[name].hours())
             for comparison in filter(None, (snapshot["comparison"] for snapshot in expected)):
                 self.met[comparison["loss"]] += comparison["n"]
                 self.met.update(late=comparison["late"], waiting=comparison["waiting"])
@@ -164,6 +165,7 @@ def test_many_ids_and_many_scores(task):
     }
     trial = Trial(2200, {"big": settings})
     traffic = Traffic(rng, task, reach=800, models=["default"], tags={"country": ["FR", None]})
+    traffic.retracted = 0  # Merged bins keep the edges that a withdrawn row gave them.
     chunks = set()
     for second in range(1, 181):
         trial.now += 1

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streameval import Monitor
-from streameval.monitor import Event, IdBudget
+from streameval.monitor import Event
 from tests.monitor.join.support import ROUTES, assert_same, singly
 from tests.monitor.join.traffic import Traffic
 from tests.routes import NOW
@@ -73,12 +73,3 @@ def test_a_refused_row_of_an_array_leaves_no_class_behind():
     assert len(monitor.observe_columns(Event(y_true=y_true, y_pred=y_pred), 1000, NOW)) == 999
     monitor.observe({"y_true": "cat", "y_pred": "dog"}, NOW)
     assert monitor.snapshots(NOW)[0]["windows"]["all"]["confusion"]["classes"] == [0, "cat", "dog"]
-
-
-def test_a_row_scored_to_make_room_for_another_stream_is_in_its_next_checkpoint():
-    budget = IdBudget(1)
-    clicks = Monitor("binary", "clicks", default_label=0, label_timeout=60, max_ids=budget)
-    clicks.observe({"id": 1, "y_score": 0.2}, NOW)
-    Monitor("binary", "other", max_ids=budget).observe({"id": 1, "y_score": 0.2}, NOW)
-    restored = Monitor.restore({key: bytes(part) for key, part in clicks.checkpoint().items()})
-    assert restored.snapshots(NOW)[0]["windows"]["all"]["n"] == 1

@@ -197,12 +197,6 @@ def test_records_that_would_wait_for_ever_are_refused(buffer, at, data):
         Monitor.restore(parts)
 
 
-def test_a_default_label_that_the_stored_classes_lack_is_refused():
-    story = Story(task="multiclass", default_label="none", label_timeout=5)
-    with pytest.raises(ValueError, match="damaged state"):
-        Monitor.restore(with_head(story, lambda head: head.update(classes=[])))
-
-
 def test_a_refused_checkpoint_leaves_the_monitor_and_its_budget_as_they_were():
     parts = parts_of(Story(task="multiclass").send(id=1, y_true=1, y_pred=2).monitor)
     del parts["records/0"]

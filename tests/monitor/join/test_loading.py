@@ -158,7 +158,8 @@ def test_forgotten_windows_and_tags_leave_the_settings_and_the_checkpoint():
     monitor = Monitor.restore(parts_of(stored().monitor), forget=forget)
     [snapshot] = monitor.snapshots(NOW)
     assert (list(snapshot["windows"]), snapshot["segments"]) == (["all"], {})
-    assert set(monitor.checkpoint()) == {"head", "alerts", "records/0", "0/0/0/all/fine/0"}
+    own = {"0/0/0/all/fine/0", f"0/0/0/periods/fine/{NOW * 1000:.0f}"}
+    assert set(monitor.checkpoint()) == {"head", "alerts", "records/0", *own}
 
 
 def test_a_forgotten_window_that_is_still_wanted_starts_empty():

@@ -225,9 +225,10 @@ def test_the_settled_end_never_moves_back():
 
 def test_a_stopped_clock_holds_the_end_no_further_back_than_a_period_and_twice_settle_after():
     story = Story(settle_after=10)
-    for second in range(0, 201, 5):
+    for second in range(0, 121, 5):
         story.at(second).predict(second, ts=0)
-    assert settled_end(story) == 200 - 60 - 2 * 10
+    assert settled_end(story) == 120 - 60 - 2 * 10
+    assert settled_end(story.at(145).predict("last", ts=0)) == 145
 
 
 def test_a_long_stop_does_not_settle_rows_whose_labels_may_still_come():
@@ -273,10 +274,10 @@ def test_with_a_default_label_clicks_wait_to_be_scored_with_the_silence():
     assert story.counted() == {"defaulted": 1}
 
 
-def test_with_a_default_label_an_evicted_prediction_is_scored():
+def test_with_a_default_label_a_thinned_prediction_is_not_scored():
     story = Story(default_label=0, label_timeout=10, max_ids=1).predict("a").predict("b")
-    assert story.each("fp")["all"] == 1
-    assert story.counted() == {"defaulted": 1, "pending": 1} | EVICTED_YOUNG
+    assert story.counted() == {"pending": 1} | EVICTED_YOUNG
+    assert story.at(10).each("n")["all"] == story.each("expired")["all"] == 1
 
 
 def segment_sizes(story):

@@ -40,6 +40,7 @@ class Traffic:
         }
         self.weights = rng.choice([[1], [1, 0, 3], [1, 0.1, 2.5]])
         self.probabilities_only = rng.random() < 0.4
+        self.retracted = 0.1
         self.ids = 0
         self.sent = deque(maxlen=reach)
         self.stopped_clock = None
@@ -66,7 +67,9 @@ class Traffic:
             self.ids += is_new
             id = self.ids - (0 if is_new else rng.randrange(self.reach))
             event["id"] = str(id) if "text" in shape else id
-        if "prediction" not in shape:
+        if "label" in shape and rng.random() < self.retracted:
+            event["retract"] = True
+        elif "prediction" not in shape:
             event["y_true"] = self.label()
         if "label" not in shape:
             event |= self.prediction(shape)
@@ -100,6 +103,8 @@ class Traffic:
     def time(self, now):
         """Quarters of a second, so that times often tie and fall on the edges of steps."""
         self.stopped_clock = self.stopped_clock or now
-        if self.rng.random() < 0.05:
-            return self.rng.choice([self.stopped_clock, now - 200, now + 300, now + 300.25])
+        if self.rng.random() < 0.08:
+            return self.rng.choice(
+                [self.stopped_clock, now - 200, now - 4000, now + 300, now + 300.25]
+            )
         return now - self.rng.randrange(-2, self.rng.choice([4, 8, 80])) / 4

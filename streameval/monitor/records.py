@@ -7,15 +7,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from streameval._kernels.input.codebook import MOST_CLASSES
+from streameval._kernels.input.encoders import Encoder
 from streameval._kernels.input.times import LATEST
 from streameval._kernels.join.chunks import MOST_RECORDS, Chunk
 from streameval._kernels.join.records import Records
-from streameval.monitor.state.format import damaged
-from streameval.monitor.stream import Stream
+from streameval.monitor.windows import Windows
 
 # As in chunks.pxd.
 State = IntEnum("State", "GONE WAITING SCORED UNMATCHED MATCHED", start=0)
-OVERDUE, PAIRED, UNCOMPARED = 1, 2, 4
+OVERDUE, PAIRED, UNCOMPARED, TIMED = 1, 2, 4, 16
 ENTRY_BITS = 10
 LABEL = np.dtype([("truth", "f8"), ("ts", "f8"), ("serial", "i8")])
 ENTRY = np.dtype([("score", "f8"), ("code", "i4")], align=True)
@@ -42,7 +43,7 @@ class Table(NamedTuple):
     def of(cls, buffers: Sequence[Any], tags: int) -> Self:
         kinds = record_type(tags), LABEL, np.dtype(float), ENTRY
         if any(len(data) % kind.itemsize for data, kind in zip(buffers, kinds, strict=True)):
-            raise damaged("its records are cut short")
+            raise ValueError("damaged state: its records are cut short")
         return cls(*map(np.frombuffer, buffers, kinds))
 
     @property
@@ -64,13 +65,15 @@ class Table(NamedTuple):
         )
         return self._replace(records=records)
 
-    def checked(self, number: int, stream: Stream, scores_at_timeout: bool) -> Chunk:
+    def checked(
+        self, number: int, windows: Windows, encoder: Encoder, scores_at_timeout: bool
+    ) -> Chunk:
         """As a chunk, unless it holds what the kernels could not have made and would trust."""
-        windows, count = stream.windows, len(self.records)
+        count = len(self.records)
         if not (0 < count <= MOST_RECORDS and {len(self.labels), len(self.weights)} <= {0, count}):
-            raise damaged("its records are cut short")
+            raise ValueError("damaged state: its records are cut short")
         state, truths, made = self.records["state"], self.truths, _predicts(self.records)
-        predictions, codebook = self.records[made], windows.pattern._encoder.codebook
+        predictions, codebook = self.records[made], encoder.codebook
         codes = [at for at, x in enumerate(codebook.labels) if x is not None] if codebook else None
 
         def are_labels(values: NDArray[Any]) -> bool:
@@ -83,7 +86,7 @@ class Table(NamedTuple):
         if windows.pattern.task == "multiclass":
             ends = values // 2**ENTRY_BITS + values % 2**ENTRY_BITS
             are_values = (values >= 0) & (ends <= len(self.entries))
-            are_values &= values % 2**ENTRY_BITS <= len(codes or ())
+            are_values &= values % 2**ENTRY_BITS <= MOST_CLASSES
         else:
             are_values = ~(abs(values) > _LARGEST) if codebook else abs(values) <= _LARGEST
         if not (
@@ -104,7 +107,7 @@ class Table(NamedTuple):
             and are_labels(self.entries["code"])
             and (abs(self.entries["score"]) <= _LARGEST).all()
         ):
-            raise damaged("a prediction or label is not valid")
+            raise ValueError("damaged state: a prediction or label is not valid")
         return Chunk(number, self.records.itemsize, [each.view(np.uint8).data for each in self])
 
 
@@ -114,6 +117,17 @@ def outcomes(records: Records) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     truths = np.concatenate([np.zeros(0), *(table.truths for table in tables)])
     states = np.concatenate([np.zeros(0, "u1"), *(table.records["state"] for table in tables)])
     return truths, states == State.UNMATCHED
+
+
+def names_in(records: Records) -> set[float | None]:
+    """The codes that its labels, decisions and class scores have."""
+    used: set[float | None] = set()
+    for chunk in records:
+        table = Table.of(chunk.used(), records.tags)
+        used.update(
+            np.unique(np.r_[table.truths, table.records["decision"], table.entries["code"]])
+        )
+    return used
 
 
 def _predicts(records: NDArray[Any]) -> NDArray[np.bool_]:

@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import NDArray
+
+EDGES: NDArray[np.float64]
+
+class Delays:
+    labels: NDArray[np.float64]
+    decisions: NDArray[np.float64]
+    first: float
+    last_prediction: float
+    last_label: float
+    longest_gap: float
+    def use(self, labels: NDArray[np.float64], decisions: NDArray[np.float64]) -> None: ...
