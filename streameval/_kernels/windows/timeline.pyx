@@ -13,7 +13,7 @@ from heapq import heappop, heappush
 
 cdef enum:
     # A window that waits less than so many seconds for its labels keeps all its steps.
-    SHORT_WAIT = 600
+    SHORT_WAIT = 7200
     MOST_UNJUDGED = 2400 * STEPS_IN_PERIOD
 
 UNWATCHED = INT64_MAX
