@@ -7,7 +7,7 @@ from time import time
 from typing import Any, NoReturn, Self
 
 from streameval.monitor import Event, check_name
-from streameval.values import is_null
+from streameval.values import is_null, is_one_value
 
 from ..protocol.columns import count_rows
 from ..protocol.encoding import (
@@ -156,6 +156,7 @@ class Producer:
         tags: Any = None,
         stream: Any = None,
         model: Any = None,
+        retract: Any = None,
     ) -> bool:
         """Queue columns of events, waiting for room. Return False if any event was dropped.
 
@@ -165,7 +166,7 @@ class Producer:
         Raises:
             ValueError: The arguments are not columns whose rows pair up. Nothing is queued.
         """
-        given = Event(stream, model, id, ts, y_true, y_pred, y_score, weight, tags)
+        given = Event(stream, model, id, ts, y_true, y_pred, y_score, weight, tags, retract)
         columns = as_columns(given, defaults=Event(self._stream, self._model, ts=time()))
         rows = count_rows(columns)
         outbox = self._outbox or self._start()
@@ -177,6 +178,12 @@ class Producer:
             else:
                 complete &= outbox.add_message(part.payload, part.rows)
         return complete
+
+    def retract(self, *, id: Any, ts: Any = None, stream: Any = None) -> bool:
+        """Take back the label of one id, or of each in a column. Their predictions wait again."""
+        return self.log_many(
+            id=[id] if is_one_value(id) else id, ts=ts, stream=stream, retract=True
+        )
 
     def flush(self, timeout: float | None = None) -> None:
         """Wait until every event queued so far has been acknowledged.

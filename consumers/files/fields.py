@@ -10,8 +10,8 @@ from streameval.values import shown
 from .sources import Column, Source
 from .workspace import InputError
 
-FIELDS = ("stream", "model", "id", "ts", "y_true", "y_pred", "y_score", "weight")
-LABEL_FIELDS = ("stream", "id", "ts", "y_true")
+FIELDS = ("stream", "model", "id", "ts", "y_true", "y_pred", "y_score", "weight", "retract")
+LABEL_FIELDS = ("stream", "id", "ts", "y_true", "retract")
 VALUES = ("y_true", "y_pred", "y_score", "weight")
 CLASS_PREFIX = "y_score."
 MOST_LISTED = 40
@@ -60,11 +60,11 @@ class Wanted:
 
     def find(self, sources: Sequence[Source]) -> list[Found]:
         """A field that only some files have may go by another name in the rest, whose rows would
-        get its default unnoticed. Rows without a label are counted, so that field may differ."""
+        get its default unnoticed. Rows without a label are counted, so its fields may differ."""
         found = [self._find(source) for source in sources]
         for name in FIELDS:
             has = [each.has(name) for each in found]
-            if name != "y_true" and any(has) and not all(has):
+            if name not in ("y_true", "retract") and any(has) and not all(has):
                 raise _missing(
                     sources[has.index(False)],
                     f"no column for {name}, as {sources[has.index(True)].name} has: add one, which "

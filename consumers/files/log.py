@@ -227,7 +227,8 @@ class Log:
         return rows
 
     def _refuse_incomplete(self, rows: Rows, file: int, sieve: Sieve) -> None:
-        has_id, labelled, predicts = rows.has("id"), rows.has("y_true"), rows.predicts()
+        has_id, predicts = rows.has("id"), rows.predicts()
+        labelled = rows.has("y_true") | rows.has("retract")
         if file >= self.first_label_file:
             placed = has_id | self.inputs.by_position
             self.empty_labels += int((sieve.kept & placed & ~labelled).sum())
@@ -274,7 +275,7 @@ def _wanted(inputs: Inputs, needed: Sequence[str]) -> tuple[Wanted, Wanted]:
     optional = ["y_true"] if inputs.labels else []
     ids = ["id"] * inputs.labels_by_id
     needed = [name for name in needed if name not in optional] + ids
-    unused = {"stream": "", "ts": ""} if inputs.by_position else {}
+    unused = {"stream": "", "ts": "", "retract": ""} if inputs.by_position else {}
     return (
         Wanted(inputs.task, inputs.columns, inputs.segments, needed=needed, optional=optional),
         Wanted(

@@ -57,6 +57,11 @@ class Query:
         for name, column in fields.items():
             if name == "ts":
                 self._time(column, style.time_format)
+            elif name == "retract":
+                said = f"try_cast({spelling.text(column)} AS BOOLEAN)"
+                self._values[name] = f"nullif({said}::DOUBLE, 0)"
+                unread = f"{said} IS NULL AND {spelling.text(column)} IS NOT NULL"
+                self._check(name, column, unread, "expected true or false")
             elif name == "y_score" and (column.kind == "json" or task == "multiclass"):
                 self._nested_scores(column)
             elif name in numeric:

@@ -73,7 +73,7 @@ def _store(log: Log) -> None:
         db.execute(f"""
             CREATE TABLE events (place BIGINT, stream SMALLINT, model SMALLINT, id VARCHAR,
                 ts DOUBLE, y_true DOUBLE, y_pred DOUBLE, y_score DOUBLE, weight DOUBLE,
-                classes INTEGER[], scores DOUBLE[] {tags})""")
+                retract DOUBLE, classes INTEGER[], scores DOUBLE[] {tags})""")
         for rows in log.read():
             db.from_arrow(rows.to_arrow()).query("batch", "INSERT INTO events BY NAME FROM batch")
     # From here on ``place`` holds the order, and keeping it besides would take memory.

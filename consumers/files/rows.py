@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.int64]
 
-NUMBERS = ("ts", "y_true", "y_pred", "y_score", "weight")
+NUMBERS = ("ts", "y_true", "y_pred", "y_score", "weight", "retract")
 CODES = ("place", "stream", "model")
 
 

@@ -14,7 +14,6 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,9 +24,10 @@ from ..store.checkpoints import Changes, Checkpoints
 from ..store.database import StateError
 from ..store.folder import Folder
 from ..store.journal import Journal
+from .clock import Clock
 from .config import Config
 from .entries import Batch, Entry, Lost, Messages, Tick
-from .memory import Clock, Store
+from .memory import Store
 from .recovery import recover
 from .state import Outcome
 
@@ -54,7 +54,7 @@ class _Waiting(NamedTuple):
 class DurableStore(Store):
     """Takes the folder and carries on from the state in it, or raises ``StateError``."""
 
-    def __init__(self, path: Path, config: Config, clock: Clock = time.time) -> None:
+    def __init__(self, path: Path, config: Config, clock: Clock | None = None) -> None:
         with ExitStack() as stack:
             self._folder = stack.enter_context(closing(Folder(path)))
             state, self._head = recover(self._folder)
@@ -121,7 +121,7 @@ class DurableStore(Store):
         if journal.error is None:
             if now >= self._state.now + _TICK_SECONDS:
                 self.count(Tick(now))
-            old = now >= self._checkpoint_began + CHECKPOINT_SECONDS
+            old = abs(now - self._checkpoint_began) >= CHECKPOINT_SECONDS
             long = overgrown or self._journalled >= self._journal_limit
             if (old or long or self._checkpoint_error) and self._can_checkpoint():
                 self._begin_checkpoint()
@@ -226,11 +226,6 @@ class DurableStore(Store):
             logger.info("new state in %s", path)
         else:
             logger.info("carrying on from the state in %s", path)
-        if (behind := self._stopped_at - self._clock()) >= 1:
-            logger.warning(
-                "the clock is %s behind the stored state, whose time stands still until then",
-                timedelta(seconds=round(behind)),
-            )
         for stream in state.dormant:
             logger.warning(
                 "stream %r is stored but not declared: it is kept as it is, until it is declared"

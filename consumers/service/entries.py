@@ -7,7 +7,7 @@ from .config import Config
 
 class _Entry(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
     now: float
-    """The time that the monitors are given. It never goes back from one entry to the next."""
+    """The time that the monitors are given. Only at a ``Pause`` can it go back."""
 
 
 class Start(_Entry, tag="start"):
@@ -18,6 +18,14 @@ class Start(_Entry, tag="start"):
 
 class Tick(_Entry, tag="tick"):
     """The service was still running."""
+
+
+class Pause(_Entry, tag="pause"):
+    """The time from ``since`` was no waiting: the inputs went unread, or the clock leapt."""
+
+    since: float
+    skew: float
+    """How far the wall clock is now from the service's time."""
 
 
 class Messages(_Entry, tag="messages"):
@@ -48,4 +56,4 @@ class AlertState(_Entry, tag="alerts"):
     state: bytes
 
 
-Entry = Start | Tick | Messages | Batch | Lost | AlertState
+Entry = Start | Tick | Pause | Messages | Batch | Lost | AlertState

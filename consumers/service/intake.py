@@ -127,6 +127,7 @@ class Intake:
             "reasons": dict(self._reasons),
             "latest": list(self._latest),
             "streams": list(self.monitors),
+            "labels_only": [name for name, each in self.monitors.items() if not each.models],
         }
 
     def _settle(self, now: float) -> list[Rejection]:

@@ -44,7 +44,8 @@ class Loop:
 
     def run(self, stopping: Callable[[], bool]) -> None:
         while not stopping():
-            self._turn(min(TICK, self._publisher.seconds_to_wait()))
+            busy = self._web is not None and self._web.is_busy
+            self._turn(0 if busy else min(TICK, self._publisher.seconds_to_wait()))
         # ZeroMQ moves messages up from the kernel a few at a time, so an empty queue proves little.
         deadline = time.monotonic() + _LAST_DRAIN_SECONDS
         quiet_at = time.monotonic() + TICK

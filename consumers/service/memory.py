@@ -1,15 +1,13 @@
 """What the service asks of a store, in the store that keeps nothing past the process."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
+from .clock import Clock
 from .config import Config
-from .entries import Entry, Start
+from .entries import Entry, Pause, Start
 from .intake import Intake
 from .state import Outcome, State, Summary
-
-Clock = Callable[[], float]
 
 
 class Store:
@@ -22,11 +20,11 @@ class Store:
     stalled = False
     """Whether what has been counted is failing to reach the disk."""
 
-    def __init__(self, config: Config, clock: Clock = time.time, state: State | None = None):
+    def __init__(self, config: Config, clock: Clock | None = None, state: State | None = None):
         self._state = state or State(Summary())
-        self._clock = clock
-        self._now = self._state.now
-        self._start = Start(self.now(), config)
+        self._clock = clock or Clock()
+        self.started = self._now = self._clock.start(self._state.now)
+        self._start = Start(self._now, config)
         self._state.apply(self._start)
 
     @property
@@ -34,9 +32,16 @@ class Store:
         return self._state.intake
 
     def now(self) -> float:
-        """The time for monitors. It never goes back, so reading one cannot alter a replay."""
-        self._now = max(self._now, self._clock())
-        return self._now
+        """The time for monitors, once the store is open. Where it does anything but run on, a
+        ``Pause`` says so, and so reading a monitor cannot alter a replay."""
+        clock, last = self._clock, self._now
+        now = clock.read(last, trusting=not self.intake.monitors)
+        if clock.error != self._state.skew or not 0 <= now - last <= clock.longest_turn:
+            self.count(Pause(now, last, clock.error))
+        elif not self.accepting:
+            return last
+        self._now = now
+        return now
 
     def open(self) -> None:
         """Begin to write. Until this call, the store has changed no file."""
@@ -50,6 +55,7 @@ class Store:
 
     def tend(self) -> None:
         """Do what is due. Called at each turn of the loop."""
+        self.now()
 
     def flush(self) -> None:
         """Wait until all is committed and the actions have run, or the store has stalled."""

@@ -24,11 +24,10 @@ class Publisher(Outlet):
     def __init__(self, context: Context, endpoint: str, store: Store, interval: float) -> None:
         super().__init__(context, endpoint)
         self.copy_to: Callable[[bytes, bytes], None] | None = None
-        """Also gets the topic and payload of each status and snapshot."""
+        """Also gets the topic and payload of each message."""
         self._store = store
         self._counts: dict[str, Any] = store.intake.status()
         self._interval = interval
-        self._started = store.now()
         self._next_round = time.monotonic()
         self._round: deque[tuple[str, str]] = deque()
 
@@ -76,8 +75,15 @@ class Publisher(Outlet):
 
     def _send_status(self, counts: dict[str, Any]) -> None:
         self._counts, now = counts, self._store.now()
-        about = {"version": 1, "time": now, "started": self._started, "interval": self._interval}
+        started = self._store.started
+        about = {"version": 1, "time": now, "started": started, "interval": self._interval}
         self.send(STATUS_TOPIC, encode(about | counts | self._store.status()))
+
+    def _send_change(self, topic: bytes, payload: bytes) -> None:
+        """Not kept for new subscribers: old ones would get it too, as if it had fired again."""
+        if self.copy_to is not None:
+            self.copy_to(topic, payload)
+        send_pair(self.socket, topic, payload)
 
     def _publish_next_snapshot(self) -> None:
         stream, model = self._round.popleft()
@@ -88,9 +94,8 @@ class Publisher(Outlet):
         if changes := monitor.take_alert_changes():
             self._store.count(AlertState(now, stream, monitor.alert_state))
         for change in changes:
-            # Not kept for new subscribers: old ones would get it too, as if it had fired again.
             topic = alert_topic(stream, model)
-            self._store.after_commit(partial(send_pair, self.socket, topic, encode(change)))
+            self._store.after_commit(partial(self._send_change, topic, encode(change)))
         self._store.after_commit(
             partial(self.send, snapshot_topic(stream, model), encode(snapshot))
         )

@@ -11,7 +11,7 @@ from streameval.monitor import Forget, IdBudget, Parts
 from ..protocol.wire import Rejection, Reply
 from ..store.checkpoints import Changes, LazyParts
 from .config import Config
-from .entries import AlertState, Batch, Entry, Lost, Messages, Start, Tick
+from .entries import AlertState, Batch, Entry, Lost, Messages, Pause, Start, Tick
 from .intake import Counts, Intake, UnknownStream
 
 
@@ -28,6 +28,7 @@ class Summary(msgspec.Struct, forbid_unknown_fields=True):
     now: float = 0.0
     config: Config = Config()
     counts: Counts = msgspec.field(default_factory=Counts)
+    skew: float = 0.0
 
 
 class State:
@@ -40,6 +41,7 @@ class State:
     def __init__(self, summary: Summary) -> None:
         self.serial = summary.serial
         self.now = summary.now
+        self.skew = summary.skew
         self._rebuilt: set[str] = set()
         """Streams whose monitors no longer know what the latest checkpoint holds."""
         self._configure(summary.config, summary.counts, IdBudget(summary.config.max_ids))
@@ -53,6 +55,7 @@ class State:
                 state.dormant[stream] = Monitor.restore(parts)
             else:
                 state.intake.monitors[stream] = Monitor.restore(parts, state._budget)
+        state._allow_for_clock(summary.skew)
         return state
 
     @property
@@ -74,6 +77,8 @@ class State:
                 )
             case Tick():
                 self._advance(entry.now)
+            case Pause():
+                self._pause(entry)
             case AlertState():
                 self.intake.monitors[entry.stream].alert_state = entry.state
             case Start():
@@ -89,7 +94,8 @@ class State:
             for stream, monitor in self.monitors.items()
         }
         self._rebuilt.clear()
-        return Changes(Summary(self.serial, self.now, self._config, self.intake.counts()), streams)
+        summary = Summary(self.serial, self.now, self._config, self.intake.counts(), self.skew)
+        return Changes(summary, streams)
 
     def forget(self, stream: str, what: Forget) -> None:
         """Delete part of a stream, or all if no part is named. Only ``Start`` may come next."""
@@ -110,13 +116,27 @@ class State:
         for monitor in self.intake.monitors.values():
             monitor.advance(now)
 
+    def _pause(self, pause: Pause) -> None:
+        self._advance(pause.since)
+        for monitor in self.intake.monitors.values():
+            monitor.rewind(pause.now)
+            monitor.resume(pause.now)
+        self._allow_for_clock(pause.skew)
+
+    def _allow_for_clock(self, skew: float) -> None:
+        self.skew = skew
+        for monitor in self.intake.monitors.values():
+            monitor.allow_for_clock(skew)
+
     def _configure(self, config: Config, counts: Counts, budget: IdBudget) -> None:
         declared = ", ".join(map(repr, config.streams))
 
         def make_monitor(stream: str) -> Monitor:
             if (settings := config.settings(stream)) is None:
                 raise UnknownStream(f"stream {stream!r} is not in the config file, only {declared}")
-            return Monitor.of(settings, stream, budget)
+            monitor = Monitor.of(settings, stream, budget)
+            monitor.allow_for_clock(self.skew)
+            return monitor
 
         self._config, self._budget, self._make_monitor = config, budget, make_monitor
         self.intake = Intake(make_monitor, len(config.streams) + config.max_streams, counts)
@@ -143,8 +163,10 @@ class State:
                     monitor = Monitor.restore(parts)
                 self._rebuilt.add(stream)
             if declared:
+                monitor.rewind(now)  # The clock may have been set back while it was dormant.
                 monitor.resume(now)
             (self.intake.monitors if declared else self.dormant)[stream] = monitor
+        self._allow_for_clock(0.0)
 
 
 def _parts_of(monitor: Monitor) -> Parts:

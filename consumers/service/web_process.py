@@ -7,14 +7,28 @@ import subprocess
 import time
 from collections.abc import Container, Hashable
 from contextlib import suppress
+from functools import partial
+from itertools import cycle
 
 import msgspec
 import zmq
 
+from ..protocol.wire import ALERT_TOPIC
+from ..store.history import MAX_ALERT_CHANGES
 from ..transport.child import Child
 from ..transport.sockets import TICK
-from ..web.messages import Beat, Logged, Published, Setup, Started, ToService, ToWeb
+from ..web.messages import (
+    Beat,
+    Logged,
+    Periods,
+    PeriodsWanted,
+    Published,
+    Setup,
+    Started,
+    ToService,
+)
 from .memory import Store
+from .periods import PeriodsJob
 
 logger = logging.getLogger(__package__)
 
@@ -40,7 +54,10 @@ class WebProcess:
         self._poller = poller
         self._child: Child | None = None
         self._answer: Started | None = None
-        self._latest: dict[Hashable, ToWeb] = {}
+        self._latest: dict[Hashable, Published | Beat] = {}
+        self._change_keys = cycle(range(MAX_ALERT_CHANGES))
+        self._wanted: PeriodsWanted | None = None
+        self._job: PeriodsJob | None = None
         self._read_at = self._beat_at = self._spawned_at = time.monotonic()
         self._stalled = False
         self._delay = _FIRST_DELAY
@@ -58,7 +75,15 @@ class WebProcess:
         raise OSError(cause)
 
     def publish(self, topic: bytes, payload: bytes) -> None:
-        self._send(topic, Published(topic, msgspec.Raw(payload)))
+        message = Published(topic, msgspec.Raw(payload))
+        if not topic.startswith(ALERT_TOPIC):
+            self._send(topic, message)
+        elif self._child is not None:
+            self._child.send(next(self._change_keys), message)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._job is not None
 
     def tend(self, store: Store, ready: Container[object], now: float) -> None:
         """Call at each turn of the loop, with what its poller found and the monotonic time."""
@@ -76,6 +101,11 @@ class WebProcess:
         elif (due or child.channel.fileno() in ready) and (cause := self._listen(child)):
             self._drop(child)
             self._restart_later(cause, now)
+        elif self._wanted is not None:
+            self._job, self._wanted = PeriodsJob(self._wanted, store.intake.monitors), None
+        elif self._job is not None and (answer := self._job.work()):
+            self._job = None
+            store.after_commit(partial(child.send, Periods, answer))
 
     def close(self) -> None:
         """Let the child record the last snapshots, and return once it has gone."""
@@ -90,7 +120,7 @@ class WebProcess:
         finally:
             self._drop(child)
 
-    def _send(self, key: Hashable, message: ToWeb) -> None:
+    def _send(self, key: Hashable, message: Published | Beat) -> None:
         self._latest[key] = message
         if self._child is not None:
             self._child.send(key, message)
@@ -102,6 +132,8 @@ class WebProcess:
             match message:
                 case Started():
                     self._answer = message
+                case PeriodsWanted():
+                    self._wanted = message
                 case Logged():
                     logger.log(message.level, "%s", message.text)
         if self._answer is not None and self._answer.error is not None:
@@ -118,7 +150,7 @@ class WebProcess:
         return child
 
     def _drop(self, child: Child) -> None:
-        self._child = None
+        self._child = self._wanted = self._job = None
         self._poller.unregister(child.channel.fileno())
         child.kill()
 

@@ -141,6 +141,11 @@ class History:
     def close(self) -> None:
         self._resources.close()
 
+    def note(self, changes: Iterable[Json]) -> None:
+        """Take published changes of alerts, for the next ``add``. A batch of labels can fire and
+        resolve an alert between two snapshots."""
+        self._unwritten.extend(map(self._changes.change_to, changes))
+
     def add(self, snapshots: Iterable[Mapping[str, Any]], *, last: bool = False) -> bool:
         """Return whether anything was due. The ``last`` of a run are, however soon they come.
 

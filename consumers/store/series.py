@@ -11,6 +11,8 @@ Json = dict[str, Any]
 Points = NDArray[np.float64]
 """A row for each moment, in order of time, and a column for each of a layout's values."""
 
+_UNKNOWN = "no_data", -math.inf
+
 
 class Layout(NamedTuple):
     """A point is the time, ``n``, these metrics, and both ends of each of these intervals."""
@@ -71,17 +73,20 @@ class AlertChanges:
         self._known = {_identity(each): (each["state"], each["time"]) for each in earlier}
 
     def of(self, alerts: Iterable[Json]) -> list[Json]:
-        """Each as it stands, with the ``time`` of its change and the state that it ``was`` in."""
-        changes = []
-        for alert in alerts:
-            key, now = _identity(alert), (alert["state"], alert["since"])
-            was = self._known.get(key, ("no_data", None))
-            if now != was and alert["since"] is not None:
-                self._known[key] = now
-                change = alert | {"time": alert["since"], "was": was[0]}
-                del change["since"]
-                changes.append(change)
-        return changes
+        """Those that have changed since they were last seen."""
+        return [self.change_to(alert) for alert in alerts if self._is_news(alert)]
+
+    def change_to(self, alert: Json) -> Json:
+        """As it stands, with the ``time`` of its change and the state that it ``was`` in."""
+        was, _ = self._known.get(_identity(alert), _UNKNOWN)
+        self._known[_identity(alert)] = alert["state"], alert["since"]
+        change = alert | {"time": alert["since"], "was": was}
+        del change["since"]
+        return change
+
+    def _is_news(self, alert: Json) -> bool:
+        _, since = self._known.get(_identity(alert), _UNKNOWN)
+        return alert["since"] is not None and alert["since"] > since
 
 
 def _identity(alert: Json) -> tuple[object, ...]:

@@ -34,6 +34,7 @@ class Child:
         self.channel.setblocking(True)  # Whatever the program's default timeout.
         self._unread = b""
         self._unsent: dict[Hashable, msgspec.Struct] = {}
+        self._unsent_lock = threading.Lock()
         self._finished = False
         self._wake = threading.Event()
         self._writer = threading.Thread(target=self._write, name="streameval-child", daemon=True)
@@ -58,8 +59,10 @@ class Child:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def send(self, key: Hashable, message: msgspec.Struct) -> None:
-        """It replaces an unsent message of the same key, so a slow child costs bounded memory."""
-        self._unsent[key] = message
+        """An unsent message of the same key is dropped, so a slow child costs bounded memory."""
+        with self._unsent_lock:
+            self._unsent.pop(key, None)
+            self._unsent[key] = message
         self._wake.set()
 
     def receive(self) -> bytes:
@@ -94,6 +97,7 @@ class Child:
                 self._wake.wait()
                 self._wake.clear()
                 last_round = self._finished
-                messages = [self._unsent.pop(key) for key in list(self._unsent)]
-                self.channel.sendall(encode_lines(messages))
+                with self._unsent_lock:
+                    unsent, self._unsent = self._unsent, {}
+                self.channel.sendall(encode_lines(unsent.values()))
             self.channel.shutdown(socket.SHUT_WR)

@@ -1,10 +1,11 @@
-"""The routes. All are read-only, and read nothing but the latest messages and the history."""
+"""The routes. All are read-only."""
 
 import asyncio
+import math
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import msgspec
@@ -26,6 +27,8 @@ from . import prometheus
 from .access import Access
 from .assets import POLICY, STYLES, VIEWS, asset, document
 from .latest import Latest
+from .messages import PeriodsQuery
+from .periods import Asker
 from .recorder import Recorder
 from .shaping import brief, detail
 from .vocabulary import vocabulary
@@ -90,11 +93,18 @@ class Site:
     ``turn``, as the recorder does, which bounds the memory and gives the history one user."""
 
     def __init__(
-        self, latest: Latest, history: History, recorder: Recorder, about: Json, turn: asyncio.Lock
+        self,
+        latest: Latest,
+        history: History,
+        recorder: Recorder,
+        asker: Asker,
+        about: Json,
+        turn: asyncio.Lock,
     ) -> None:
         self._latest = latest
         self._history = history
         self._recorder = recorder
+        self._asker = asker
         self._about = about
         self._turn = turn
         self._scrape: asyncio.Future[bytes] | None = None
@@ -109,6 +119,7 @@ class Site:
             "/metrics": self._metrics,
             "/api/status": self._latest_status,
             "/api/snapshots": self._snapshots,
+            "/api/periods": self._periods,
             "/api/history": self._in_turn(Query, self._past),
             "/api/page": self._in_turn(_Selection, self._page),
             "/api/vocabulary": _constant(encode(vocabulary()), _JSON),
@@ -162,6 +173,20 @@ class Site:
         ]
         listed = [piece for each in chosen for piece in (b",", each)][1:]
         return _response([b"[", *listed, b"]"], _JSON)
+
+    async def _periods(self, request: Request) -> Response:
+        query = _parse(request.query_params, PeriodsQuery)
+        _check_names(query)
+        query.since, query.until = map(_seconds_or_text, (query.since, query.until))
+        async with self._asker.turn:
+            if await request.is_disconnected():
+                return Response()
+            if stalled := self._latest.trouble(time.monotonic()):
+                raise HTTPException(503, f"stalled: {stalled}\n")
+            answer = await self._asker.ask(query)
+        if answer.error is not None:
+            raise HTTPException(answer.status, f"{answer.error}\n")
+        return _response([bytes(answer.rows)], _JSON)
 
     def _past(self, query: Query) -> bytes:
         self._check_range(query)
@@ -225,7 +250,14 @@ def _parse(given: QueryParams, kind: type[_Q]) -> _Q:
         return msgspec.convert(fields, kind, strict=False)
 
 
-def _check_names(query: _Names | Query) -> None:
+def _seconds_or_text(given: float | str | None) -> float | str | None:
+    with suppress(ValueError):
+        if given is not None and math.isfinite(seconds := float(given)):
+            return seconds
+    return given
+
+
+def _check_names(query: _Names | Query | PeriodsQuery) -> None:
     with _bad_query():
         for field, name in (("stream", query.stream), ("model", query.model)):
             if name is not None:

@@ -1,14 +1,16 @@
 """What the HTTP process has heard from the service."""
 
 import time
+from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.json import decode
 
-from ..protocol.wire import STATUS_TOPIC
+from ..protocol.wire import ALERT_TOPIC, STATUS_TOPIC
+from ..store.history import MAX_ALERT_CHANGES
 from ..store.series import Json
-from .messages import Beat, Published, ToWeb
+from .messages import Beat, Published
 
 STALL_SECONDS = 10.0
 
@@ -20,20 +22,24 @@ class Snapshot(NamedTuple):
 
 
 class Latest:
-    def __init__(self, messages: Iterable[ToWeb] = ()) -> None:
+    def __init__(self, messages: Iterable[Published | Beat] = ()) -> None:
         self.status: Json = {}
         self.snapshots: dict[tuple[str, str], Snapshot] = {}
         """By stream and model."""
+        self.alert_changes: deque[Json] = deque(maxlen=MAX_ALERT_CHANGES)
+        """Until the recorder takes them."""
         self._beat = Beat(time.monotonic(), stalled=False)
         for message in messages:
             self.take(message)
 
-    def take(self, message: ToWeb) -> None:
+    def take(self, message: Published | Beat) -> None:
         match message:
             case Beat():
                 self._beat = message
             case Published(topic, payload) if topic == STATUS_TOPIC:
                 self.status = decode(payload)
+            case Published(topic, payload) if topic.startswith(ALERT_TOPIC):
+                self.alert_changes.append(decode(payload))
             case Published(_, payload):
                 content = decode(payload)
                 key = content["stream"], content["model"]

@@ -6,7 +6,7 @@ from ..store.series import Json
 
 
 class Published(Struct, tag=True):
-    """A status or a snapshot, as subscribers get it."""
+    """A status, a snapshot or a change of an alert, as subscribers get it."""
 
     topic: bytes
     payload: Raw
@@ -46,5 +46,30 @@ class Logged(Struct, tag=True):
     text: str
 
 
-ToWeb = Published | Beat
-ToService = Started | Logged
+class PeriodsQuery(Struct, forbid_unknown_fields=True):
+    """A stream, and the arguments of its monitor's ``periods``."""
+
+    stream: str | None = None
+    every: str = "1d"
+    model: str | None = None
+    segment: str | None = None
+    since: float | str | None = None
+    until: float | str | None = None
+
+
+class PeriodsWanted(Struct, tag=True):
+    """It takes the place of any that is still unanswered."""
+
+    number: int
+    query: PeriodsQuery
+
+
+class Periods(Struct, tag=True):
+    number: int
+    rows: Raw = Raw(b"[]")
+    status: int = 200
+    error: str | None = None
+
+
+ToWeb = Published | Beat | Periods
+ToService = Started | Logged | PeriodsWanted

@@ -20,6 +20,11 @@ from .vocabulary import COUNTERS
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _OF_A_CLASS = ("support", "precision", "recall", "f1", "auc", "auc_error")
+_TIMES = (
+    ("settle_after", "settle_after", "The age at which a label is overdue"),
+    ("last_prediction", "last_prediction_time", "When the latest prediction came"),
+    ("last_label", "last_label_time", "When the latest label came"),
+)
 
 Labels = dict[str, str]
 
@@ -67,9 +72,16 @@ class _Families(Collector):
             self._add("rejections_total", "Refused events by reason", {"reason": reason}, count)
 
     def add_stream(self, snapshot: Json) -> None:
+        labels = {"stream": snapshot["stream"]}
         for name, count in snapshot["counters"].items():
             family = "stream_pending" if name == "pending" else f"stream_{name}_total"
-            self._add(family, COUNTERS[name], {"stream": snapshot["stream"]}, count)
+            self._add(family, COUNTERS[name], labels, count)
+        for name, family, text in _TIMES:
+            self._add(f"stream_{family}_seconds", text, labels, snapshot[name])
+        for label, delays in snapshot["label_delay"].items():
+            for name, seconds in delays.items():
+                text, here = "How long labels take", labels | {"class": label}
+                self._add(f"stream_label_delay_{name}_seconds", text, here, seconds)
 
     def add_model(self, snapshot: Json) -> None:
         labels, time = {"stream": snapshot["stream"], "model": snapshot["model"]}, snapshot["time"]

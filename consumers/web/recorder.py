@@ -29,9 +29,11 @@ class Recorder:
         fresh = [each for key, each in self._seen.items() if last or each is not seen.get(key)]
         if not fresh:
             return
+        changes = self._latest.alert_changes
+        self._history.note([changes.popleft() for _ in range(len(changes))])
         try:
             # First, since on a full disk deleting is what makes room.
-            if (now := fresh[0]["time"]) > self._thinned + _THIN_SECONDS:
+            if abs((now := fresh[0]["time"]) - self._thinned) > _THIN_SECONDS:
                 self._history.thin(now)
                 self._thinned = now
             wrote = self._history.add(fresh, last=last)

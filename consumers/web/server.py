@@ -18,7 +18,8 @@ from ..transport.child import encode_lines
 from .access import Access
 from .app import Gate, Site
 from .latest import Latest
-from .messages import Setup, Started, ToWeb
+from .messages import Periods, Setup, Started, ToWeb
+from .periods import Asker
 from .recorder import Recorder
 
 MAX_CONNECTIONS = 64
@@ -66,14 +67,17 @@ async def serve(
         writer.write(encode_lines([Started(cause)]))
         return
     latest, turn = Latest(setup.latest), asyncio.Lock()
-    recorder = Recorder(latest, history)
-    site = Site(latest, history, recorder, setup.about, turn)
+    recorder, asker = Recorder(latest, history), Asker(writer)
+    site = Site(latest, history, recorder, asker, setup.about, turn)
     server = _server(Gate(site.app(), Access(setup.address, setup.token)))
 
     async def follow() -> None:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
-                latest.take(_decode(await reader.readuntil()))
+                if isinstance(message := _decode(await reader.readuntil()), Periods):
+                    asker.take(message)
+                else:
+                    latest.take(message)
         # Or the last snapshots would wait behind their requests.
         for connection in list(server.server_state.connections):
             connection.transport.abort()

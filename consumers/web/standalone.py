@@ -24,6 +24,7 @@ def render_page(
     title: str = "streameval",
     *,
     by_rows: bool = False,
+    timezone: str = "UTC",
 ) -> str:
     """A page of HTML that loads nothing else. Save it as UTF-8.
 
@@ -35,11 +36,13 @@ def render_page(
         status: Any of ``received``, ``rejected``, ``reasons`` and ``latest``, as in the service's.
         title: The page's heading.
         by_rows: Whether a ``time`` in ``history`` is a count of rows, rather than Unix seconds.
+        timezone: The one in which it shows times.
     """
     snapshots = list(snapshots)
     data = {
         "title": title,
         "byRows": by_rows,
+        "timezone": timezone,
         "vocabulary": vocabulary(),
         "status": status or {},
         "windows": {each["stream"]: list(each["windows"]) for each in snapshots},

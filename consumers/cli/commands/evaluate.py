@@ -21,7 +21,7 @@ from ..views.outputs import print_json, until_unread
 from ..views.report import model_report, name_of
 from . import logs
 from .gate import Requirement
-from .options import Task, UsageError, bad_flags, logits_option, task_option
+from .options import Task, UsageError, bad_flags, logits_option, task_option, timezone_option
 
 if TYPE_CHECKING:
     from ...files.evaluation import Every
@@ -42,8 +42,9 @@ def evaluate(
     task: Annotated[Task, task_option("What the models predict")],
     every: Annotated[
         str | None,
-        Option(metavar="SPAN", help="Add metrics for each period: a duration or a count of rows."),
+        Option(metavar="SPAN", help="Add metrics for each period: 1h, 1d, 1w, 1mo, or N rows."),
     ] = None,
+    timezone: Annotated[str, timezone_option()] = "UTC",
     threshold: Annotated[
         float | None,
         Option(metavar="SCORE", help="Binary: the least positive score; 0.5 if unset."),
@@ -69,8 +70,6 @@ def evaluate(
 
     inputs, allow_bad_rows = replace(options.inputs(task), logits=logits), options.allow_bad_rows
     requirements = [Requirement.parse(text, task.value) for text in require or ()]
-    period = _period(every)
-    by_rows = bool(period and period.rows)
     with bad_flags(ValueError):
         settings = Settings.of(
             task=task.value,
@@ -79,7 +78,10 @@ def evaluate(
             classes=inputs.classes,
             logits=logits,
             max_segments=max_segments,
+            timezone=timezone,
         )
+    period = _period(every, timezone)
+    by_rows = bool(period and period.rows)
 
     needed = ["y_true", "ts"] if period and not by_rows else ["y_true"]
     with logs.opened(inputs, options.memory, needed) as log:
@@ -99,13 +101,13 @@ def evaluate(
             for snapshot in result.periods + result.snapshots:
                 print_json(snapshot)
         else:
-            _print_report(result, by_rows)
+            _print_report(result, None if by_rows else timezone)
     if html:
         title = ", ".join(
             "standard input" if name == "-" else Path(name).name or name
             for name in inputs.files[:3]
         )
-        _write_page(html, result, log.status(), title, by_rows)
+        _write_page(html, result, log.status(), title, None if by_rows else timezone)
 
     met = _judge(requirements, result)
     if log.empty_labels:
@@ -121,21 +123,20 @@ def evaluate(
         raise typer.Exit(REQUIREMENT_FAILED)
 
 
-def _period(every: str | None) -> "Every | None":
+def _period(every: str | None, timezone: str) -> "Every | None":
     from ...files.evaluation import Every
 
     if every is None:
         return None
     with suppress(ValueError):
-        period = parse_window(every)
-        if period.kind == "count":
-            return Every(period.name, rows=int(period.size))
-        if period.kind == "time":
-            return Every(period.name, Calendar(period.size))
-    raise UsageError(f"--every is {every!r}: expected a duration (1d) or a count (10000)")
+        if every.strip().isdigit():
+            return Every(every.strip(), rows=int(parse_window(every).size))
+        return Every(every.strip(), Calendar(every.strip(), timezone))
+    raise UsageError(f"--every is {every!r}: expected a duration (1d, 1w, 1mo) or a count (10000)")
 
 
-def _print_report(result: _Result, by_rows: bool) -> None:
+def _print_report(result: _Result, timezone: str | None) -> None:
+    """Periods of rows have no ``timezone``."""
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 100)
     by_model = defaultdict(list)
     for period in result.periods:
@@ -144,18 +145,25 @@ def _print_report(result: _Result, by_rows: bool) -> None:
         periods = by_model[snapshot["stream"], snapshot["model"]]
         # Captured, as rich would end the program on a closed pipe, before the gate is judged.
         with console.capture() as captured:
-            for part in model_report(snapshot, periods, by_rows, console.width):
+            for part in model_report(snapshot, periods, timezone, console.width):
                 console.print(part)
                 console.print()
         print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n", flush=True)
 
 
 def _write_page(
-    path: Path, result: _Result, status: dict[str, Any], title: str, by_rows: bool
+    path: Path, result: _Result, status: dict[str, Any], title: str, timezone: str | None
 ) -> None:
     from ...web.standalone import render_page
 
-    page = render_page(result.snapshots, result.periods, status, printable(title), by_rows=by_rows)
+    page = render_page(
+        result.snapshots,
+        result.periods,
+        status,
+        printable(title),
+        by_rows=not timezone,
+        timezone=timezone or "UTC",
+    )
     try:
         path.write_text(page, encoding="utf-8")
     except OSError as error:

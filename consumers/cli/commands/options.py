@@ -44,6 +44,11 @@ def logits_option() -> Any:
     return typer.Option("--logits", help="Scores are logits, for a sigmoid or softmax to read.")
 
 
+def timezone_option() -> Any:
+    text = "Where days begin, such as Europe/Berlin. A time without a zone is still UTC."
+    return typer.Option("--timezone", metavar="ZONE", help=text, show_default="UTC")
+
+
 def duration(text: str, flag: str) -> float:
     """Read an option such as ``5m`` as seconds."""
     with bad_flags(ValueError):

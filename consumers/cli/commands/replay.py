@@ -28,8 +28,13 @@ def replay(
         Option(metavar="TIMES", help="Keep to the log's own times, this many times as fast."),
     ] = None,
     keep_ts: Annotated[
-        bool, Option("--keep-ts", help="Send the log's times, rather than the time of sending.")
-    ] = False,
+        bool | None,
+        Option(
+            "--keep-ts/--as-now",
+            help="Send the log's times, or the time of sending.",
+            show_default="--keep-ts, unless --speed is given",
+        ),
+    ] = None,
     task: Annotated[Task | None, task_option("Check labels before sending, as")] = None,
     timeout: Annotated[
         str, Option(metavar="DURATION", help="Give up when the service is silent this long.")
@@ -63,7 +68,8 @@ def replay(
             if not allow_bad_rows:
                 raise typer.Exit(logs.BAD_INPUT)
         delivery = _Delivery(producer, to, patience)
-        for count, columns in events.events(speed, keep_ts, delivery.wait_until):
+        timed = speed is None if keep_ts is None else keep_ts
+        for count, columns in events.events(speed, timed, delivery.wait_until):
             producer.log_many(**columns)
             delivery.sent += count
             log.space.progress("sending", delivery.sent / events.total)

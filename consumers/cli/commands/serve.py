@@ -19,7 +19,16 @@ from ...service.intake import MAX_STREAMS
 from ...store import DEFAULT_FOLDER
 from ...store.history import DEFAULT_RETENTION
 from ...web.access import DEFAULT_ADDRESS
-from .options import Task, UsageError, bad_flags, class_names, duration, logits_option, task_option
+from .options import (
+    Task,
+    UsageError,
+    bad_flags,
+    class_names,
+    duration,
+    logits_option,
+    task_option,
+    timezone_option,
+)
 
 
 def serve(
@@ -89,8 +98,13 @@ def serve(
     ] = None,
     settle_after: Annotated[
         str | None,
-        Option(metavar="DURATION", help="By when nearly all labels have come.", show_default="1h"),
+        Option(
+            metavar="DURATION|auto",
+            help="By when nearly all labels have come.",
+            show_default="auto",
+        ),
     ] = None,
+    timezone: Annotated[str | None, timezone_option()] = None,
     default_label: Annotated[
         str | None,
         Option(metavar="LABEL", help="The label of a prediction that has none at --label-timeout."),
@@ -145,7 +159,8 @@ def serve(
         "classes": class_names(classes),
         "logits": logits or None,
         "label_timeout": _optional_duration(label_timeout, "--label-timeout"),
-        "settle_after": _optional_duration(settle_after, "--settle-after"),
+        "settle_after": _optional_duration(settle_after, "--settle-after", "auto"),
+        "timezone": timezone,
         "default_label": _label(default_label, task),
         "champion": champion,
         "max_ids": max_ids,
@@ -190,8 +205,8 @@ def _token(path: str | None) -> str | None:
         raise UsageError(f"--http-token-file: cannot read it: {error.strerror}") from None
 
 
-def _optional_duration(text: str | None, flag: str) -> float | None:
-    return None if text is None else duration(text, flag)
+def _optional_duration(text: str | None, flag: str, *words: str) -> float | str | None:
+    return text if text is None or text in words else duration(text, flag)
 
 
 def _label(text: str | None, task: Task | None) -> str | float | None:

@@ -38,6 +38,7 @@ class View:
         self._calm_at = time.monotonic()
         self._trouble: str | None = None
         self._refusals: list[str] = []
+        self._stray: str | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -80,6 +81,9 @@ class View:
         if refusals and refusals != self._refusals:
             print(*refusals, sep="; latest: ", file=sys.stderr)
         self._refusals = refusals
+        if (stray := self.received.stray_labels()) and stray != self._stray:
+            print(stray, file=sys.stderr)
+        self._stray = stray
 
 
 class JsonView(View):

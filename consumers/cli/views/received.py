@@ -163,6 +163,13 @@ class Received:
             return printable(f"The service has paused: {error}")
         return None
 
+    def stray_labels(self) -> str | None:
+        """Names the streams that no model's findings can speak for."""
+        if not (streams := self.status.get("labels_only")):
+            return None
+        names = ", ".join(map(repr, streams))
+        return printable(f"Labels but no prediction in {names}: is the stream's name right?")
+
     def refusals(self) -> list[str]:
         """A line of counts by reason, then the latest causes in words, newest first."""
         if not self.status.get("rejected"):

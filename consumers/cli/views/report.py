@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from rich.cells import cell_len
 from rich.console import RenderableType
@@ -28,9 +29,9 @@ def name_of(snapshot: Message) -> str:
 
 
 def model_report(
-    snapshot: Message, periods: Sequence[Message], by_rows: bool, width: int
+    snapshot: Message, periods: Sequence[Message], timezone: str | None, width: int
 ) -> Iterator[RenderableType]:
-    """Its parts, to be printed with a blank line after each."""
+    """Its parts, to be printed with a blank line after each. Periods of rows have no zone."""
     task, window, counters = snapshot["task"], snapshot["windows"]["all"], snapshot["counters"]
     facts = [task, f"{window['n']:,} rows"]
     facts += [f"{word}: {counters[name]:,}" for name, word in COUNTERS.items() if counters[name]]
@@ -55,9 +56,23 @@ def model_report(
         rows = [(value, values[value]["all"]) for value in sorted(values, key=natural)]
         yield _breakdown(tag, rows, headlines(task), width)
     if periods:
-        windows = [window for period in periods for window in period["windows"].values()]
-        rows = list(zip(_period_names(windows, by_rows), windows, strict=True))
-        yield _breakdown("period" if by_rows else "from (UTC)", rows, headlines(task), width)
+        yield from _periods(periods, timezone, width)
+
+
+def _periods(periods: Sequence[Message], timezone: str | None, width: int) -> Iterator[Table]:
+    """A table of the periods, and for each tag one of its values in each period."""
+    [every], metrics = periods[0]["windows"], headlines(periods[0]["task"])
+    windows = [period["windows"][every] for period in periods]
+    names = _period_names(windows, timezone)
+    heading = f"from ({timezone})" if timezone else "period"
+    yield _breakdown(heading, list(zip(names, windows, strict=True)), metrics, width)
+    for tag in periods[0]["segments"]:
+        rows = [
+            (f"{name}  {value}", period["segments"][tag][value][every])
+            for name, period in zip(names, periods, strict=True)
+            for value in sorted(period["segments"][tag], key=natural)
+        ]
+        yield _breakdown(f"{heading}, {tag}", rows, metrics, width, longest=LONGEST_NAME + 12)
 
 
 def _metrics(task: str, window: Message, width: int) -> Table:
@@ -85,6 +100,7 @@ def _breakdown(
     metrics: Sequence[str],
     width: int,
     counted: str = "rows",
+    longest: int = LONGEST_NAME,
 ) -> Table:
     """A line for each window. Metrics give way from the right, and a long name is folded."""
     windows = [window for _, window in rows]
@@ -95,7 +111,7 @@ def _breakdown(
         if any(window["metrics"][metric] is not None for window in windows):
             columns[metric] = [reading(window["metrics"], metric) for window in windows]
     names = [printable(heading), *(printable(name) for name, _ in rows)]
-    margin = min(max(map(cell_len, names)), LONGEST_NAME)
+    margin = min(max(map(cell_len, names)), longest)
     shown = fitting(columns, width - margin)[0] or {counted: columns[counted]}
     table = plain_table()
     table.add_column(Text(names[0]), width=margin, overflow="fold")
@@ -106,11 +122,18 @@ def _breakdown(
     return table
 
 
-def _period_names(windows: Sequence[Message], by_rows: bool) -> list[str]:
-    if by_rows:
+def _period_names(windows: Sequence[Message], timezone: str | None) -> list[str]:
+    if timezone is None:
         return [f"{window['start'] + 1:,.0f}–{window['end']:,.0f}" for window in windows]
-    length = windows[0]["end"] - windows[0]["start"]
-    shown = next((size for unit, size in ((86400, 10), (60, 16), (1, 19)) if not length % unit), 23)
-    epoch = datetime.fromtimestamp(0, UTC)
-    starts = (epoch + timedelta(seconds=max(window["start"], -6e10)) for window in windows)
-    return [start.isoformat(" ", "milliseconds")[:shown] for start in starts]
+    epoch, zone = datetime.fromtimestamp(0, UTC), ZoneInfo(timezone)
+    bounds = [
+        (epoch + timedelta(seconds=min(max(window[end], -6e10), 2e11))).astimezone(zone)
+        for window in windows
+        for end in ("start", "end")
+    ]
+    texts = [each.isoformat(" ", "milliseconds") for each in bounds]
+    # The date, and as much of the time as any of them needs.
+    zeros = "0000-00-00 00:00:00.000"
+    shown = next(n for n in (10, 16, 19, 23) if all(x[n:23] == zeros[n:] for x in texts))
+    # The hour that comes twice is told by its offset.
+    return [x[:shown] + x[23:] * at.fold for x, at in zip(texts[::2], bounds[::2], strict=True)]

@@ -18,7 +18,10 @@ from .text import elapsed
 PANEL_WIDTH = 80
 """The least width of each of several panels that stand side by side."""
 
-HARMLESS = {"pending", "duplicates", "corrected", "late_labels", "defaulted"}
+HARMLESS = {
+    *("pending", "duplicates", "late_labels", "defaulted", "backfilled"),
+    *("corrected", "superseded", "retracted"),
+}
 """Every other counter stands out, as it may mean rows that were never scored or corrected."""
 
 
@@ -35,6 +38,8 @@ def screen(
         )
     if models and (alarm := received.alarm()):
         top.append(Text(alarm, "bold red"))
+    if stray := received.stray_labels():
+        top.append(Text(stray, "yellow"))
     bottom = _counters(received, width, height // 6) + _refusals(received, width, height // 8)
     if models:
         top += _decisions(models, width, height // 5)

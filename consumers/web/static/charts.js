@@ -63,7 +63,7 @@ class Chart extends HTMLElement {
       padding: [10, x.time ? 26 : 14, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
-      ...(x.time === "utc" && { tzDate: (time) => uPlot.tzDate(new Date(1000 * time), "Etc/UTC") }),
+      ...(x.zone && { tzDate: (time) => uPlot.tzDate(new Date(1000 * time), x.zone.replace(/^UTC$/, "Etc/UTC")) }),
       scales: {
         x: { time: Boolean(x.time), range: (_, low, high) => this.#spec.x.range ?? widened(low, high, 0) },
         y: { range: () => this.#spec.y.range ?? heightOf(this.#spec) },

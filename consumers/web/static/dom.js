@@ -112,9 +112,8 @@ function elapsed(seconds) {
   return `${Math.max(0, Math.round(seconds))} s`;
 }
 
-/** A live page tells the reader's time. A saved one tells UTC, in which its periods were cut. */
+/** A live page tells the reader's time. A saved one tells that in which its periods were cut. */
 function moment(world, seconds) {
-  const timeZone = world.live ? undefined : "UTC";
-  const text = new Date(1000 * seconds).toLocaleString("sv", { timeZone });
-  return world.live ? text : `${text} UTC`;
+  const text = new Date(1000 * seconds).toLocaleString("sv", { timeZone: world.timezone });
+  return world.live ? text : `${text} ${world.timezone}`;
 }

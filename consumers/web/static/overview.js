@@ -15,6 +15,8 @@ function overview(world, pick) {
         switcher("Window", "window", windows, windows.includes(pick.window) ? pick.window : windows[0]))),
     h("div.notices", { "data-key": "notices" },
       pick.model != null && notice("warn", "There is no model ", nameOf(pick.model), " in the stream ", nameOf(pick.stream ?? ""), "."),
+      (status.labels_only ?? []).map((stream) =>
+        notice("warn", "The stream ", nameOf(stream), " has labels but no prediction: is its name right?")),
       firingNotices(alerts, Math.max(...models.map((model) => model.time)), true)),
     h("div.tiles", { "data-key": "figures" },
       world.live && figure("Alerts firing", alerts.length, alerts.length ? "bad" : ""),

@@ -111,8 +111,12 @@ function labelsCard({ world, snapshot }) {
     h("tr", rowHead(name), [each.n, each.pending, each.expired ?? 0].map(countCell), h("td.number", coverage(each))));
   const counters = Object.entries(world.vocabulary.counters).filter(([name]) => snapshot.counters[name]).map(([name, text]) =>
     h("tr", { "data-counter": name }, rowHead(name, h("small", text)), countCell(snapshot.counters[name])));
-  return card("labels", "Label coverage", { note: "The share of predictions that have been scored.", size: "half" },
+  const delays = Object.entries(snapshot.label_delay ?? {}).slice(0, 10).map(([label, each]) =>
+    h("tr", rowHead(nameOf(label)), Object.values(each).map((seconds) => h("td.number", elapsed(seconds)))));
+  const overdue = snapshot.settle_after ? ` A label is overdue after ${elapsed(snapshot.settle_after)}.` : "";
+  return card("labels", "Label coverage", { note: `The share of predictions that have been scored.${overdue}`, size: "half" },
     rows.length > 0 && table("Label coverage", ["Window", ">Scored", ">Waiting", ">Expired", ">Coverage"], rows),
+    delays.length > 0 && table("Label delays", ["Labels of", ">Half within", ">90% within", ">99% within"], delays),
     counters.length > 0 && table("Counters", ["The whole stream", ">Count"], counters));
 }
 

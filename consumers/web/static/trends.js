@@ -29,7 +29,7 @@ function timeChart({ world }, label, lines, more = {}) {
     });
     return [world.byRows ? `Row ${count(then)}` : moment(world, then), ...values, ...(more.notes?.(then) ?? [])];
   };
-  const x = world.byRows ? { label: "rows" } : { time: world.live ? "local" : "utc" };
+  const x = world.byRows ? { label: "rows" } : { time: true, zone: world.timezone };
   const dotted = lines.map((line) => ({ ...line, dots: !world.live && line.x.length <= 40 }));
   return chart(label, { lines: dotted, x, y: {}, height: 220, tip, ...more });
 }

@@ -1,0 +1,33 @@
+"""Asks the service for periods, which are too many to be sent with each snapshot."""
+
+import asyncio
+
+from ..transport.child import encode_lines
+from .messages import Periods, PeriodsQuery, PeriodsWanted
+
+PATIENCE = 50.0
+"""Seconds."""
+
+
+class Asker:
+    """One question at a time, so hold ``turn`` to ask."""
+
+    def __init__(self, writer: asyncio.StreamWriter) -> None:
+        self.turn = asyncio.Lock()
+        self._writer = writer
+        self._answers: asyncio.Queue[Periods] = asyncio.Queue()
+        self._asked = 0
+
+    def take(self, answer: Periods) -> None:
+        self._answers.put_nowait(answer)
+
+    async def ask(self, query: PeriodsQuery) -> Periods:
+        self._asked += 1
+        self._writer.write(encode_lines([PeriodsWanted(self._asked, query)]))
+        try:
+            async with asyncio.timeout(PATIENCE):
+                while (answer := await self._answers.get()).number != self._asked:
+                    pass
+        except TimeoutError:
+            return Periods(self._asked, status=503, error="the service does not answer")
+        return answer
