@@ -14,8 +14,8 @@ from streameval.consumers.protocol.encoding import BATCH_BYTES
 from streameval.consumers.protocol.sizes import TooLarge, prune
 from streameval.consumers.protocol.wire import MAX_MESSAGE_EVENTS, MAX_MESSAGE_VALUES
 
-from .support import FORMATS, HIT, PATIENCE, status_at
-from .test_intake import NOW, counts, intake_of, pack, raw, window
+from ..service.test_intake import NOW, counts, intake_of, pack, raw, window
+from ..support import FORMATS, HIT, PATIENCE, status_at
 
 MANY = 5_000_000
 PLACE = "a value goes here"

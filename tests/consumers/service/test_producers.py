@@ -8,7 +8,7 @@ import zmq
 from streameval.consumers.protocol.wire import MAX_UNACKNOWLEDGED, Header
 from streameval.consumers.service.producers import Producers
 
-from .support import HIT, status_at
+from ..support import HIT, status_at
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from .support import all_window, status_at
+from ..support import all_window, status_at
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 
 
 def program(page, heading):

@@ -13,7 +13,7 @@ from streameval.consumers.protocol.columns import RAW_DTYPES
 from streameval.consumers.protocol.wire import MAX_MESSAGE_BYTES, MAX_MESSAGE_EVENTS
 from streameval.consumers.service.intake import Intake
 
-from .support import FORMATS, HIT
+from ..support import FORMATS, HIT
 
 NOW = 1.8e9
 GOOD = json.dumps(HIT).encode()

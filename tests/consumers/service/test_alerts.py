@@ -7,8 +7,8 @@ import zmq
 
 from streameval.consumers import Subscriber
 
-from .store.support import Child
-from .support import PATIENCE, wait_until
+from ..store.support import Child
+from ..support import PATIENCE, wait_until
 
 CONFIG = """
 [streams."a/b"]

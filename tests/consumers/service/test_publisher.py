@@ -15,7 +15,7 @@ from streameval.consumers.service.intake import Intake
 from streameval.consumers.service.memory import Store
 from streameval.consumers.service.publisher import Publisher
 
-from .support import FREE, HIT, PATIENCE, all_window, unused_endpoint, wait_until
+from ..support import FREE, HIT, PATIENCE, all_window, unused_endpoint, wait_until
 
 
 @pytest.fixture

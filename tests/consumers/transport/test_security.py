@@ -16,7 +16,7 @@ from streameval.consumers.transport.keys import create_pair, read_public, use_ke
 from streameval.consumers.transport.security import Security
 from streameval.consumers.transport.sockets import bind
 
-from .support import FREE, HIT, PATIENCE, wait_until
+from ..support import FREE, HIT, PATIENCE, wait_until
 
 
 @pytest.fixture(autouse=True)

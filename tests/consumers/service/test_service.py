@@ -15,7 +15,7 @@ from streameval.consumers import DeliveryError, Service, ServiceError, Subscribe
 from streameval.consumers.protocol.wire import MAX_FRAME_BYTES, MAX_MESSAGE_BYTES
 from streameval.consumers.service.publisher import Publisher
 
-from .support import (
+from ..support import (
     FREE,
     HIT,
     PATIENCE,

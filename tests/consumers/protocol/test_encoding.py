@@ -20,7 +20,7 @@ from streameval.consumers.protocol.encoding import BATCH_BYTES, as_columns, enco
 from streameval.consumers.protocol.wire import MAX_MESSAGE_BYTES
 from streameval.monitor.events import Event
 
-from .support import HIT, PATIENCE, all_window, latest_windows, status_at
+from ..support import HIT, PATIENCE, all_window, latest_windows, status_at
 
 
 class Text(str):

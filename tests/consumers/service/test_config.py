@@ -11,7 +11,7 @@ from streameval import Monitor
 from streameval.consumers import DeliveryError, Service
 from streameval.consumers.service.config import make_config
 
-from .support import HIT, PATIENCE, latest_windows
+from ..support import HIT, PATIENCE, latest_windows
 
 TWO_STREAMS = """
 max_ids = 2
@@ -83,7 +83,7 @@ def test_alerts_and_a_champion_are_kept(write):
 
 
 def test_the_manual_has_every_key_and_its_example_is_read(write):
-    docs = Path(__file__).parents[2] / "docs"
+    docs = Path(__file__).parents[3] / "docs"
     manual, settings = ((docs / page).read_text() for page in ("operations.md", "windows.md"))
     config = make_config(write(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]))
     assert list(config.streams) == ["fraud", "clicks"]

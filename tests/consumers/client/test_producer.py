@@ -15,7 +15,7 @@ import zmq
 
 from streameval.consumers import DeliveryError, Producer
 
-from .support import (
+from ..support import (
     HIT,
     PATIENCE,
     Relay,
