@@ -15,12 +15,19 @@ KERNELS := $(shell find streameval consumers -name '*.pyx' -o -name '*.pxd' -o -
 install = $(BIN)/python -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")' > $@.txt && $(PIP) -r $@.txt
 
-.PHONY: help demo test test-spark lint bench soak clean
+# Each file runs whole in one worker, so that its browser or service starts once. Every worker
+# imports all the tests first, so more than a few gain nothing. The tests start a hundred
+# processes, each of which would compile the package afresh if it could not keep its bytecode.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest \
+	--numprocesses auto --maxprocesses 8 --dist loadfile
+
+.PHONY: help demo test test-slow test-spark lint bench soak clean
 .NOTPARALLEL:
 
 help:
 	@echo "make demo        train a model, stream its predictions and watch the metrics"
-	@echo "make test        run the tests"
+	@echo "make test        run the tests, all but the slow ones"
+	@echo "make test-slow   run the slow tests: simulations, long kill runs and whole demos"
 	@echo "make test-spark  run the Spark tests, which need Java 17 or newer"
 	@echo "make lint        run ruff and mypy"
 	@echo "make bench       run the benchmarks, each beside its peer"
@@ -31,7 +38,10 @@ demo: $(VENV)/.built
 	@$(BIN)/streameval demo $(ARGS)
 
 test: $(VENV)/.built $(VENV)/.extra-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.built $(VENV)/.extra-test
+	$(PYTEST) -m slow $(ARGS)
 
 test-spark: $(VENV)/.built $(VENV)/.extra-test $(VENV)/.extra-spark
 	$(BIN)/python -m pytest tests/consumers/spark $(ARGS)

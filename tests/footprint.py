@@ -6,6 +6,7 @@ import tracemalloc
 
 def held_by(build):
     """The bytes still allocated once ``build()`` has returned, while its result lives."""
+    gc.freeze()  # Only what is made from here on is traced, so only that needs collecting.
     tracemalloc.start()
     try:
         _result = build()

@@ -7,7 +7,7 @@ from streameval.consumers import Producer, Service
 
 pytest.register_assert_rewrite("tests.consumers.support")
 
-from .support import FORMATS, FREE, PATIENCE  # noqa: E402
+from .support import FORMATS, PATIENCE, unused_endpoint, unused_endpoints  # noqa: E402
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def start_service(cleanup, tmp_path_factory):
     """Starts a service with a new state folder, unless it is given one."""
 
     def start(task="binary", **options):
-        defaults = {"ingest": FREE, "pull": FREE, "publish": FREE, "interval": 0.02}
+        defaults = unused_endpoints() | {"interval": 0.02}
         defaults["state"] = tmp_path_factory.mktemp("state")
         return cleanup.enter_context(Service(task, **defaults | options))
 
@@ -57,7 +57,7 @@ def open_socket():
         socket.rcvtimeo = socket.sndtimeo = int(1000 * PATIENCE)
         for name, value in options.items():
             setattr(socket, name, value)
-        socket.connect(endpoint) if endpoint else socket.bind(FREE)
+        socket.connect(endpoint) if endpoint else socket.bind(unused_endpoint())
         return socket
 
     yield make

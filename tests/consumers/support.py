@@ -20,9 +20,25 @@ FORMATS = {"json": lambda value: json.dumps(value).encode(), "msgpack": msgspec.
 
 
 def unused_endpoint():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    """One that a test can bind, free and bind again while other tests take free ports.
+
+    Its port is left in TIME_WAIT. The system then gives it to nobody who asks for any port, and
+    a server that asks for this one with SO_REUSEADDR, as ZeroMQ does, still gets it.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        host, port = server.getsockname()
+        with socket.create_connection((host, port)) as client:
+            server.accept()[0].close()
+            client.recv(1)
+    return f"tcp://{host}:{port}"
+
+
+def unused_address():
+    return unused_endpoint().removeprefix("tcp://")
+
+
+def unused_endpoints():
+    return {name: unused_endpoint() for name in ("ingest", "pull", "publish")}
 
 
 def wait_until(condition):

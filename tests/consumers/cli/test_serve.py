@@ -82,7 +82,8 @@ def test_pull_and_subscribe_are_inputs(run):
 @pytest.mark.parametrize("name", ["ingest", "publish"])
 def test_a_port_in_use_is_one_line(run, service, name):
     taken = service.endpoints[name]
-    flags = {"--task": "binary", "--ingest": FREE, "--publish": FREE, f"--{name}": taken}
+    flags = {"--task": "binary", "--ingest": FREE, "--publish": FREE, "--http": "none"}
+    flags[f"--{name}"] = taken
     status, out, err = run("serve", *(word for pair in flags.items() for word in pair)).finish()
     assert (status, out) == (1, "")
     (line,) = err.splitlines()
@@ -110,7 +111,7 @@ def test_the_next_run_carries_on_under_a_config_file_unless_the_meaning_changes(
         serve.process.kill()
         serve.finish()
     flags = "--ingest", FREE, "--publish", FREE, "--task", "binary", "--threshold", "0.7"
-    status, _, err = run("serve", *flags).finish()
+    status, _, err = run("serve", *flags, "--http", "none").finish()
     [line] = err.splitlines()
     assert status == 1
     assert "threshold 0.5" in line

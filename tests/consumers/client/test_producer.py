@@ -287,6 +287,6 @@ def test_a_producer_at_the_publish_port_asks_whether_that_is_the_right_one(servi
     wait_until(lambda: "is it the ingest port" in (producer.refusal or ""))
 
 
-def test_a_producer_says_why_it_cannot_be_pickled():
-    with Producer() as producer, pytest.raises(TypeError, match="make one in each process"):
-        pickle.dumps(producer)
+def test_a_producer_says_why_it_cannot_be_pickled(make_producer):
+    with pytest.raises(TypeError, match="make one in each process"):
+        pickle.dumps(make_producer(unused_endpoint()))

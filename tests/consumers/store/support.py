@@ -14,7 +14,7 @@ from streameval.consumers.service.durable import DurableStore
 from streameval.consumers.service.entries import Batch, Messages
 from streameval.consumers.service.memory import Store
 
-from ..support import FREE, PATIENCE, wait_until
+from ..support import PATIENCE, unused_endpoints, wait_until
 
 START = 1.8e9
 
@@ -112,7 +112,7 @@ class Child:
 
     def __init__(self, folder, **options):
         defaults = {"task": "binary", "state": str(folder), "interval": 0.05}
-        defaults |= {"ingest": FREE, "pull": FREE, "publish": FREE}
+        defaults |= unused_endpoints()
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         command = [sys.executable, "-c", PROGRAM, json.dumps(defaults | options)]
         self.process = subprocess.Popen(command, text=True, **pipes)

@@ -23,13 +23,13 @@ from streameval.consumers.web.access import Access, url_of
 from streameval.consumers.web.messages import Setup
 
 from ..store.support import execute
-from ..support import FREE, HIT, PATIENCE, wait_until
+from ..support import FREE, HIT, PATIENCE, unused_address, wait_until
 from .support import LOOPBACK, TOKEN, fetch, get, published
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="it reads /proc")
 
 READING = SimpleNamespace(accepting=True, stalled=False)
-SERVE = "serve", "--task", "binary", "--ingest", FREE, "--publish", FREE, "--http", LOOPBACK
+SERVE = "serve", "--task", "binary", "--ingest", FREE, "--publish", FREE
 
 # It has no `if __name__` guard, and a fork that keeps every descriptor open until its input ends.
 PROGRAM = f"""
@@ -104,7 +104,7 @@ def test_in_a_program_it_inherits_no_secret_and_dies_with_it(tmp_path, cleanup):
 def test_a_signal_to_both_leaves_it_to_record_the_last_snapshot(
     run, make_producer, tmp_path, number
 ):
-    serve = run(*SERVE, "--interval", "1h", start_new_session=True)
+    serve = run(*SERVE, "--http", LOOPBACK, "--interval", "1h", start_new_session=True)
     producer = make_producer(serve.expect(r"ingest on (\S+)", "stderr")[1])
     serve.expect("http on", "stderr")
     [child] = children(serve.process.pid)
@@ -118,7 +118,7 @@ def test_a_signal_to_both_leaves_it_to_record_the_last_snapshot(
 
 
 def test_a_killed_service_s_port_and_history_are_free_for_the_next(run, start_service, tmp_path):
-    serve = run(*SERVE)
+    serve = run(*SERVE, "--http", unused_address())
     url = serve.expect(r"http on (\S+)", "stderr")[1]
     serve.process.kill()
     serve.process.wait()
@@ -200,8 +200,7 @@ def test_one_that_does_not_stop_is_killed(supervised, monkeypatch, caplog):
 
 def test_one_that_cannot_run_stops_the_start_and_frees_the_port(start_service, monkeypatch):
     monkeypatch.setattr(sys, "executable", shutil.which("false"))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = probe.getsockname()
+    address = unused_address()
     with pytest.raises(ServiceError, match=r"^the HTTP process did not start: exit status 1$"):
-        start_service(http=f"127.0.0.1:{address[1]}")
-    socket.create_server(address).close()
+        start_service(http=address)
+    socket.create_server(("127.0.0.1", int(address.rpartition(":")[2]))).close()

@@ -13,7 +13,7 @@ from streameval import Monitor
 from streameval.consumers.web.prometheus import exposition
 from streameval.consumers.web.vocabulary import COUNTERS
 
-from ..support import PATIENCE, unused_endpoint, wait_until
+from ..support import PATIENCE, unused_address, wait_until
 from .support import LOOPBACK, MARKUP, TOKEN, fetch
 
 PAGE = (Path(__file__).parents[3] / "docs" / "prometheus.md").read_text()
@@ -137,7 +137,7 @@ def test_prometheus_scrapes_a_service_and_forwards_its_alert(
         + "    authorization: {credentials_file: token}\n"
         + "rule_files: [rules.yml]\nglobal: {evaluation_interval: 250ms}\n"
     )
-    address = unused_endpoint().removeprefix("tcp://")
+    address = unused_address()
     flags = (
         "--config.file=config.yml",
         "--storage.tsdb.path=data",
