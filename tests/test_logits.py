@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from functools import cache
 
 import numpy as np
 import pytest
@@ -24,6 +25,15 @@ every_route = pytest.mark.parametrize("route", ROUTES)
 
 def by_class(matrix):
     return [dict(enumerate(row)) for row in matrix.tolist()]
+
+
+@cache
+def expected_of_probabilities(task):
+    if task == "binary":
+        rows = rows_of(y_true=POSITIVE, y_score=expit(LOGITS[:, 1] - LOGITS[:, 0]))
+    else:
+        rows = rows_of(y_true=LABELS.tolist(), y_score=by_class(softmax(LOGITS, axis=1)))
+    return expected_summary(task, rows)
 
 
 def assert_reads(reading, expected):
@@ -65,9 +75,8 @@ def test_rounded_probabilities_and_the_top_few_are_taken(route):
 @every_route
 def test_multiclass_logits_read_as_their_softmax(route):
     rows = rows_of(y_true=LABELS.tolist(), y_score=by_class(LOGITS))
-    chances = rows_of(y_true=LABELS.tolist(), y_score=by_class(softmax(LOGITS, axis=1)))
     reading = read_through(route, "multiclass", rows, logits=True)
-    assert_reads(reading, expected_summary("multiclass", chances))
+    assert_reads(reading, expected_of_probabilities("multiclass"))
 
 
 @every_route
@@ -76,9 +85,7 @@ def test_binary_logits_read_as_their_sigmoid(columns, route):
     margin = LOGITS[:, 1] - LOGITS[:, 0]
     given = (margin if columns == 1 else LOGITS[:, :2]).tolist()
     reading = read_through(route, "binary", rows_of(y_true=POSITIVE, y_score=given), logits=True)
-    assert_reads(
-        reading, expected_summary("binary", rows_of(y_true=POSITIVE, y_score=expit(margin)))
-    )
+    assert_reads(reading, expected_of_probabilities("binary"))
 
 
 def test_arrays_give_the_same_bits_as_rows_in_any_order_of_classes():

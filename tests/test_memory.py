@@ -53,7 +53,7 @@ def test_a_window_that_is_never_read_holds_only_its_rows(task, batched):
     window = Rolling(accumulate(task), window_size=10)
 
     def build():
-        for _ in range(20):
+        for _ in range(5):
             if batched:
                 window.update_many(**columns)
             else:

@@ -1,12 +1,22 @@
 """Bad input raises ValueError that names the cause, and changes nothing."""
 
+from functools import cache
 from math import inf, nan
 
 import numpy as np
 import pytest
 
 from streameval import BinaryMetrics, MulticlassMetrics, Rolling, TimeRolling
-from tests.routes import NOW, ROUTES, Batch, ObserveColumns, ObserveMany, RollingBatch, TimedBatch
+from tests.routes import (
+    NOW,
+    ROUTES,
+    Batch,
+    ObserveColumns,
+    ObserveMany,
+    RollingBatch,
+    TimedBatch,
+    read_through,
+)
 from tests.rows import ACCUMULATORS, BINS, accumulate, columns_of, random_rows
 
 NOT_NUMBERS = [nan, inf, -inf, 1.1e100, -1.1e100, 10**400, "0.5", b"1", 1j, [1.0, 2.0, 3.0]]
@@ -60,17 +70,22 @@ def test_a_bad_value_refuses_its_whole_batch_and_names_its_row(kind, argument, v
         assert frozen(target.read()) == empty, route.__name__
 
 
+@cache
+def good_rows_and_their_reading(kind, route):
+    rows = random_rows(kind, 20)
+    return rows, frozen(read_through(route, kind, rows))
+
+
 @bad_values
 @pytest.mark.parametrize("route", [ObserveMany, ObserveColumns])
 def test_a_monitor_refuses_a_bad_event_alone(kind, argument, value, route):
-    rows = random_rows(kind, 20)
-    target, clean = route(kind), route(kind)
+    rows, clean = good_rows_and_their_reading(kind, route)
+    target = route(kind)
     (refusal,) = target.send([*rows[:7], {**rows[0], argument: value}, *rows[7:]])
     assert refusal.row == 7
     assert argument in refusal.text
     assert refusal.reason.isidentifier()
-    clean.add(rows)
-    assert frozen(target.read()) == frozen(clean.read())
+    assert frozen(target.read()) == clean
 
 
 @bad_values

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from streameval import BinaryMetrics, Fading, MulticlassMetrics, Rolling, TimeRolling, from_bytes
+from tests.marks import slow
 from tests.rows import ACCUMULATORS, assert_reads_as, columns_of, random_rows
 
 BATCH = 3000
@@ -61,15 +62,16 @@ def test_batches_rows_and_reads_from_many_threads_lose_nothing(task, holder):
     assert_reads_as(shared, expected)
 
 
+@pytest.mark.parametrize("work", [8000, slow(40_000)])
 @pytest.mark.parametrize("holder", ["count", "time"])
-def test_threads_that_keep_bringing_new_classes_are_counted_exactly(holder):
+def test_threads_that_keep_bringing_new_classes_are_counted_exactly(holder, work):
     """Classes that have left the window give their codes to new ones, while others hold theirs."""
     empty = MulticlassMetrics()
     window = Rolling(empty, 100) if holder == "count" else TimeRolling(empty, 60)
     clock = itertools.count(step=15)
 
     def send(name, size):
-        for turn in range(40_000 // (size + 9)):
+        for turn in range(work // (size + 9)):
             labels = [f"{name} {turn} {at}" for at in range(size)]
             extra = {"ts": next(clock)} if holder == "time" else {}
             if size == 1:

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streameval import BinaryMetrics, MulticlassMetrics, from_bytes
+from tests.marks import slow
 from tests.rows import BINS, accumulate, assert_reads_as, awkward_rows, feed, random_rows
 
 COPIES = {
@@ -116,12 +117,13 @@ def test_bytes_of_a_later_version_say_so(task):
         from_bytes(resealed(data))
 
 
-def test_damage_behind_a_right_checksum_is_refused_or_leaves_a_usable_accumulator(task):
+@pytest.mark.parametrize("rounds", [300, slow(1500)])
+def test_damage_behind_a_right_checksum_is_refused_or_leaves_a_usable_accumulator(task, rounds):
     rows = random_rows(task, 6, weights="whole")
     data = accumulate(task, rows).to_bytes()
     assert resealed(data) == data
     rng = random.Random(0)
-    for _ in range(1500):
+    for _ in range(rounds):
         damaged = bytearray(data)
         damaged[rng.randrange(len(data))] = rng.choice([0, 1, 0x7F, 0xFF, rng.randrange(256)])
         try:

@@ -7,6 +7,7 @@ import pytest
 from sklearn import metrics as sk
 
 from streameval import Comparison
+from tests.marks import slow
 from tests.rows import accumulate, close_to, columns_of, random_rows
 
 
@@ -23,13 +24,14 @@ def first_verdict(comparison, *columns):
     return comparison.verdict
 
 
-def test_equally_good_models_rarely_get_a_verdict_however_often_one_looks():
+@pytest.mark.parametrize("trials", [20, slow(200)])
+def test_equally_good_models_rarely_get_a_verdict_however_often_one_looks(trials):
     rng, verdicts = np.random.default_rng(0), []
-    for _ in range(200):
+    for _ in range(trials):
         labels = rng.random(20_000) < 0.2
         pair = scores_of(rng, labels, 1.5), scores_of(rng, labels, 1.5)
         verdicts.append(first_verdict(Comparison("binary"), labels, *pair))
-    assert verdicts.count("undecided") >= 190
+    assert verdicts.count("undecided") >= 0.95 * trials
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,6 +8,7 @@ from sklearn import metrics as sk
 from sklearn.metrics import average_precision_score
 
 from streameval import BinaryMetrics, Fading, MulticlassMetrics, from_bytes
+from tests.marks import slow_except
 from tests.oracle import assert_within_bound
 from tests.rows import BINS, close_to
 from tests.score_shapes import CROWDS, HARD_CROWDS, SHAPES, crowded_scores, shaped_scores
@@ -41,7 +42,7 @@ def exact(shape):
     return sk.roc_auc_score(labels, scores), sk.average_precision_score(labels, scores)
 
 
-@pytest.mark.parametrize("shape", CROWDS | HARD_CROWDS)
+@pytest.mark.parametrize("shape", slow_except(CROWDS | HARD_CROWDS, "a spike", "a late spike"))
 def test_auc_is_close_whole_and_merged_and_in_a_segment(shape):
     (labels, scores), (auc, precision) = crowded_scores(shape, ROWS), exact(shape)
     limits = {BINS: 1e-4, SEGMENT: 2e-3} if shape in CROWDS else {BINS: 1e-3, SEGMENT: 2e-2}
@@ -81,7 +82,7 @@ def test_the_counts_at_every_threshold_are_exact(shape):
         assert (point.tp, point.fp) == (labels[decided].sum(), (1 - labels[decided]).sum())
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", slow_except(SHAPES, "balanced", "saturated", "0.7 ± 1e-5"))
 @pytest.mark.parametrize("bins", [BINS, SEGMENT])
 def test_scores_that_the_grid_serves_give_the_same_bytes_in_any_order(shape, bins):
     labels, scores = shaped_scores(shape, 100_000)

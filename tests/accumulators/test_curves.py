@@ -100,10 +100,18 @@ AIMS = [
 ]
 
 
-@pytest.mark.parametrize(("aim", "merit"), AIMS, ids=[str(aim) for aim, _ in AIMS])
-def test_the_best_threshold_is_as_good_as_any_other(aim, merit):
+@pytest.fixture(scope="module")
+def every_cut():
+    """Some rows, and their confusion at each threshold that they allow."""
     metrics, labels, scores, weights = scored(1000, decimals=2, weighted=True)
-    merits = [merit(*confusion_at(t, labels, scores, weights).ravel()) for t in {*scores, 2}]
+    cells = [confusion_at(t, labels, scores, weights).ravel() for t in {*scores, 2}]
+    return metrics, labels, scores, weights, cells
+
+
+@pytest.mark.parametrize(("aim", "merit"), AIMS, ids=[str(aim) for aim, _ in AIMS])
+def test_the_best_threshold_is_as_good_as_any_other(every_cut, aim, merit):
+    metrics, labels, scores, weights, cells = every_cut
+    merits = [merit(*each) for each in cells]
     best = metrics.best_threshold(**aim)
     assert merit(*confusion_at(best.threshold, labels, scores, weights).ravel()) == max(merits)
 

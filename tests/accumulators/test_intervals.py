@@ -8,6 +8,7 @@ from scipy import stats
 
 from streameval import BinaryMetrics, RegressionMetrics
 from tests.coverage_study import CASES, coverage
+from tests.marks import slow_except
 from tests.rows import accumulate, awkward_rows, close_to, random_rows, rows_of
 from tests.score_shapes import shaped_scores
 
@@ -94,7 +95,9 @@ def test_an_interval_holds_its_own_estimate_or_is_undefined(task, data):
         assert math.isnan(low) or low - 1e-12 <= value <= high + 1e-12, name
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", slow_except(CASES, "30 rows, balanced", "100 rows, 5 classes", "30 rows, normal errors")
+)
 def test_about_95_in_100_intervals_hold_the_truth(case):
     # 400 samples put a share within 0.04 of its own expectation, and few rows cost up to 0.03.
     assert min(coverage(case, samples=400, population=300_000).values()) >= 0.88

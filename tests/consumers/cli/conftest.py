@@ -6,13 +6,17 @@ import subprocess
 import sys
 import threading
 import time
+from functools import cache
 from typing import NamedTuple
 
 import pytest
+import typer
 
 from streameval.consumers.cli import main
 
 PATIENCE = 60
+
+parser_of = cache(typer.main.get_command)
 
 
 class Result(NamedTuple):
@@ -97,6 +101,7 @@ def command(monkeypatch, capsys, tmp_path):
     """Runs a command to its end in this process, in the same folder, which is far quicker."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    monkeypatch.setattr(typer.main, "get_command", parser_of)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr("logging.basicConfig", lambda **_: None)
 

@@ -1,4 +1,5 @@
 import io
+import itertools
 import random
 import re
 
@@ -204,7 +205,7 @@ def test_the_worst_segment_is_first_unless_it_is_tiny(task):
     assert re.search(r"site=bad +40 +0.5000 ", text)
 
 
-@pytest.mark.parametrize("models", [1, 2, 30])
+@pytest.mark.parametrize(("task", "models"), [*itertools.product(METRICS, [1, 2]), ("binary", 30)])
 def test_segments_pending_and_counters_fit_the_terminal(task, models):
     errors = {f"s{i}": i for i in range(20)}
     some = sites(task, errors, [f"v{i}" for i in range(models)], windows=["1h", "1000", "all"])

@@ -48,19 +48,14 @@ def test_stopping_publishes_a_last_snapshot_and_exits_0(run, ending):
 
 def test_the_flags_reach_the_metrics(run):
     flags = "--task binary --interval 0.1s --window 2 --window all --threshold 0.8"
-    serve, ingest = start(run, *flags.split(), "--classes", "ok, fraud")
+    serve, ingest = start(run, *flags.split(), "--classes", "ok, fraud", "--champion", "v1")
     with Producer(ingest) as producer:
         producer.log_many(y_true=["ok", "fraud", "fraud"], y_score=[0.7, 0.7, 0.9])
-    windows = wait_for_rows(logged(serve, "publish"), 3)["windows"]
+    snapshot = wait_for_rows(logged(serve, "publish"), 3)
+    windows = snapshot["windows"]
+    assert snapshot["comparison"]["champion"] == "v1"
     assert list(windows) == ["2", "all"]
     assert windows["all"]["confusion"] == {"classes": ["ok", "fraud"], "counts": [[1, 0], [1, 1]]}
-
-
-def test_a_champion_is_compared_with(run):
-    serve, ingest = start(run, "--task", "binary", "--interval", "0.1s", "--champion", "v1")
-    with Producer(ingest) as producer:
-        producer.log(y_true=1, y_pred=1)
-    assert wait_for_rows(logged(serve, "publish"), 1)["comparison"]["champion"] == "v1"
 
 
 def test_pull_and_subscribe_are_inputs(run):

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from streameval import Monitor
+from tests.marks import slow_except
 
 NOW = 1e6
 COUNTERS = ("predictions", "labels", "pending", "duplicates", "corrected", "superseded")
@@ -40,7 +41,7 @@ def traffic(rng, task, ids):
     return [event(*rng.choice(kinds)) for _ in range(200)], [event(False, True) for _ in range(60)]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", slow_except(range(6), 0, 1))
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_the_join_agrees_with_the_monitor(evaluate, write, task, seed):
     rng = random.Random(seed)

@@ -13,6 +13,7 @@ from streameval.consumers.protocol.decoding import read
 from streameval.consumers.protocol.encoding import BATCH_BYTES
 from streameval.consumers.protocol.sizes import TooLarge, prune
 from streameval.consumers.protocol.wire import MAX_MESSAGE_EVENTS, MAX_MESSAGE_VALUES
+from tests.marks import slow
 
 from ..service.test_intake import NOW, counts, intake_of, pack, raw, window
 from ..support import FORMATS, HIT, PATIENCE, status_at
@@ -270,8 +271,9 @@ def fuzz(task, seed, rounds):
     return intake
 
 
-def test_no_damaged_message_or_header_raises(task):
-    intake = fuzz(task, seed=0, rounds=3000)
+@pytest.mark.parametrize("rounds", [600, slow(3000)])
+def test_no_damaged_message_or_header_raises(task, rounds):
+    intake = fuzz(task, seed=0, rounds=rounds)
     snapshots = [each for monitor in intake.monitors.values() for each in monitor.snapshots(NOW)]
     received, rejected = counts(intake)
     assert 0 < sum(each["windows"]["all"]["n"] for each in snapshots) <= received - rejected

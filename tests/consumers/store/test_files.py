@@ -7,6 +7,7 @@ import pytest
 
 from streameval.consumers.service.intake import Intake
 from streameval.consumers.store import StateError
+from tests.marks import slow
 
 from . import sample
 from .sample import CONFIG
@@ -147,10 +148,13 @@ def damage(rng, data):
 
 
 @pytest.mark.parametrize("kind", ["killed", "closed"])
-def test_damaged_files_give_the_right_numbers_or_are_refused_untouched(tmp_path, stored, kind):
+@pytest.mark.parametrize("rounds", [30, slow(120)])
+def test_damaged_files_give_the_right_numbers_or_are_refused_untouched(
+    tmp_path, stored, kind, rounds
+):
     rng, refused = random.Random(0), 0
     names = sorted(name for name, data in stored[kind].items() if data)
-    for _ in range(120):
+    for _ in range(rounds):
         name = rng.choice(names)
         files = stored[kind] | {name: damage(rng, stored[kind][name])}
         lay_out(tmp_path, files)
@@ -159,4 +163,4 @@ def test_damaged_files_give_the_right_numbers_or_are_refused_untouched(tmp_path,
         except StateError:
             refused += 1
             assert contents(tmp_path) == files
-    assert refused > 20
+    assert refused > rounds / 6

@@ -13,12 +13,10 @@ from sklearn.metrics import confusion_matrix
 
 from streameval.consumers import Subscriber
 from streameval.consumers.store import checkpoints, database
+from tests.marks import slow
 
 from ..support import HIT, PATIENCE, all_window, status_at, wait_until
 from .support import Child
-
-KILLS = 20
-KILLS_IN_A_CHECKPOINT = 4
 
 
 def left_a_checkpoint_half_written(folder, scratch):
@@ -30,8 +28,9 @@ def left_a_checkpoint_half_written(folder, scratch):
     return newest > max(head.rows, default=0)
 
 
+@pytest.mark.parametrize(("least_kills", "least_in_a_checkpoint"), [(2, 0), slow(20, 4)])
 def test_every_event_counts_once_however_often_the_service_is_killed(
-    tmp_path, make_producer, cleanup
+    tmp_path, make_producer, cleanup, least_kills, least_in_a_checkpoint
 ):
     folder, options = tmp_path / "state", {"segments": ["shard"]}
     child = cleanup.enter_context(Child(folder, **options))
@@ -55,8 +54,8 @@ def test_every_event_counts_once_however_often_the_service_is_killed(
     loader.start()
     cleanup.callback(done.set)
     rng, kills, in_a_checkpoint = random.Random(0), 0, 0
-    while kills < KILLS or in_a_checkpoint < KILLS_IN_A_CHECKPOINT:
-        assert kills < 5 * KILLS
+    while kills < least_kills or in_a_checkpoint < least_in_a_checkpoint:
+        assert kills < 5 * least_kills
         time.sleep(rng.uniform(0, 0.4))
         if kills % 2:
             seen, log = len(child.log), child.log

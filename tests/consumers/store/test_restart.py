@@ -15,6 +15,7 @@ from streameval.consumers.service import durable
 from streameval.consumers.service.intake import Intake
 from streameval.consumers.store import StateError
 from streameval.consumers.store.journal import Journal
+from tests.marks import slow
 
 from ..support import FREE, HIT, PATIENCE, all_window, status_at, wait_until
 from .support import START, Run, contents, declaring, settings
@@ -36,13 +37,14 @@ def random_events(rng, task, step):
 
 
 @pytest.mark.parametrize("extra", [{}, {"default_label": 0}], ids=["plain", "default label"])
-def test_crashes_checkpoints_and_reading_change_no_number(tmp_path, task, extra):
+@pytest.mark.parametrize(("steps", "timeout"), [(50, 6), slow(400, 15)])
+def test_crashes_checkpoints_and_reading_change_no_number(tmp_path, task, extra, steps, timeout):
     windows = ["7", "20s", "20s:settled", "all"]
-    times = {"label_timeout": 15, "settle_after": 5}
+    times = {"label_timeout": timeout, "settle_after": 5}
     config = settings(task, windows=windows, segments=["country"], max_ids=30, **times, **extra)
     rng = random.Random(0)
     steady, run = Run(None, config), Run(tmp_path, config)
-    for step in range(400):
+    for step in range(steps):
         run.time += rng.random()
         if step % 5 == 0:
             run.numbers()

@@ -25,7 +25,7 @@ def prometheus():
     return installed("prometheus", "prometheus")
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     path = installed("chromium", "chromium")
     from playwright.sync_api import expect, sync_playwright
@@ -33,20 +33,34 @@ def browser():
     expect.set_options(timeout=1000 * PATIENCE)
     with (
         sync_playwright() as playwright,
-        closing(playwright.chromium.launch(executable_path=path)) as it,
+        closing(playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])) as it,
     ):
         yield it
 
 
-@pytest.fixture
-def visit(browser, cleanup):
-    """Opens a page. What its console says goes to ``page.errors``, and fails the test if left."""
-    pages = []
+@pytest.fixture(scope="module")
+def shared_context(browser):
+    """A context has a window of its own, which costs several times what a tab does."""
+    with closing(browser.new_context()) as context:
+        context.new_page()  # The window closes with its last tab.
+        yield context
 
-    def open_page(url, **options):
-        page = cleanup.enter_context(closing(browser.new_context(**options))).new_page()
+
+@pytest.fixture
+def visit(browser, shared_context, cleanup):
+    """Opens a page. What its console says goes to ``page.errors``, and fails the test if left.
+
+    Given ``options``, the page has a context of its own.
+    """
+    pages = []
+    cleanup.callback(shared_context.set_offline, False)
+
+    def open_page(url, color_scheme=None, **options):
+        page = browser.new_page(**options) if options else shared_context.new_page()
+        cleanup.callback(page.close)
         page.errors, page.requested = [], []
         page.set_default_timeout(1000 * PATIENCE)
+        page.emulate_media(color_scheme=color_scheme)
         page.on("console", lambda message: page.errors.append(message.text))
         page.on("pageerror", lambda error: page.errors.append(error.stack))
         page.on("request", lambda request: page.requested.append(request.url))

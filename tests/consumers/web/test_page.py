@@ -19,6 +19,7 @@ from streameval.consumers.web.messages import Beat
 from streameval.consumers.web.shaping import with_slider
 from streameval.consumers.web.standalone import render_page
 from streameval.monitor.reports import report
+from tests.marks import slow_except
 
 from ..support import HIT, PATIENCE, wait_until
 from . import traffic
@@ -70,6 +71,7 @@ def serve(start_service, make_producer):
     return start
 
 
+@pytest.mark.parametrize("task", slow_except(traffic.STREAMS, "binary"))
 def test_the_page_follows_a_service_from_empty_to_its_snapshot_s_values(visit, serve, task):
     url, producer = serve(**traffic.settings(task) | {"settle_after": "0.1s"})
     page = visit(url)

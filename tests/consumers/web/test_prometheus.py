@@ -118,6 +118,7 @@ def test_promtool_accepts_the_metrics_and_the_docs(promtool, exposed, tmp_path):
         assert f"# TYPE {name} " in exposed
 
 
+@pytest.mark.slow
 def test_prometheus_scrapes_a_service_and_forwards_its_alert(
     prometheus, start_service, make_producer, cleanup, tmp_path
 ):

@@ -110,6 +110,7 @@ def test_serve_says_in_one_line_what_is_wrong_with_http(run):
     assert (status, err.count("\n"), TOKEN in err) == (2, 1, False)
 
 
+@pytest.mark.slow
 def test_on_a_terminal_the_demo_gives_its_dashboard_and_goes_on_until_ctrl_c(tmp_path, cleanup):
     # The story is cut to a second, so as to see it begin again.
     program = """import sys
