@@ -124,20 +124,28 @@ class Subscriber:
             wait = max(0.0, min(TICK, deadline - time.monotonic()))
             if self._socket.poll(math.ceil(1000 * wait)):
                 self._heard_at = time.monotonic()
-                if (snapshot := self._read(receive_frames(self._socket))) is not None:
+                frames = receive_frames(self._socket)
+                # A busy service leaves no pause in which to learn that it has relented.
+                if self.refusal:
+                    self._tend()
+                if (snapshot := self._read(frames)) is not None:
                     return snapshot
                 # Past the deadline, read on only through what is already waiting.
                 if time.monotonic() < deadline + TICK:
                     continue
-            elif refusal := self._connection.tend():
-                logger.error("cannot subscribe: %s", refusal)
-            elif time.monotonic() - self._heard_at > self._patience():
+            elif not self._tend() and time.monotonic() - self._heard_at > self._patience():
                 # The status is a heartbeat. Without it, the connection may be dead unnoticed.
                 self._connection.renew()
                 self._heard_at = time.monotonic()
             if time.monotonic() >= deadline:
                 break
         return None
+
+    def _tend(self) -> bool:
+        """Follow the connection. Log a new refusal, and return whether there was one."""
+        if refusal := self._connection.tend():
+            logger.error("cannot subscribe: %s", refusal)
+        return bool(refusal)
 
     def _patience(self) -> float:
         interval: float = (self.status or {}).get("interval", 0.0)

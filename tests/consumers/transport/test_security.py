@@ -253,7 +253,12 @@ def test_adding_a_key_lets_a_waiting_client_in_with_nothing_lost(service, make_p
     allow("stranger")
     producer.flush(PATIENCE)
     assert received(subscriber) == 1
-    wait_until(lambda: subscriber.receive(0) or producer.refusal is subscriber.refusal is None)
+
+    def nobody_is_told_of_a_refusal():
+        subscriber.receive(0.05)
+        return producer.refusal is subscriber.refusal is None
+
+    wait_until(nobody_is_told_of_a_refusal)
 
 
 @pytest.mark.parametrize("transport", ["tcp", "ipc"])
