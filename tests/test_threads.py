@@ -3,7 +3,7 @@
 import itertools
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import time
 from functools import partial
 
 import numpy as np
@@ -11,9 +11,10 @@ import pytest
 
 from streameval import BinaryMetrics, Fading, MulticlassMetrics, Rolling, TimeRolling, from_bytes
 from tests.marks import slow
-from tests.rows import ACCUMULATORS, assert_reads_as, columns_of, random_rows
+from tests.rows import ACCUMULATORS, assert_reads_as, close_to, columns_of, random_rows
 
 BATCH = 3000
+PATIENCE = 60
 
 
 @pytest.fixture(autouse=True)
@@ -25,9 +26,24 @@ def switch_often():
 
 
 def together(*jobs):
-    with ThreadPoolExecutor(len(jobs)) as pool:
-        for future in [pool.submit(job) for job in jobs]:
-            future.result(timeout=120)
+    """Starts the jobs at once. Their threads are daemons, so that a deadlock fails, not hangs."""
+    start, errors = threading.Barrier(len(jobs)), []
+
+    def run(job):
+        start.wait()
+        try:
+            job()
+        except BaseException as error:
+            errors.append(error)
+
+    threads = [threading.Thread(target=run, args=(job,), daemon=True) for job in jobs]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(PATIENCE)
+        assert not thread.is_alive(), "deadlock"
+    if errors:
+        raise errors[0]
 
 
 HOLDERS = {
@@ -86,25 +102,46 @@ def test_threads_that_keep_bringing_new_classes_are_counted_exactly(holder, work
 
 def test_a_summary_never_shows_half_a_batch():
     labels, scores = np.ones(BATCH), np.random.default_rng(0).random(BATCH)
-    shared, fading, seen = BinaryMetrics(threshold=0), Fading(BinaryMetrics(), 1000), set()
+    shared, fading = BinaryMetrics(threshold=0), Fading(BinaryMetrics(), 1000)
+    shared.update(0, y_score=0.5)
+    done, deadline = threading.Event(), time.monotonic() + PATIENCE
 
     def send():
-        for _ in range(50):
+        while not done.is_set():
             shared.update_many(labels, y_score=scores)
             fading.update_many(labels, y_score=scores)
 
     def read():
-        for _ in range(200):
-            seen.update((shared.summary()["tp"], fading.n))
+        seen = set()
+        try:
+            while len(seen) < 100:
+                assert time.monotonic() < deadline
+                summary = shared.summary()
+                seen.add(tp := summary["tp"])
+                assert tp % BATCH == fading.n % BATCH == 0
+                assert summary["prevalence"] == close_to(tp / (tp + 1))
+        finally:
+            done.set()
 
     together(send, send, read)
-    assert {count % BATCH for count in seen} == {0}
 
 
 def test_two_accumulators_can_merge_each_other_at_once():
-    a, b = BinaryMetrics(), BinaryMetrics()
-    together(*(lambda x=x, y=y: [x.merge(y) for _ in range(2000)] for x, y in ((a, b), (b, a))))
-    assert a == b
+    """Adding one row of a matrix to the other keeps its determinant, and half a merge does not."""
+    merges = 35  # The counts grow as Fibonacci numbers at most, and must stay exact as floats.
+
+    def merge_often(target, source):
+        for _ in range(merges):
+            target.merge(source)
+
+    for _ in range(200):
+        a, b = BinaryMetrics(), BinaryMetrics()
+        a.update(1, 1)
+        b.update(0, 0)
+        together(partial(merge_often, a, b), partial(merge_often, b, a))
+        assert int(a.tp) * int(b.tn) - int(a.tn) * int(b.tp) == 1
+        assert (a.n, b.n) == (a.tp + a.tn, b.tp + b.tn)
+        assert min(a.n, b.n) > merges
 
 
 def test_another_thread_runs_during_a_batch():

@@ -51,11 +51,15 @@ def test_the_bound_holds_when_every_shared_bin_errs_the_same_way(positive_above)
     assert_within_bound(metrics, exact, "average_precision")
 
 
+@pytest.mark.parametrize(
+    "first", [[], rows_of(y_true=[0, 1], y_score=[0.25, 0.5])], ids=["any", "with both classes"]
+)
 @given(rows=awkward_rows("binary"), data=st.data())
-def test_the_bound_holds_for_any_rows_and_after_reverting_some(rows, data):
+def test_the_bound_holds_for_any_rows_and_after_reverting_some(first, rows, data):
+    rows = first + rows
     metrics = accumulate("binary", rows)
     assert_within_bound(metrics, pairwise_auc(rows))
-    split = data.draw(st.integers(0, len(rows)))
+    split = data.draw(st.integers(len(first), len(rows)))
     for row in rows[split:]:
         metrics.revert(**row)
     assert_within_bound(metrics, pairwise_auc(rows[:split]))

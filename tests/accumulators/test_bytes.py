@@ -77,7 +77,9 @@ def test_declared_classes_stay_declared_and_found_ones_stay_open(duplicate):
 
 
 def assert_does_not_load(data):
-    with pytest.raises(ValueError, match=r"\w+ \w+"):
+    with pytest.raises(
+        ValueError, match=r"^(damaged state:|these bytes are (damaged|in format version))"
+    ):
         from_bytes(data)
 
 
@@ -122,7 +124,7 @@ def test_damage_behind_a_right_checksum_is_refused_or_leaves_a_usable_accumulato
     rows = random_rows(task, 6, weights="whole")
     data = accumulate(task, rows).to_bytes()
     assert resealed(data) == data
-    rng = random.Random(0)
+    rng, changed_yet_loaded = random.Random(0), 0
     for _ in range(rounds):
         damaged = bytearray(data)
         damaged[rng.randrange(len(data))] = rng.choice([0, 1, 0x7F, 0xFF, rng.randrange(256)])
@@ -130,6 +132,8 @@ def test_damage_behind_a_right_checksum_is_refused_or_leaves_a_usable_accumulato
             loaded = from_bytes(resealed(damaged))
         except ValueError:
             continue
+        changed_yet_loaded += resealed(damaged) != data
         assert_reads_as(from_bytes(loaded.to_bytes()), loaded)
         assert_reads_as(copy.copy(loaded), loaded)
         assert feed(loaded + loaded, rows).n == 2 * loaded.n + len(rows)
+    assert 0 < changed_yet_loaded < rounds

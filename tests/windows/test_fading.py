@@ -84,8 +84,9 @@ def test_classes_that_have_faded_away_leave_no_trace():
 def test_a_copy_carries_on_as_the_original_does(task, clone):
     rows = random_rows(task, 500)
     window = feed(Fading(ACCUMULATORS[task](), half_life=2), rows[:200])
-    twin = clone(window)
-    assert_reads_as(feed(twin, rows[200:]), feed(window, rows[200:]), 1e-12)
+    twin = feed(clone(window), rows[200:])
+    assert (window.n, twin.n) == (200, 500)
+    assert_reads_as(twin, feed(window, rows[200:]), 1e-12)
 
 
 def test_a_refused_row_does_not_age_the_others():

@@ -169,7 +169,7 @@ def test_every_kind_of_time_column(kind):
     ("ts", "named"),
     [
         (NOW * 1000, "milliseconds"),
-        *((ts, "ts") for ts in (math.nan, -math.inf, None, "x", pd.NaT)),
+        *((ts, r"\bts is") for ts in (math.nan, -math.inf, None, "x", pd.NaT)),
     ],
 )
 def test_a_bad_time_is_refused_and_moves_nothing(ts, named):
@@ -179,19 +179,19 @@ def test_a_bad_time_is_refused_and_moves_nothing(ts, named):
         window.update(1, 1, ts=ts)
     with pytest.raises(ValueError, match=named):
         window.update_many([1, 1], [1, 1], ts=[NOW + 3600, ts])
-    with pytest.raises(ValueError, match=f"{named}|now"):
+    with pytest.raises(ValueError, match=rf"{named}|\bnow is"):
         window.advance(ts)
     assert_stamped_now(window)
 
 
 @pytest.mark.parametrize("ts", [np.array([NAIVE, "NaT"], "M8[s]"), [NOW], [NOW] * 3])
 def test_a_time_column_with_a_gap_or_of_another_length_is_refused(ts):
-    with pytest.raises(ValueError, match="ts"):
+    with pytest.raises(ValueError, match=r"\bts\b"):
         TimeRolling(BinaryMetrics(), period=60).update_many([1, 1], [1, 1], ts=ts)
 
 
 def test_ts_is_required():
-    with pytest.raises((TypeError, ValueError), match="ts"):
+    with pytest.raises((TypeError, ValueError), match=r"\bts\b"):
         TimeRolling(BinaryMetrics(), period=60).update(1, 1)
 
 

@@ -22,7 +22,8 @@ def test_version(command):
 def test_help_lists_the_commands(command, arguments):
     status, out, _ = command(*arguments)
     assert status == 0
-    assert all(name in out for name in ("serve", "watch", "demo"))
+    listed = re.findall(r"^\W ([a-z]+) {2,}[A-Z]", re.sub(r"\x1b\[[\d;]*m", "", out), re.MULTILINE)
+    assert {"serve", "watch", "demo", "evaluate", "replay", "keygen", "forget"} <= set(listed)
 
 
 def test_river_and_duckdb_are_not_imported_until_a_command_needs_them():

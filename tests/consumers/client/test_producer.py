@@ -217,14 +217,22 @@ def test_a_clean_restart_under_load_counts_each_event_once(start_service, make_p
     status_at(service, 600)
 
 
-@pytest.mark.parametrize("reply", [b"what?", b'{"acknowledged": 9}', b'{"error": "no\\nway"}'])
-def test_a_senseless_reply_acknowledges_nothing(make_producer, open_socket, caplog, reply):
+@pytest.mark.parametrize(
+    ("reply", "causes"),
+    [
+        (b"what?", ["the answer is not that of a streameval service"]),
+        (b'{"acknowledged": 9}', []),
+        (b'{"error": "no\\nway"}', [r"no\nway"]),
+    ],
+)
+def test_a_senseless_reply_acknowledges_nothing(make_producer, open_socket, caplog, reply, causes):
     router = open_socket(zmq.ROUTER)
-    producer = make_producer(router.last_endpoint.decode())
+    producer = make_producer(endpoint := router.last_endpoint.decode())
     producer.log(**HIT)
     peer, *_ = router.recv_multipart()
     router.send_multipart([peer, reply])
     router.recv_multipart()
+    wait_until(lambda: all(f"cannot deliver to {endpoint}: {c}" in caplog.messages for c in causes))
     assert producer.pending == 1
     assert all(line.isprintable() for line in caplog.messages)
 

@@ -51,7 +51,7 @@ def test_a_bad_or_blank_row_shifts_no_label(paired, predictions, labels, n, told
     result = paired(f"y_pred\n{predictions}", f"y_true\n{labels}")
     window = result.snapshots[0]["windows"]["all"]
     assert (window["n"], window["metrics"]["mae"]) == (n, 0)
-    assert told in result.err
+    assert (told in result.err) if told else not result.err
     assert result.status == ("line" in told)
 
 

@@ -206,12 +206,18 @@ def test_a_bad_endpoint_is_refused(options):
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{"windows": ["soon"]}, {"interval": 0}, {"ingest": None}, {"topic": "t"}, {"max_streams": 0}],
+    ("options", "cause"),
+    [
+        ({"windows": ["soon"]}, "a window is 'soon'"),
+        ({"interval": 0}, "interval is 0"),
+        ({"ingest": None}, "has no input"),
+        ({"topic": "t"}, "topic applies to subscribe"),
+        ({"max_streams": 0}, "max_streams must be at least 1"),
+    ],
     ids=str,
 )
-def test_a_bad_setting_is_refused_at_once(options):
-    with pytest.raises(ValueError, match=r"soon|0|input|topic"):
+def test_a_bad_setting_is_refused_at_once(options, cause):
+    with pytest.raises(ValueError, match=cause):
         Service("binary", **options)
 
 

@@ -93,8 +93,13 @@ from streameval.consumers import Service, ServiceError
 from streameval.consumers.store import checkpoints
 from streameval.consumers.service import durable
 
-durable.CHECKPOINT_SECONDS, checkpoints.TRANSACTION_BYTES = 0.15, 50_000
-durable.RETRY_SECONDS = 0.05
+for module, name, value in [
+    (durable, "CHECKPOINT_SECONDS", 0.15),
+    (durable, "RETRY_SECONDS", 0.05),
+    (checkpoints, "TRANSACTION_BYTES", 50_000),
+]:
+    assert hasattr(module, name), name
+    setattr(module, name, value)
 logging.basicConfig(level=logging.DEBUG, format="%(message)s")
 try:
     with Service(**json.loads(sys.argv[1])) as service:

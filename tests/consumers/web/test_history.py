@@ -161,10 +161,10 @@ def stored(tmp_path):
 @pytest.mark.parametrize(
     ("harm", "cause"),
     [
-        (lambda path: path.write_bytes(b""), "damaged"),
+        (lambda path: path.write_bytes(b""), "is damaged"),
         (lambda path: path.write_bytes(b"some other file" * 100), "move history.db away"),
-        (lambda path: path.write_bytes(path.read_bytes()[:40_000]), "damaged"),
-        (lambda path: execute(path, "DROP TABLE points"), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:40_000]), "is damaged"),
+        (lambda path: execute(path, "DROP TABLE points"), "is damaged"),
         (lambda path: execute(path, "PRAGMA user_version = 99"), "format 99.*upgrade"),
     ],
 )
