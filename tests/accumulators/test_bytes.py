@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streameval import BinaryMetrics, MulticlassMetrics, from_bytes
+from tests.marks import slow
 from tests.rows import BINS, accumulate, assert_reads_as, awkward_rows, feed, random_rows
 
 COPIES = {
@@ -76,7 +77,9 @@ def test_declared_classes_stay_declared_and_found_ones_stay_open(duplicate):
 
 
 def assert_does_not_load(data):
-    with pytest.raises(ValueError, match=r"\w+ \w+"):
+    with pytest.raises(
+        ValueError, match=r"^(damaged state:|these bytes are (damaged|in format version))"
+    ):
         from_bytes(data)
 
 
@@ -116,18 +119,21 @@ def test_bytes_of_a_later_version_say_so(task):
         from_bytes(resealed(data))
 
 
-def test_damage_behind_a_right_checksum_is_refused_or_leaves_a_usable_accumulator(task):
+@pytest.mark.parametrize("rounds", [300, slow(1500)])
+def test_damage_behind_a_right_checksum_is_refused_or_leaves_a_usable_accumulator(task, rounds):
     rows = random_rows(task, 6, weights="whole")
     data = accumulate(task, rows).to_bytes()
     assert resealed(data) == data
-    rng = random.Random(0)
-    for _ in range(1500):
+    rng, changed_yet_loaded = random.Random(0), 0
+    for _ in range(rounds):
         damaged = bytearray(data)
         damaged[rng.randrange(len(data))] = rng.choice([0, 1, 0x7F, 0xFF, rng.randrange(256)])
         try:
             loaded = from_bytes(resealed(damaged))
         except ValueError:
             continue
+        changed_yet_loaded += resealed(damaged) != data
         assert_reads_as(from_bytes(loaded.to_bytes()), loaded)
         assert_reads_as(copy.copy(loaded), loaded)
         assert feed(loaded + loaded, rows).n == 2 * loaded.n + len(rows)
+    assert 0 < changed_yet_loaded < rounds

@@ -6,6 +6,7 @@ import pytest
 
 from streameval import Monitor
 from streameval.consumers.files import splitting
+from tests.marks import slow_except
 
 NOW = 1e6
 COUNTERS = ("predictions", "labels", "pending", "duplicates", "corrected", "superseded")
@@ -41,7 +42,7 @@ def traffic(rng, task, ids):
     return [event(*rng.choice(kinds)) for _ in range(200)], [event(False, True) for _ in range(60)]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", slow_except(range(6), 0, 1))
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
 def test_the_join_agrees_with_the_monitor(evaluate, write, task, seed):
     rng = random.Random(seed)

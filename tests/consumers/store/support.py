@@ -14,7 +14,7 @@ from streameval.consumers.service.durable import DurableStore
 from streameval.consumers.service.entries import Batch, Messages
 from streameval.consumers.service.memory import Store
 
-from ..support import FREE, PATIENCE, wait_until
+from ..support import PATIENCE, unused_endpoints, wait_until
 
 START = 1.8e9
 
@@ -93,8 +93,13 @@ from streameval.consumers import Service, ServiceError
 from streameval.consumers.store import checkpoints
 from streameval.consumers.service import durable
 
-durable.CHECKPOINT_SECONDS, checkpoints.TRANSACTION_BYTES = 0.15, 50_000
-durable.RETRY_SECONDS = 0.05
+for module, name, value in [
+    (durable, "CHECKPOINT_SECONDS", 0.15),
+    (durable, "RETRY_SECONDS", 0.05),
+    (checkpoints, "TRANSACTION_BYTES", 50_000),
+]:
+    assert hasattr(module, name), name
+    setattr(module, name, value)
 logging.basicConfig(level=logging.DEBUG, format="%(message)s")
 try:
     with Service(**json.loads(sys.argv[1])) as service:
@@ -112,7 +117,7 @@ class Child:
 
     def __init__(self, folder, **options):
         defaults = {"task": "binary", "state": str(folder), "interval": 0.05}
-        defaults |= {"ingest": FREE, "pull": FREE, "publish": FREE}
+        defaults |= unused_endpoints()
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         command = [sys.executable, "-c", PROGRAM, json.dumps(defaults | options)]
         self.process = subprocess.Popen(command, text=True, **pipes)
