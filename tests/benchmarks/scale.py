@@ -4,6 +4,7 @@ Each runs in a new process, which feeds messages straight to a store on disk und
 clock. Memory is the growth of that process's resident size, so the allocator's waste counts.
 """
 
+import math
 import os
 import subprocess
 import time
@@ -14,6 +15,7 @@ import msgspec
 import numpy as np
 
 from streameval.consumers.protocol.columns import pack
+from streameval.consumers.service.clock import Clock
 from streameval.consumers.service.config import make_config
 from streameval.consumers.service.durable import DurableStore
 from streameval.consumers.service.entries import Messages
@@ -40,7 +42,8 @@ class Feed:
         self._labels = labels.astype(np.uint8)
         self._shards = self._rng.integers(0, SEGMENTS, POOL, np.uint8)
         config = make_config(None, task="binary", segments=["shard"])
-        self._store = DurableStore(folder, config, lambda: self.time)
+        clock = Clock(lambda: self.time, lambda: self.time, longest_turn=math.inf)
+        self._store = DurableStore(folder, config, clock)
         self._store.open()
         self._before = resident_bytes()
 

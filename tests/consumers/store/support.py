@@ -1,6 +1,7 @@
 """Stores that are told the time, and a service in a process that can be killed."""
 
 import json
+import math
 import sqlite3
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from contextlib import closing
 
 import msgspec
 
+from streameval.consumers.service.clock import Clock
 from streameval.consumers.service.config import Config, make_config
 from streameval.consumers.service.durable import DurableStore
 from streameval.consumers.service.entries import Batch, Messages
@@ -30,9 +32,12 @@ def declaring(*streams, **more):
 class Run:
     """One life of a store: on disk, or given no folder, in memory."""
 
-    def __init__(self, folder, config=None, at=START):
+    def __init__(self, folder, config=None, at=START, longest_turn=math.inf):
         self.time = at
-        arguments = config or settings(), lambda: self.time
+        self.leap = 0.0
+        """How far out the wall clock is."""
+        clock = Clock(lambda: self.time + self.leap, lambda: self.time, longest_turn)
+        arguments = config or settings(), clock
         self.store = DurableStore(folder, *arguments) if folder else Store(*arguments)
         try:
             self.store.open()
