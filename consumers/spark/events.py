@@ -16,9 +16,6 @@ VALUES = ("y_true", *PREDICTION, "weight")
 REJECTION = {"_rejected": "fate", "_rejected_because": "cause"}
 """The columns in which a row says that it was refused before it had types, and what they become."""
 
-SCORED = ""
-"""Stands for the null fate in `with_fates`."""
-
 
 def read(
     df: DataFrame, labels: DataFrame | None, task: str, more: Mapping[str, Column], *, timed: bool
@@ -137,11 +134,6 @@ def class_text(label: object) -> str | None:
 def names(df: DataFrame) -> dict[str, Column]:
     absent = F.lit(None).cast("string")
     return {name: text(df, name) if has(df, name) else absent for name in ("model", "stream")}
-
-
-def with_fates(rows: DataFrame, *fates: Column) -> DataFrame:
-    """Each row once for each of these that is not null."""
-    return rows.withColumn("fate", F.explode(F.array_compact(F.array(*fates))))
 
 
 def _fields(df: DataFrame, values: tuple[str, ...], task: str, timed: bool) -> list[Column]:

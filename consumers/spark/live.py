@@ -8,16 +8,14 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, Self
 
 import zmq
 from msgspec.json import encode
 from pyspark.sql import DataFrame
-from pyspark.sql.streaming.query import StreamingQuery
 
-from streameval.monitor import DEFAULT_NAME, Duration, parse_duration
-from streameval.monitor import settings as checks
-from streameval.values import check_name
+from streameval.monitor import DEFAULT_NAME, Duration, Settings, parse_duration
 
 from ..protocol.wire import PUBLISH_ENDPOINT, STATUS_TOPIC, Rejection, snapshot_topic
 from ..reporting import ThrottledLog
@@ -25,14 +23,12 @@ from ..transport.keys import KeySource
 from ..transport.outlet import Outlet
 from ..transport.security import Security
 from ..transport.sockets import TICK, Context, bind, check_endpoint
-from .batches import tally
+from .batches import subtotals
 from .events import are_frames, has
-from .folding import Problem
-from .joining import counted_rows
 from .messages import opened
-from .snapshots import View
 from .storage import Storage
-from .totals import Settings
+from .stream_join import counted_rows
+from .totals import QueryTotals
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +47,7 @@ def monitor(
     threshold: float | None = None,
     classes: Iterable[object] | None = None,
     logits: bool = False,
-    label_timeout: Duration = checks.DEFAULT_LABEL_TIMEOUT,
+    label_timeout: Duration = "7d",
     max_models: int = 100,
     max_segments: int = 100,
     trigger: Duration = "10s",
@@ -80,79 +76,30 @@ def monitor(
         raise ValueError("monitor takes streams, from readStream: give other tables to evaluate")
     if not os.fspath(checkpoint):
         raise ValueError("checkpoint: expected a folder, got an empty name")
-    specs = checks.check_windows(windows, all_settle=False)
-    for spec in specs:
+    settings = Settings.of(
+        task=task,
+        windows=windows,
+        segments=segments,
+        threshold=threshold,
+        classes=classes,
+        logits=logits,
+        label_timeout=parse_duration(label_timeout, "label_timeout"),
+        max_models=max_models,
+        max_segments=max_segments,
+    )
+    for spec in settings.window_specs():
         if spec.kind not in ("time", "all"):
             raise ValueError(f"{spec.name} is a {spec.kind} window, which only the service has")
-    problem, tags = Problem.of(task, threshold, classes, logits), checks.check_segments(segments)
-    stream_df, labels = opened(stream_df, labels, problem, tags)
-    settings = Settings(
-        stream=check_name("stream", stream),
-        problem=problem,
-        windows=tuple(spec.name for spec in specs),
-        segments=tags,
-        joined=has(stream_df, "id"),
-        label_timeout=parse_duration(label_timeout, "label_timeout"),
-        max_models=checks.check_count("max_models", max_models),
-        max_segments=checks.check_count("max_segments", max_segments),
-    )
+    stream_df, labels = opened(stream_df, labels, settings, settings.segments)
+    empty = QueryTotals.empty(settings, stream, has(stream_df, "id"), time.time())
     pace = f"{round(1000 * parse_duration(trigger, 'trigger'))} milliseconds"
     beat = parse_duration(interval, "interval")
     security = Security(key, allow, insecure)
     security.check(check_endpoint(publish, to_bind=True))
 
-    spark, folder = stream_df.sparkSession, os.fspath(checkpoint)
-    sink = _Sink(Storage(spark, folder), settings)
-    writer = counted_rows(stream_df, labels, settings).writeStream.foreachBatch(sink.add)
-    with ExitStack() as resources:
-        context: Context = zmq.Context()
-        resources.callback(context.destroy)
-        resources.callback(security.stop)
-        security.start(context)
-        outlet = Outlet(context, publish)
-        resources.callback(outlet.socket.close)
-        security.protect(outlet.socket)
-        try:
-            endpoint = bind(outlet.socket, publish)
-        except OSError as error:
-            raise OSError(f"cannot bind publish to {publish}: {error}") from None
-
-        # By default the slower side sets the watermark, and silent labels would hold every id for
-        # ever. Both sides read one clock, so following the faster makes no row late.
-        policy = str(spark.conf.get(_WATERMARK_POLICY))
-        spark.conf.set(_WATERMARK_POLICY, "max")
-        try:
-            query = writer.trigger(processingTime=pace).start(checkpointLocation=folder)
-        finally:
-            spark.conf.set(_WATERMARK_POLICY, policy)
-        return LiveQuery(query, endpoint, sink, outlet, security, beat, resources.pop_all())
-
-
-class _Sink:
-    """Adds each micro-batch to the totals once, however often Spark runs it."""
-
-    def __init__(self, storage: Storage, settings: Settings) -> None:
-        self._storage = storage
-        self._log = ThrottledLog(logger, "rejected")
-        self.view = View(storage.load(settings, time.time()))
-
-    def add(self, rows: DataFrame, batch: int) -> None:
-        totals = self.view.totals
-        if batch - totals.batch not in (0, 1):
-            raise ValueError(
-                f"Spark is at micro-batch {batch}, and the totals in {self._storage} at"
-                f" {totals.batch}: restore the whole checkpoint folder, or give a new one"
-            )
-        now = max(time.time(), totals.time)
-        # A batch that is counted already must still be run, for Spark to store its join's state.
-        tallies = tally(rows, totals, now)
-        if batch > totals.batch:
-            before, totals = totals.reasons, totals.plus(batch, tallies, now)
-            self._storage.save(totals)
-            self.view = View(totals)
-            new = Counter(totals.reasons) - Counter(before)
-            words = {each["reason"]: each["text"] for each in totals.latest}
-            self._log.write([Rejection(r, n, words.get(r, "")) for r, n in new.items()], now)
+    storage = Storage(stream_df.sparkSession, os.fspath(checkpoint))
+    rows = counted_rows(stream_df, labels, stream, settings)
+    return LiveQuery(rows, storage, storage.load(empty), pace, publish, security, beat)
 
 
 class LiveQuery:
@@ -160,22 +107,44 @@ class LiveQuery:
 
     def __init__(
         self,
-        query: StreamingQuery,
-        endpoint: str,
-        sink: _Sink,
-        outlet: Outlet,
+        rows: DataFrame,
+        storage: Storage,
+        totals: QueryTotals,
+        pace: str,
+        publish: str,
         security: Security,
         interval: float,
-        resources: ExitStack,
     ) -> None:
-        self.query = query
-        """Spark's own handle, for ``awaitTermination``, ``lastProgress`` and the rest."""
-        self.endpoint = endpoint
-        """Where subscribers connect."""
-        self._sink, self._outlet, self._security, self._interval = sink, outlet, security, interval
-        self._thread = threading.Thread(
-            target=self._serve, args=(resources,), name="streameval-spark", daemon=True
-        )
+        self._storage, self._security, self._interval = storage, security, interval
+        self._totals = totals
+        """Always the stored ones."""
+        self._log, self._reading = ThrottledLog(logger, "rejected"), threading.Lock()
+        with ExitStack() as resources:
+            context: Context = zmq.Context()
+            resources.callback(context.destroy)
+            resources.callback(security.stop)
+            security.start(context)
+            self._outlet = Outlet(context, publish)
+            resources.callback(self._outlet.socket.close)
+            security.protect(self._outlet.socket)
+            try:
+                self.endpoint = bind(self._outlet.socket, publish)
+                """Where subscribers connect."""
+            except OSError as error:
+                raise OSError(f"cannot bind publish to {publish}: {error}") from None
+
+            # By default the slower side sets the watermark, and silent labels would hold every id
+            # for ever. Both sides read one clock, so following the faster makes no row late.
+            conf, writer = rows.sparkSession.conf, rows.writeStream.trigger(processingTime=pace)
+            policy = str(conf.get(_WATERMARK_POLICY))
+            conf.set(_WATERMARK_POLICY, "max")
+            try:
+                self.query = writer.foreachBatch(self._add).start(checkpointLocation=storage.root)
+                """Spark's own handle, for ``awaitTermination``, ``lastProgress`` and the rest."""
+            finally:
+                conf.set(_WATERMARK_POLICY, policy)
+            serve = partial(self._serve, resources.pop_all())
+        self._thread = threading.Thread(target=serve, name="streameval-spark", daemon=True)
         self._thread.start()
 
     def __enter__(self) -> Self:
@@ -186,16 +155,36 @@ class LiveQuery:
 
     def snapshots(self) -> list[dict[str, Any]]:
         """A snapshot of each model, as of the last micro-batch that is stored."""
-        return copy.deepcopy(self._sink.view.snapshots(time.time()))
+        with self._reading:
+            return self._totals.snapshots(time.time())
 
     def status(self) -> dict[str, Any]:
         """How many events were received and rejected, and why, as of the same micro-batch."""
-        return copy.deepcopy(self._sink.view.status())
+        return copy.deepcopy(self._totals.status())
 
     def stop(self) -> None:
         """Stops the query, publishes once more and frees the endpoint."""
         self.query.stop()
         self._thread.join()
+
+    def _add(self, rows: DataFrame, batch: int) -> None:
+        """Adds each micro-batch to the totals once, however often Spark runs it."""
+        before = self._totals
+        if batch - before.batch not in (0, 1):
+            raise ValueError(
+                f"Spark is at micro-batch {batch}, and the totals in {self._storage} at"
+                f" {before.batch}: restore the whole checkpoint folder, or give a new one"
+            )
+        now = max(time.time(), before.time)
+        # A batch that is counted already must still be run, for Spark to store its join's state.
+        found = subtotals(rows, before.monitor, now)
+        if batch > before.batch:
+            totals = before.plus(batch, found, now)
+            self._storage.save(totals)
+            self._totals = totals
+            new = Counter(totals.reasons) - Counter(before.reasons)
+            words = {each["reason"]: each["text"] for each in totals.latest}
+            self._log.write([Rejection(r, n, words.get(r, "")) for r, n in new.items()], now)
 
     def _serve(self, resources: ExitStack) -> None:
         with resources:
@@ -213,9 +202,11 @@ class LiveQuery:
             self._publish("its Spark query failed; see the log" if failure else None)
 
     def _publish(self, error: str | None) -> None:
-        view, now = self._sink.view, time.time()
+        totals, now = self._totals, time.time()
         about = {"version": 1, "time": now, "interval": self._interval, "storage_error": error}
-        self._outlet.send(STATUS_TOPIC, encode(about | view.status()))
-        for snapshot in view.snapshots(now):
+        self._outlet.send(STATUS_TOPIC, encode(about | totals.status()))
+        with self._reading:
+            snapshots = totals.snapshots(now)
+        for snapshot in snapshots:
             topic = snapshot_topic(snapshot["stream"], snapshot["model"])
             self._outlet.send(topic, encode(snapshot))

@@ -16,55 +16,55 @@ from msgspec.structs import astuple, replace
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from streameval.monitor import Event, check_name
+from streameval.monitor import Event, Settings, check_name
 from streameval.values import LATEST, Refused, to_seconds
 
 from ..protocol.decoding import Columns, read
 from ..protocol.wire import Rejection
 from ..reporting import printable
 from . import events as E
-from .folding import Problem, arrow_type
+from .folding import arrow_type, judge
 
 _EVENTS_A_BATCH = 1 << 14
 _NAMES = ("stream", "model")
 
 
 def opened(
-    df: DataFrame, labels: DataFrame | None, problem: Problem, tags: Iterable[str]
+    df: DataFrame, labels: DataFrame | None, settings: Settings, tags: Iterable[str]
 ) -> tuple[DataFrame, DataFrame | None]:
     """Both inputs as events. If ``df`` holds messages, it gets a column for each of ``tags``."""
-    return _events(df, problem, tags), None if labels is None else _events(labels, problem, ())
+    return _events(df, settings, tags), None if labels is None else _events(labels, settings, ())
 
 
-def _events(df: DataFrame, problem: Problem, tags: Iterable[str]) -> DataFrame:
+def _events(df: DataFrame, settings: Settings, tags: Iterable[str]) -> DataFrame:
     if not E.has(df, "value") or any(E.has(df, name) for name in ("y_true", *E.PREDICTION)):
         return df
     value, kind = E.column(df, "value")
     if not isinstance(kind, T.StringType | T.BinaryType):
         return df
     text, number = T.StringType(), T.DoubleType()
-    label = number if problem.task == "regression" else text
+    label = number if settings.task == "regression" else text
     fields = {
         **dict.fromkeys((*_NAMES, "id", *E.REJECTION), text),
         **{"ts": number, "weight": number, "y_true": label, "y_pred": label},
-        "y_score": T.MapType(text, number) if problem.task == "multiclass" else number,
+        "y_score": T.MapType(text, number) if settings.task == "multiclass" else number,
     }
     own = [tag for tag in tags if tag.lower() not in fields]
     fields |= dict.fromkeys(own, text)
     schema = T.StructType([T.StructField(name, kind) for name, kind in fields.items()])
     messages = df.select(value.cast("binary").alias("value"))
-    return messages.mapInArrow(partial(_open, problem, own, schema), schema)
+    return messages.mapInArrow(partial(_open, settings, own, schema), schema)
 
 
 def _open(
-    problem: Problem, tags: list[str], schema: T.StructType, batches: Iterable[pa.RecordBatch]
+    settings: Settings, tags: list[str], schema: T.StructType, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         like = batch["value"].type
         layout = pa.schema({field.name: arrow_type(field.dataType, like) for field in schema})
         entries = _entries([payload or b"" for payload in batch["value"].to_pylist()])
         while some := list(islice(entries, _EVENTS_A_BATCH)):
-            yield pa.RecordBatch.from_pylist(list(_rows(problem, tags, some)), layout)
+            yield pa.RecordBatch.from_pylist(list(_rows(settings, tags, some)), layout)
 
 
 def _entries(payloads: list[bytes]) -> Iterator[Event | Rejection]:
@@ -88,15 +88,15 @@ def _events_of(columns: Columns) -> Iterator[Event]:
 
 
 def _rows(
-    problem: Problem, tags: Sequence[str], entries: list[Event | Rejection]
+    settings: Settings, tags: Sequence[str], entries: list[Event | Rejection]
 ) -> Iterator[dict[str, Any]]:
     events = [entry for entry in entries if not isinstance(entry, Rejection)]
     yield from (_rejected(e.reason, e.text) for e in entries if isinstance(e, Rejection))
     # The query decides on what is no fault of one event: its stream, model, time, or a repeated id.
     unnamed = [replace(event, stream=None, model=None) for event in events]
-    refusals = problem.judge().observe_many(unnamed, now=LATEST)
+    refusals = judge(settings).observe_many(unnamed, now=LATEST)
     refused = {each.row: each for each in refusals if each.reason != "id_conflict"}
-    label = _number if problem.task == "regression" else E.class_text
+    label = _number if settings.task == "regression" else E.class_text
     for at, event in enumerate(events):
         try:
             for field in _NAMES:
@@ -115,7 +115,7 @@ def _rows(
             "ts": None if event.ts is None else to_seconds("ts", event.ts),
             "y_true": label(event.y_true),
             "y_pred": label(event.y_pred),
-            "y_score": _scores(problem, event.y_score),
+            "y_score": _scores(settings, event.y_score),
             "weight": _number(event.weight),
         }
 
@@ -138,17 +138,17 @@ def _text(value: Any) -> str | None:
     return None if value in (None, "") or value != value else str(value)
 
 
-def _scores(problem: Problem, given: Any) -> Any:
+def _scores(settings: Settings, given: Any) -> Any:
     """A map of classes, or for a binary task one score."""
     if isinstance(given, list) and len(given) == 1:
         given = given[0]
     if not isinstance(given, list | dict):
         return _number(given)
-    classes = problem.classes or (0, 1)
+    classes = settings.classes or (0, 1)
     if isinstance(given, list):
         given = dict(zip(classes, given, strict=True))
     scores = {E.class_text(name): float(p) for name, p in given.items() if p is not None}
-    if problem.task == "multiclass":
+    if settings.task == "multiclass":
         return scores
     negative, positive = (scores.get(E.class_text(label), 0.0) for label in classes)
-    return positive - negative if problem.logits else positive
+    return positive - negative if settings.logits else positive

@@ -4,39 +4,40 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from .totals import Settings, Totals
+from .totals import QueryTotals
 
 
 class Storage:
     """A file named for its micro-batch, which gets that name only once it is whole."""
 
     def __init__(self, spark: SparkSession, checkpoint: str) -> None:
+        self.root = checkpoint
         session: Any = spark
         self._path = session._jvm.org.apache.hadoop.fs.Path
         self._folder = self._path(checkpoint, "streameval")
         hadoop = session._jsparkSession.sessionState().newHadoopConf()
         self._files = self._folder.getFileSystem(hadoop)
 
-    def load(self, settings: Settings, now: float) -> Totals:
-        """The stored totals, or empty ones. Raises ``ValueError`` if they cannot be carried on."""
+    def load(self, empty: QueryTotals) -> QueryTotals:
+        """The stored totals, or ``empty``. Raises ``ValueError`` if they cannot be carried on."""
         if not (batches := self._batches()):
-            return Totals(settings, started=now)
+            return empty
         source = self._files.open(self._file(max(batches)))
         try:
-            totals = Totals.from_bytes(bytes(source.readAllBytes()))
+            totals = QueryTotals.from_bytes(bytes(source.readAllBytes()))
         except ValueError as error:
             raise ValueError(f"cannot load the totals in {self}: {error}") from None
         finally:
             source.close()
-        for name in Settings.__struct_fields__:
-            if (was := getattr(totals.settings, name)) != (given := getattr(settings, name)):
+        for name, given in empty.fixed().items():
+            if (was := totals.fixed()[name]) != given:
                 raise ValueError(
                     f"the totals in {self} were counted with {name}={was!r}, not {given!r}:"
                     " give the same settings, or a new checkpoint"
                 )
         return totals
 
-    def save(self, totals: Totals) -> None:
+    def save(self, totals: QueryTotals) -> None:
         unfinished, older = self._file("unfinished"), self._batches()
         sink = self._files.create(unfinished, True)
         try:

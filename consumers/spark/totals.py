@@ -1,70 +1,33 @@
-"""The driver's state: every micro-batch so far, merged into steps of time. It does no I/O.
+"""The driver's state: every micro-batch so far, in one of the engine's monitors. It does no I/O.
 
 Adding a batch makes new totals, so those that are being published are always ones that are stored.
 """
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Any, Self
 
 import msgspec
 
-from streameval._kernels.windows.sets import SEGMENT_BINS
-from streameval._kernels.windows.time import STEPS
-from streameval.accumulators import Accumulator, Envelope, from_bytes
-from streameval.monitor import parse_window
+from streameval.accumulators import Envelope, from_bytes
+from streameval.monitor import JoinedMonitor, Settings
 
-from .folding import Problem
+from .upgrade import from_version_1
 
-# Version 1 lacks only fields that have a default, and each accumulator in it upgrades itself.
-_ENVELOPE = Envelope(b"SEVS", 2, "a query's totals", upgrade=bytes)
+_ENVELOPE = Envelope(b"SEVS", 2, "a query's totals", from_version_1)
+_FIXED = (
+    *("task", "threshold", "classes", "logits", "windows", "segments"),
+    *("label_timeout", "max_models", "max_segments"),
+)
 _LATEST_CAUSES = 10
 _CONFLICT = "a model has made a different prediction for an id that it had used"
 
 
-class Settings(msgspec.Struct, frozen=True):
-    """What gives stored totals their meaning, and so cannot change under a checkpoint."""
-
-    stream: str
-    problem: Problem
-    windows: tuple[str, ...]
-    segments: tuple[str, ...]
+class QueryTotals(msgspec.Struct, frozen=True, dict=True):
+    parts: dict[str, bytes]
+    """The monitor's checkpoint."""
     joined: bool
-    label_timeout: float
-    max_models: int
-    max_segments: int
-
-    @property
-    def periods(self) -> list[float]:
-        return sorted({parse_window(name).size for name in self.windows} - {0})
-
-    def empty(self, tag: str | None) -> Accumulator:
-        return self.problem.empty()._spawn(0 if tag is None else SEGMENT_BINS)
-
-
-class Place(NamedTuple):
-    """One step of one window of a model or of one of its segments. ``all`` has period 0."""
-
-    model: str
-    tag: str | None
-    value: str | None
-    period: float
-    step: int
-
-
-class Cell(NamedTuple):
-    state: bytes
-    predicted: int
-    expired: int
-
-
-def step_of(time: float, period: float) -> int:
-    return math.floor(time * STEPS / period) if period else 0
-
-
-class Totals(msgspec.Struct, frozen=True):
-    settings: Settings
     started: float
     batch: int = -1
     """The last micro-batch that is counted."""
@@ -72,55 +35,84 @@ class Totals(msgspec.Struct, frozen=True):
     """When it was."""
     arrival: float = 0.0
     """The time of arrival that Spark's watermark follows."""
-    cells: dict[Place, Cell] = {}
     counts: dict[str, int] = {}
+    """Of these, the monitor has the ones that are its counters too."""
     reasons: dict[str, int] = {}
     latest: list[dict[str, Any]] = []
 
-    def plus(self, batch: int, tallies: Iterable[Mapping[str, Any]], now: float) -> Self:
-        """These totals and one micro-batch, which is a row of ``tallies`` for each group."""
+    @classmethod
+    def empty(cls, settings: Settings, stream: str, joined: bool, now: float) -> Self:
+        return cls(JoinedMonitor.of(settings, stream).stored(), joined, now)
+
+    @cached_property
+    def monitor(self) -> JoinedMonitor:
+        """For reading, which moves its time on and changes nothing that is stored."""
+        return JoinedMonitor.restore(self.parts)
+
+    def fixed(self) -> dict[str, object]:
+        """What gives the totals their meaning, and so cannot change under a checkpoint."""
+        settings = {name: getattr(self.monitor.settings, name) for name in _FIXED}
+        return {"stream": self.monitor.stream, "joined": self.joined, **settings}
+
+    def plus(self, batch: int, subtotals: Iterable[Mapping[str, Any]], now: float) -> Self:
+        """These totals and one micro-batch, which is a row of ``subtotals`` for each group."""
+        monitor = JoinedMonitor.restore(self.parts)
+        monitor.advance(now)
         fates: Counter[str] = Counter()
         causes: dict[str, str] = {}
-        parts: dict[Place, list[Mapping[str, Any]]] = {}
-        periods, arrival = self.settings.periods, self.arrival
-        late = False
-        for tally in tallies:
-            if tally["tag"] is None:
-                fates.update(tally["counts"])
-                causes |= tally["causes"]
-            if tally["arrival"] is not None:
-                late = tally["arrival"] <= self.arrival - self.settings.label_timeout
-                arrival = max(arrival, tally["arrival"])
-            if tally["model"] is not None:
-                steps = [(0.0, 0), *((p, tally[f"step{at}"]) for at, p in enumerate(periods))]
-                for period, step in steps:
-                    if step is not None:
-                        place = Place(tally["model"], tally["tag"], tally["value"], period, step)
-                        parts.setdefault(place, []).append(tally)
+        arrival, late = self.arrival, False
+        for each in subtotals:
+            own = Counter(each["counts"])
+            if each["tag"] is None:
+                fates += own
+                causes |= each["causes"]
+            if each["arrival"] is not None:
+                late = each["arrival"] <= self.arrival - monitor.settings.label_timeout
+                arrival = max(arrival, each["arrival"])
+            if each["model"] is not None:
+                steps = ((span, each[f"time{at}"]) for at, span in enumerate(monitor.spans))
+                times, rows = dict([(None, 0), *steps]), from_bytes(each["state"])
+                segment = each["tag"] and (each["tag"], each["value"])
+                monitor.add(each["model"], segment, times, rows, own["predicted"], own["expired"])
 
-        cells = self.cells | {place: self._merged(place, own) for place, own in parts.items()}
         counts, reasons = _interpret(fates, causes, late)
+        monitor.add_counts(counts)
         latest = [{"time": now, "reason": reason, "text": text} for reason, text in causes.items()]
         return msgspec.structs.replace(
             self,
+            parts=monitor.stored(self.parts),
             batch=batch,
             time=now,
             arrival=arrival,
-            cells={at: c for at, c in cells.items() if at.step > step_of(now, at.period) - STEPS},
             counts=dict(counts + Counter(self.counts)),
             reasons=dict(reasons + Counter(self.reasons)),
             latest=(self.latest + latest)[-_LATEST_CAUSES:],
         )
 
-    def _merged(self, place: Place, tallies: list[Mapping[str, Any]]) -> Cell:
-        state, predicted, expired = self.cells.get(place, (None, 0, 0))
-        rows = self.settings.empty(place.tag) if state is None else from_bytes(state)
-        for tally in tallies:
-            if tally["state"] is not None:
-                rows.merge(from_bytes(tally["state"]))
-            predicted += tally["counts"].get("predicted", 0)
-            expired += tally["counts"].get("expired", 0)
-        return Cell(rows.to_bytes(), predicted, expired)
+    def status(self) -> dict[str, Any]:
+        return {
+            "started": self.started,
+            "received": self.counts.get("received", 0),
+            "rejected": sum(self.reasons.values()),
+            "reasons": self.reasons,
+            "latest": self.latest,
+            "streams": [self.monitor.stream],
+            "durable": True,
+            "batch": self.batch,
+            "batch_time": self.time,
+        }
+
+    def snapshots(self, now: float) -> list[dict[str, Any]]:
+        """The monitor's, with what only Spark's join does. For one thread at a time."""
+        own = {n: self.counts.get(n, 0) for n in ("ignored_corrections", "dropped_by_watermark")}
+        snapshots = self.monitor.snapshots(now)
+        for snapshot in snapshots:
+            snapshot["counters"] |= own
+            if ignored := own["ignored_corrections"]:
+                text = f"{ignored:,} labels differed from their id's first, which stands: Spark "
+                finding = {"code": "ignored_corrections", "text": text + "corrects no row."}
+                snapshot["findings"].append(finding)
+        return snapshots
 
     def to_bytes(self) -> bytes:
         return _ENVELOPE.seal(msgspec.msgpack.encode(self))

@@ -3,7 +3,10 @@ import os
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import reduce
+from itertools import pairwise, permutations
+from zoneinfo import ZoneInfo
 
+import pyarrow as pa
 import pytest
 from pyspark.errors import PySparkException
 from pyspark.ml.linalg import Vectors
@@ -11,7 +14,8 @@ from pyspark.sql import functions as F
 
 from streameval import Monitor, from_bytes
 from streameval.consumers.spark import evaluate, roll_up
-from streameval.monitor import Event
+from streameval.consumers.spark.table_join import join
+from streameval.monitor import Event, Settings
 from tests.oracle import expected_summary
 from tests.rows import CLASSES, accumulate, close_to, random_rows
 
@@ -117,13 +121,98 @@ def test_labels_join_as_in_the_monitor(spark):
     assert counts(found["a"]) == {"n": 3, "unlabelled": 1, "duplicates": 1, "rejected": 2}
     assert found["a"].reasons == {"id_conflict": 1, "bad_y_score": 1}
     assert counts(found["b"]) == {"n": 2, "unlabelled": 1}
-    of_labels = {"duplicates": 1, "corrected": 1, "unmatched_labels": 1, "rejected": 2}
+    # By their times, the labels of the id 1 say 1, then 0, then 1.
+    of_labels = {"corrected": 2, "unmatched_labels": 1, "rejected": 2}
     assert counts(found[None]) == of_labels
     monitor = Monitor("binary", windows=["all"])
     monitor.observe_many([Event(**event) for event in predictions + labels], now=10)
     for snapshot in monitor.snapshots(now=10):
         metrics = snapshot["windows"]["all"]["metrics"]
         assert {name: found[snapshot["model"]][name] for name in metrics} == metrics
+
+
+def test_times_decide_and_the_order_of_the_rows_does_not(spark):
+    cases = {  # The events of one id as (ts, y_pred, y_true), and the error that stands.
+        "earliest prediction": ([(2, 10, None), (1, 20, None), (None, 30, None), (0, None, 0)], 20),
+        "latest label": ([(5, 0, None), (9, None, 1), (1, None, 3), (7, None, 2)], 1),
+        "undated label": ([(5, 0, None), (None, None, 1), (9, None, 3)], 1),
+        "greatest label": ([(5, 0, None), (7, None, 2), (7, None, 10), (7, None, 3)], 10),
+        "tied predictions": ([(1, 4, None), (1, -4, None), (1, None, 0)], 4),
+    }
+    rows = [
+        (f"{case} {at}", case, *event)
+        for case, (events, _) in cases.items()
+        for at, order in enumerate(permutations(events))
+        for event in order
+    ]
+    df = spark.createDataFrame(rows, "id string, case string, ts int, y_pred int, y_true int")
+    results = evaluate(df.coalesce(1), "regression", by=["case"]).collect()
+    assert {row.case: (row.n, row.mae, abs(row.bias)) for row in results} == {
+        case: (math.factorial(len(events)), error, error) for case, (events, error) in cases.items()
+    }
+
+
+def test_streams_keep_their_ids_apart_if_every_input_names_them(spark):
+    said = [(1, "a", 1), (1, None, 2), (1, "default", 2)]
+    df = frame(spark, said, "id int, stream string, y_pred int")
+    labels = frame(spark, [(1, "a", 4), (1, "default", 7)], "id int, stream string, y_true int")
+    [apart] = evaluate(df, "regression", labels=labels).collect()
+    assert (counts(apart), apart.mae) == ({"n": 2, "duplicates": 1}, 4)
+    [pooled] = evaluate(df, "regression", labels=labels.drop("stream")).collect()
+    assert (pooled.n, pooled.corrected, set(pooled.reasons)) == (1, 1, {"id_conflict"})
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 1000])
+def test_the_join_holds_only_a_part_however_the_ids_fall_across_chunks(size):
+    """The id 5 has more rows than a chunk."""
+    events = [
+        {"hash": at, "id": str(at), "y_pred": y_pred, "y_true": y_true}
+        for at in range(30)
+        for y_pred, y_true in [(0, None), *[(None, -1)] * (50 if at == 5 else 1), (None, at)]
+    ]
+    table = pa.Table.from_pylist(events)
+    for name in ("stream", "model", "ts", "fate", "cause"):
+        table = table.append_column(name, pa.nulls(len(table), pa.string()))
+    read, found = [], []
+
+    def chunks():
+        for start in range(0, len(table), size):
+            read.append(table[start : start + size])
+            yield read[-1]
+
+    for rows in join(Settings.of(task="regression"), chunks()):
+        for row in rows.to_pylist():
+            found.append(row["fate"] or row["y_true"])
+            assert read[-1]["hash"][0].as_py() <= row["hash"] + size
+    assert [each for each in found if not isinstance(each, str)] == list(range(30))
+    assert (found.count("corrected"), found.count("duplicates"), len(found)) == (30, 49, 109)
+
+
+@pytest.mark.parametrize("ids", [False, True])
+def test_periods_are_those_of_the_calendar_in_a_time_zone(spark, ids):
+    zone = ZoneInfo("Europe/Berlin")  # Its clocks go forward on 28 March 2027.
+    first = int(datetime(2027, 3, 20, tzinfo=zone).timestamp())
+    times = range(first, first + 20 * 86400, 1800)
+    df = frame(spark, [(ts, ts, 0, 1) for ts in times], "id long, ts long, y_true int, y_pred int")
+    df = df if ids else df.drop("id")
+
+    def periods(results):
+        rows = results.select(F.unix_seconds("start"), F.unix_seconds("end"), "n").collect()
+        return sorted(map(tuple, rows))
+
+    def between(*dates):
+        edges = [int(datetime(2027, *date, tzinfo=zone).timestamp()) for date in dates]
+        return [(a, b, sum(a <= ts < b for ts in times)) for a, b in pairwise(edges)]
+
+    weeks = between((3, 15), (3, 22), (3, 29), (4, 5), (4, 12))
+    options = {"timezone": "Europe/Berlin"}
+    days = evaluate(df, "regression", every="1d", **options).cache()
+    assert periods(days)[7:9] == between((3, 27), (3, 28), (3, 29))
+    assert periods(evaluate(df, "regression", every="7d", **options)) == weeks
+    assert periods(roll_up(days, every="1w", **options)) == weeks
+    assert periods(roll_up(days, every="1mo", **options)) == between((3, 1), (4, 1), (5, 1))
+    with pytest.raises(PySparkException, match="straddles two"):
+        roll_up(days, every="1w").collect()
 
 
 def test_ids_that_are_floats_match_only_when_whole_and_exact(spark):
@@ -240,6 +329,7 @@ def test_class_scores_may_be_arrays_vectors_or_maps(spark, spell):
         ("y_true int", {}, "y_pred or y_score"),
         ("y_pred int", {}, "needs a column 'y_true'"),
         ("y_true int, y_pred int", {"every": "1h"}, "needs a column 'ts'"),
+        ("y_true int, y_pred int, ts int", {"every": "1d", "timezone": "Mars"}, "timezone is"),
         ("y_true int, y_pred int", {"by": ["model"]}, "needs a column 'model'"),
         ("y_true int, y_pred int, auc int", {"by": ["auc"]}, "a column of the result"),
         ("y_true int, y_pred int, tags array<int>", {"by": ["tags"]}, "expected plain values"),

@@ -208,7 +208,7 @@ def test_a_query_killed_in_mid_batch_gives_the_same_totals(
     assert_as_in_one_process(found, "binary", said + known)
     assert counted(found["default"]) == {"predictions": 3000, "labels": 3000, "duplicates": 100}
 
-    with pytest.raises(ValueError, match="were counted with problem="):
+    with pytest.raises(ValueError, match=r"were counted with threshold=0.5, not 0.7"):
         start(predictions, labels=labels.stream, threshold=0.7)
     [file] = (tmp_path / "checkpoint" / "streameval").glob("[0-9]*")
     file.unlink()
