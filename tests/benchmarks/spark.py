@@ -21,7 +21,8 @@ from tests.oracle import assert_within_bound
 from tests.score_shapes import shaped_scores
 
 ROWS = 10_000_000
-JOINED_ROWS = 500_000
+JOINED_ROWS = 5_000_000
+LIVE_ROWS = 500_000
 ROUNDS = 1
 """Spark ML takes minutes over each."""
 
@@ -138,11 +139,28 @@ def beside_spark_ml(spark, folder):
 
 
 @on_a_cluster
-def joins(spark, folder):
-    from streameval.consumers.spark import evaluate, monitor
+def table_join(spark, folder):
+    from streameval.consumers.spark import evaluate
+
+    costs, ids = [], np.arange(JOINED_ROWS)
+    truths, scores = shaped_scores("balanced", JOINED_ROWS)
+    said = spark.read.parquet(write(folder / "predictions", id=ids, y_score=scores))
+    known = spark.read.parquet(write(folder / "labels", id=ids, y_true=truths.astype("i4")))
+    # Untimed, to start the workers and let the JVMs compile.
+    evaluate(said.sample(0.1), "binary", labels=known.sample(0.1)).collect()
+    with measured(costs, "evaluate, joining labels", JOINED_ROWS):
+        [row] = evaluate(said, "binary", labels=known).collect()
+    check(row, {"n": JOINED_ROWS}, 0)
+    assert_within_bound(row, roc_auc_score(truths, scores))
+    yield from costs
+
+
+@on_a_cluster
+def live_join(spark, folder):
+    from streameval.consumers.spark import monitor
 
     costs, sent, names = [], 0, (str(folder / "predictions"), str(folder / "labels"))
-    truths, scores = shaped_scores("balanced", 2 * JOINED_ROWS)
+    truths, scores = shaped_scores("balanced", 2 * LIVE_ROWS)
 
     def send(count):
         nonlocal sent
@@ -164,16 +182,11 @@ def joins(spark, folder):
             live.query.processAllAvailable()
         check(live.snapshots()[0]["windows"]["all"], {"n": sent, "pending": 0}, 0)
 
-    send(JOINED_ROWS // 10)
+    send(LIVE_ROWS // 10)
     said, known = (spark.readStream.schema(spark.read.parquet(n).schema).parquet(n) for n in names)
     options = {"checkpoint": folder / "checkpoint", "publish": "tcp://127.0.0.1:*", "trigger": 2}
     with monitor(said, "binary", labels=known, **options) as live:
         live.query.processAllAvailable()
-        catch_up("monitor, joining labels", JOINED_ROWS)
+        catch_up("monitor, joining labels", LIVE_ROWS)
         catch_up("monitor, a nearly empty micro-batch", 10)
-
-    said, known = map(spark.read.parquet, names)
-    with measured(costs, "evaluate, joining labels", sent):
-        [row] = evaluate(said, "binary", labels=known).collect()
-    check(row, {"n": sent}, 0)
     yield from costs
