@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streameval._kernels.input.classes import Label
+from streameval._kernels.input.classes import Label, canonical
+from streameval._kernels.input.codebook import MOST_CLASSES
 from streameval._kernels.input.encoders import MulticlassEncoder
 from streameval._kernels.input.errors import shown
 from streameval._kernels.state import intervals
@@ -56,6 +57,14 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
         """Weights by true class (rows) and decision (columns), in the order of ``classes``."""
         with self._encoder.lock:
             return self._weights()
+
+    def merge(self, other: Self) -> None:
+        if isinstance(other, MulticlassMetrics):
+            ours, theirs = ({*map(canonical, each.classes)} for each in (self, other))
+            # A stream's own may already have more, as it never refuses a wrong answer.
+            if len(ours | theirs) > max(MOST_CLASSES, len(ours), len(theirs)):
+                raise ValueError(f"cannot merge: together they have over {MOST_CLASSES:,} classes")
+        super().merge(other)
 
     def per_class(self) -> dict[Label, dict[str, float]]:
         """Each class against the rest. ``support`` is the weight of its rows."""

@@ -5,7 +5,8 @@ once the metric itself has been back for as long. Between the two lies half an i
 is what keeps it from flapping.
 
 When labels come in a batch, a settled window leaps ahead. Each period that it passed is then judged
-in turn, and counts as that much time.
+in turn, and counts as that much time. Predictions whose `ts` is in a span that had already settled
+keep it from being judged until their labels are in.
 """
 
 from collections import deque
@@ -63,6 +64,7 @@ class Alerts:
         # This is not stored: a restart has not seen the metric stay where it was.
         self._turning: dict[_Key, _Turning] = {}
         self._judged: dict[tuple[str, StepTimeline], int] = {}
+        self._reopened: set[tuple[str, StepTimeline]] = set()
         self.changes: deque[Alert] = deque(maxlen=_MOST_CHANGES)
 
     def review(self, model: str) -> None:
@@ -73,10 +75,14 @@ class Alerts:
                 continue
             if line := self._settling(rule):
                 self._catch_up(rule, model, line)
-            for key, window in self._watched(rule, model):
-                self._judge(rule, key, window, line.settled_end if line else None)
-        for line in {line for rule in self._rules if (line := self._settling(rule))}:
+            if not (line and self._is_reopened(rule, model)):
+                for key, window in self._watched(rule, model):
+                    self._judge(rule, key, window, line.settled_end if line else None)
+        for line, rule in {line: x for x in self._rules if (line := self._settling(x))}.items():
             self._judged[model, line] = line.settled_end
+            self._reopened.discard((model, line))
+            if self._is_reopened(rule, model):
+                self._reopened.add((model, line))
             line.judged = min(
                 self._judged.get((x, line), line.judged) for x in self._windows.models
             )
@@ -97,9 +103,17 @@ class Alerts:
         spec = self._specs.get(str(rule.window))
         return self._windows.steps_of(spec) if spec and spec.kind == "settled" else None
 
+    def _is_reopened(self, rule: Rule, model: str) -> bool:
+        spec = self._specs[str(rule.window)]
+        return self._windows.is_reopened(self._windows.models[model], spec)
+
     def _catch_up(self, rule: Rule, model: str, line: StepTimeline) -> None:
         """Judges the periods that a window has leapt over since the model's last review."""
         end = max(self._judged.get((model, line), line.judged), line.first)
+        if (model, line) in self._reopened and line.first + STEPS <= end < line.settled_end:
+            for key, window in self._watched(rule, model, line.whole(end)):
+                self._alerts.setdefault(key, _Alert(self._join.now)).judged = LONG_AGO
+                self._judge(rule, key, window, end)
         while (end := line.whole(end + STEPS)) < line.settled_end:
             for key, window in self._watched(rule, model, end):
                 # After a crash, the spans before an alert's last change come round again.

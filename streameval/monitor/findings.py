@@ -179,11 +179,10 @@ def _own_decisions(rows: BinaryMetrics) -> bool:
 def of_waiting(kind: str, scored: int, pending: float) -> Iterator[Finding]:
     """What a window's unlabelled predictions show."""
     if pending > _NOTICEABLE * (scored + pending):
-        advice = (
-            "they are overdue, and may never come"
-            if kind == "settled"
-            else "the labels that come first may not be typical, so prefer a settled window"
-        )
+        advice = {
+            "settled": "they are overdue, and may never come",
+            "reopened": "they came after the window had settled, so its alerts wait for them",
+        }.get(kind, "the labels that come first may not be typical, so prefer a settled window")
         yield Finding(
             "waiting_for_labels",
             f"{pending / (scored + pending):.0%} of these predictions have no label yet: {advice}.",

@@ -287,7 +287,9 @@ class Monitor:
         window = self._windows.read(owner, windows, spec, self._join.now, detailed=not owner.code)
         # With a default label rows are scored in order, so those that wait bias nothing.
         if window.pending and self.settings.default_label is None:
-            waiting = findings.of_waiting(spec.kind, window.n, window.pending)
+            reopened = spec.kind == "settled" and self._windows.is_reopened(owner.model, spec)
+            kind = "reopened" if reopened else spec.kind
+            waiting = findings.of_waiting(kind, window.n, window.pending)
             return msgspec.structs.replace(window, findings=[*window.findings, *waiting])
         return window
 

@@ -189,6 +189,16 @@ class Windows(StreamWindows):
         assert isinstance(timeline, StepTimeline)
         return timeline
 
+    def is_reopened(self, model: int, window: WindowSpec) -> bool:
+        """Whether over 1% of a settled window's predictions came after it had settled, and still
+        have time to get their labels."""
+        line = self.steps_of(window)
+        if not (awaited := line.awaited()):
+            return False
+        slices = self.add_set(*Owner(model)).by_time[self.place_of(window) or 0]
+        held = slices._span(line.settled_end - 1)
+        return bool(min(awaited, held.pending) * 100 > held.rows.n)
+
     def read(
         self,
         owner: Owner,

@@ -33,15 +33,15 @@ def resident_bytes():
 
 
 class Feed:
-    def __init__(self, folder):
+    def __init__(self, folder, segments=SEGMENTS, **settings):
         self.time = 1.8e9
         self.counting = 0.0
         """The processor time that this thread has spent on messages."""
         self._rng = np.random.default_rng(0)
         labels, self._scores = shaped_scores("balanced", POOL)
         self._labels = labels.astype(np.uint8)
-        self._shards = self._rng.integers(0, SEGMENTS, POOL, np.uint8)
-        config = make_config(None, task="binary", segments=["shard"])
+        self._shards = self._rng.integers(0, segments, POOL, np.uint8)
+        config = make_config(None, task="binary", segments=["shard"], **settings)
         clock = Clock(lambda: self.time, lambda: self.time, longest_turn=math.inf)
         self._store = DurableStore(folder, config, clock)
         self._store.open()
@@ -162,6 +162,54 @@ def run_hour(pipe, folder):
     feed.check_rows(3600 * 2500 * len(MODELS))
     what = "windows of 10 models × 50 segments after an hour at 2,500 ids a second"
     pipe.send([Limit(what, feed.growth() / 1e6, 1000, "MB")])
+
+
+def run_months(pipe, folder):
+    """Labels come three days late. Each minute's rows fill its segments' steps, and the ids are
+    counted apart, at their cost in `run_ids`."""
+    feed, waiting, limits = Feed(folder, 100, max_ids=4_000_000), deque(), []
+    for hour in range(1, 90 * 24 + 1):
+        feed.time += 3600
+        count = 36_000 if hour <= 8 * 24 or hour > 86 * 24 else 7200
+        ids, times = np.arange(count) + hour * 10**6, feed.time - np.linspace(3500, 0, count)
+        labels, scores, tags = feed.draw(count)
+        feed.send(id=ids, ts=times, y_score=scores, tags=tags)
+        waiting.append({"id": ids, "y_true": labels})
+        if len(waiting) > 72:
+            feed.send(**waiting.popleft())
+        if hour % 24 == 0:
+            counters = feed.snapshot("default")["counters"]
+            feed.wait_for_disk()
+        if hour in (8 * 24, 90 * 24):
+            check(counters, {"evicted": 0}, tolerance=0)
+            what = f"a model with 100 segments, beside its ids, after {hour // 24} days"
+            size = (feed.growth() - 4_000_000 * 72) / 1e6
+            limits.append(Limit(what, size, 1000 if limits else 400, "MB"))
+    pipe.send(limits)
+
+
+def run_thinning(pipe, folder):
+    """No label comes for a day, and twice as many ids come as there is room for."""
+    feed, longest = Feed(folder), 0
+    feed.send(id=[-1], y_true=[1], y_score=[0.5])
+    for start in range(0, 20 * 10**6, 1000):
+        _, scores, tags = feed.draw(1000)
+        feed.counting, feed.time = 0, feed.time + 4
+        feed.send(id=np.arange(start, start + 1000), y_score=scores, tags=tags)
+        longest = max(longest, feed.counting * (start >= 10**7 - 1000))
+    pipe.send(
+        [Limit("the longest batch of 1,000 while 10M ids are thinned", 1e3 * longest, 250, "ms")]
+    )
+
+
+@benchmark
+def months_of_late_labels():
+    yield from report(run_months)
+
+
+@benchmark
+def thinning():
+    yield from report(run_thinning)
 
 
 @benchmark

@@ -46,7 +46,7 @@ def hour_size(target, now):
 @bad_fields
 def test_a_bad_field_is_refused_and_makes_no_model(field, value, route):
     target = route("binary")
-    with pytest.raises(ValueError, match=field):
+    with pytest.raises(ValueError, match=rf"\b{field}\b"):
         target.add([{**HIT, field: value}])
     assert target.monitor.snapshots(now=NOW) == []
 

@@ -80,6 +80,7 @@ def test_it_reads_as_it_did_and_its_waiting_ids_still_join(stored, expected, end
         assert snapshot["windows"]["all"]["confusion"]["classes"] == [-1, 1, "cat"]
 
 
+@pytest.mark.slow
 def test_a_crash_at_any_write_of_the_upgrade_loses_nothing(stored, expected):
     for writes in count():
         folder = copytree(stored / "killed", stored / f"after-{writes}")

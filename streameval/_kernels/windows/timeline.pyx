@@ -89,6 +89,13 @@ cdef class StepTimeline(Timeline):
         """A prediction from before the settled span is in no window that is still to be read."""
         return self.settled_end - STEPS_IN_PERIOD
 
+    def awaited(self):
+        """How many predictions in the settled span hold their step."""
+        if not self.heap or self.heap[0] >= self.settled_end:
+            return 0
+        span = range(self.earliest_hold(), self.settled_end)
+        return sum([(<Holds>self.holds[step]).count for step in span if step in self.holds])
+
     cpdef int64_t whole(self, int64_t end):
         """The latest step up to `end` at which a span can end."""
         if self.coarse_from < min(end, self.coarse_to) and end - STEPS_IN_PERIOD < self.coarse_to:

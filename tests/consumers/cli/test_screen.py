@@ -226,9 +226,9 @@ def test_segments_pending_and_counters_fit_the_terminal(task, models):
 def test_counters_show_only_when_they_have_something_to_say():
     (snapshot,) = snapshots("binary")
     assert not re.search("pending|default:|segment", draw(board_of([snapshot])))
-    counters = dict.fromkeys(snapshot["counters"], 1_000_000) | {"corrected": 0}
+    counters = dict.fromkeys(snapshot["counters"], 7) | {"corrected": 0}
     text = draw(board_of([snapshot | {"counters": counters}]))
-    shown = set(re.findall(r"1,000,000 (\w+)", text))
+    shown = set(re.findall(r"  7 (\w+)", text))
     assert shown == set(counters) - {"corrected", "predictions", "labels"}
 
 

@@ -88,10 +88,10 @@ def test_a_port_in_use_is_one_line(run, service, name):
 
 @pytest.mark.parametrize(("task", "metric"), [("binary", "fp"), ("regression", "mae")])
 def test_the_flags_for_labels_and_segments_reach_the_metrics(run, task, metric):
-    flags = "--segment country --label-timeout 1h --settle-after 1m --default-label 0 --max-ids 1"
+    flags = "--segment country --label-timeout 0.2s --settle-after 1m --default-label 0 --max-ids 9"
     serve, ingest = start(run, "--task", task, "--interval", "0.1s", *flags.split())
     with Producer(ingest) as producer:
-        producer.log_many(id=[1, 2], y_pred=[1, 1], tags={"country": "FR"})
+        producer.log(id=1, y_pred=1, tags={"country": "FR"})
     snapshot = wait_for_rows(logged(serve, "publish"), 1)
     assert snapshot["segments"]["country"]["FR"]["all"]["metrics"][metric] == 1
 

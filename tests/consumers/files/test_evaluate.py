@@ -49,6 +49,37 @@ def test_periods_of_time_and_of_rows(evaluate, write):
     assert periods("3") == [(0, 3, 3, 1 / 3), (3, 4, 1, 1)]
 
 
+@pytest.mark.parametrize(
+    ("every", "zone", "starts"),
+    [
+        ("1w", "UTC", ["2026-02-23T00:00+00", "2026-03-02T00:00+00"]),
+        ("7d", "UTC", ["2026-02-23T00:00+00", "2026-03-02T00:00+00"]),
+        ("1mo", "America/New_York", ["2026-03-01T00:00-05"]),
+        ("1d", "Pacific/Auckland", ["2026-03-02T00:00+13", "2026-03-04T00:00+13"]),
+    ],
+)
+def test_periods_follow_the_calendar_of_a_zone(evaluate, write, every, zone, starts):
+    *parts, _ = evaluate(write(LOG), "--every", every, "--timezone", zone).snapshots
+    expected = [datetime.fromisoformat(start).timestamp() for start in starts]
+    assert [part["windows"][every]["start"] for part in parts] == expected
+
+
+def test_each_period_has_its_segments(evaluate, write):
+    *parts, _ = evaluate(write(LOG), "--every", "1d", "--segment", "shop").snapshots
+    accuracies = [
+        {shop: each["1d"]["metrics"]["accuracy"] for shop, each in part["segments"]["shop"].items()}
+        for part in parts
+    ]
+    assert accuracies == [{"a": 1, "b": 1}, {"a": 0, "b": 0}]
+
+
+def test_a_label_can_be_taken_back(evaluate, write):
+    labels = write("id,y_true,retract\n1,1,\n2,1,\n2,,TRUE\n", "labels.csv")
+    [snapshot] = evaluate(write("id,y_score\n1,0.9\n2,0.1\n"), "--labels", labels).snapshots
+    window = snapshot["windows"]["all"]
+    assert (window["n"], window["pending"], snapshot["counters"]["retracted"]) == (1, 1, 1)
+
+
 def test_a_program_sees_how_many_rows_were_bad(evaluate, write):
     assert evaluate(write(LOG)).snapshots[0]["status"]["rejected"] == 0
     result = evaluate(write(LOG + "1,1,oops,a\n1,1\n"), "--allow-bad-rows", "--every", 3)
@@ -96,7 +127,7 @@ def test_names_from_a_file_stay_text_in_the_terminal_and_the_page(command, write
     flags = "--task multiclass --segment shop --every 1 --html out.html --require n>0"
     _, out, err = command("evaluate", log, *flags.split())
     assert "\x1b" not in out + err
-    assert out.count(r"[red]</script><b>\x1b[2J") == 3
+    assert out.count(r"[red]</script><b>\x1b[2J") == 4
     page = Path("out.html").read_text()
     assert "</script><b>" not in page
     assert r"[red]\u003c/script>" in page

@@ -86,7 +86,7 @@ def test_the_join_agrees_with_the_monitor(evaluate, write, task, seed):
             for part in ("n", "pending", "metrics", "confusion"):
                 assert a["all"].get(part) == b["all"].get(part)
     for ours in result.snapshots:
-        monitors[ours["stream"]].advance(2 * NOW)
+        monitors[ours["stream"]].advance(NOW + 100 * 86400)
         unmatched = monitors[ours["stream"]].counters["unmatched_labels"]
         assert ours["counters"]["unmatched_labels"] == unmatched
 

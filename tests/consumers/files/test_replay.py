@@ -5,11 +5,12 @@ import time
 import pytest
 import zmq
 
+from streameval.consumers import Subscriber
 from streameval.consumers.files.log import Inputs, Log
 from streameval.consumers.files.replaying import Replay
 from streameval.consumers.files.workspace import workspace
 
-from ..support import all_window, status_at
+from ..support import PATIENCE, all_window, status_at
 
 LOGS = {
     "binary": (
@@ -60,6 +61,15 @@ def test_events_are_due_by_their_own_times(write, keep_ts):
 def test_without_a_task_only_a_fraction_makes_labels_numbers(write, label, task):
     with workspace() as space:
         assert Log(space, Inputs([write(f"y_true,y_pred\n{label},7\n")], None)).task == task
+
+
+@pytest.mark.parametrize(("flags", "now"), [([], 0), (["--as-now"], 1), (["--speed", 9], 1)])
+def test_an_old_log_keeps_its_times_unless_told(command, write, service, flags, now):
+    log = write("ts,y_true,y_pred\n2020-01-01,1,1\n")
+    assert command("replay", log, *flags, "--to", service.endpoints["ingest"]).status == 0
+    with Subscriber(service.endpoints["publish"], timeout=PATIENCE) as subscriber:
+        snapshot = next(subscriber)
+    assert (snapshot["windows"]["1h"]["n"], snapshot["counters"]["backfilled"]) == (now, 1 - now)
 
 
 def test_speed_takes_its_time(command, write, service):

@@ -41,7 +41,7 @@ def random_events(rng, task, step):
 def test_crashes_checkpoints_and_reading_change_no_number(tmp_path, task, extra, steps, timeout):
     windows = ["7", "20s", "20s:settled", "all"]
     times = {"label_timeout": timeout, "settle_after": 5}
-    config = settings(task, windows=windows, segments=["country"], max_ids=30, **times, **extra)
+    config = settings(task, windows=windows, segments=["country"], max_ids=12, **times, **extra)
     rng = random.Random(0)
     steady, run = Run(None, config), Run(tmp_path, config)
     for step in range(steps):
@@ -100,7 +100,7 @@ def test_time_stands_still_while_the_clock_is_behind(tmp_path, caplog):
     with Run(tmp_path, at=START - 90) as run:
         run.send(HIT)
         assert (run.snapshot()["time"], run.rows()["1h"]) == (START, 2)
-    assert "the clock is 0:01:30 behind" in caplog.text
+    assert "the clock has leapt 0:01:30 back" in caplog.text
 
 
 @pytest.mark.parametrize("clean", [True, False], ids=["stop", "crash"])

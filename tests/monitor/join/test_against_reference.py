@@ -7,6 +7,7 @@ import pytest
 
 from streameval import Monitor
 from streameval.monitor import Forget, IdBudget
+from tests.marks import slow, slow_except
 from tests.monitor.join.reference import COUNTERS, Reference, without_texts
 from tests.monitor.join.support import ROUTES, Store, assert_same, parts_of, singly
 from tests.monitor.join.traffic import Traffic, random_settings
@@ -132,7 +133,7 @@ def run(seed, batches=100, reach=12, **fixed):
     return trial
 
 
-@pytest.mark.parametrize("first", [0, 10])
+@pytest.mark.parametrize("first", [0, slow(10)])
 def test_random_interleavings(first):
     met = Counter()
     for seed in range(first, first + 10):
@@ -148,11 +149,13 @@ def run_with_many_pairs(seed):
     return run(seed, 150, reach=5, champion="v2", max_models=3, settle_after=2, **lean)
 
 
+@pytest.mark.slow
 def test_random_interleavings_of_models_that_share_most_ids():
     met = sum((run_with_many_pairs(seed).met for seed in range(16)), Counter())
     assert min(met[kind] for kind in PAIRS) > 20
 
 
+@pytest.mark.slow
 def test_many_ids_and_many_scores(task):
     """Enough to fill several chunks of records, grow and shrink the index, and coarsen bins."""
     rng = random.Random(task)
@@ -184,7 +187,7 @@ def test_many_ids_and_many_scores(task):
     assert snapshot["windows"]["all"]["metrics"].get("auc_error", 1) > 0
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", slow_except(range(12), 0, 1))
 def test_snapshots_between_batches_leave_no_mark_on_the_state(seed):
     def state(read_every):
         rng, budget, now = random.Random(seed), IdBudget(20), NOW

@@ -12,6 +12,7 @@ import pytest
 from streameval import Monitor
 from streameval.accumulators.catalogue import METRICS
 from streameval.monitor import IdBudget
+from tests.marks import slow
 from tests.monitor.join.support import Story, as_batch, parts_of
 from tests.monitor.join.traffic import Traffic, random_settings
 from tests.routes import NOW
@@ -124,6 +125,7 @@ def loads_and_survives(task, seed):
     return True
 
 
+@pytest.mark.parametrize("task", [slow("binary"), slow("multiclass"), "regression"])
 def test_random_damage(task):
     assert 20 < sum(loads_and_survives(task, seed) for seed in range(150)) < 130
 

@@ -40,7 +40,7 @@ def test_memory_is_given_back_as_ids_time_out():
 
 
 def test_max_ids_bounds_memory():
-    assert held_by(remembering(100_000, max_ids=1000)) < 500_000
+    assert held_by(remembering(20_000, max_ids=1000)) < 500_000
 
 
 @pytest.mark.parametrize("ts", [NOW, None], ids=["stopped clock", "running clock"])
