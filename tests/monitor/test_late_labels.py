@@ -12,7 +12,7 @@ from tests.monitor.late_labels import DAY, HOUR, MINUTE, MONDAY
 
 
 def played(seconds, delays, rate=0.2, tick=10 * MINUTE, until=None, **settings):
-    """A monitor that has been sent a stream, whose ``delays(rng, rows)`` are those of its labels."""
+    """A monitor that has been sent a stream, whose labels take ``delays(rng, rows)``."""
     rng = np.random.default_rng(0)
     rows = sim.rows_of(rng, seconds, rate)
     sender = sim.Sender(Monitor("binary", **settings), rows, delays(rng, rows))
