@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from streameval import BinaryMetrics, MulticlassMetrics, RegressionMetrics
+from streameval.accumulators import TRAITS
 
 
 def binary(prevalence, separation, weighting=None):
@@ -44,6 +45,7 @@ def regression(freedom):
 CASES = {
     "30 rows, balanced": (30, binary(0.5, 1.5)),
     "1,000 rows, 4% positive": (1000, binary(0.04, 1.5)),
+    "300 rows, scores that say nothing": (300, binary(0.2, 0)),
     "60 rows, AUC 0.99": (60, binary(0.3, 3.3)),
     "500 rows, random weights": (500, binary(0.3, 1.5, "random")),
     "500 rows, negatives weighted 10": (500, binary(0.5, 1.5, "downsampled")),
@@ -62,7 +64,7 @@ def coverage(case, samples, population=2_000_000):
     truth, held = sample(rng, population).summary(), defaultdict(list)
     for _ in range(samples):
         for name, (low, high) in sample(rng, rows).intervals().items():
-            if low <= high:
+            if low <= high and not TRAITS[name].is_fact:
                 held[name].append(low <= truth[name] <= high)
     return {name: float(np.mean(hits)) for name, hits in held.items()}
 

@@ -12,6 +12,7 @@ from streameval.values import Refused
 
 from .log import MOST_NAMES, Log
 from .numbered import Numbered
+from .pairs import Pairs
 from .problems import Sieve
 from .rows import Rows
 from .splitting import parts
@@ -56,7 +57,7 @@ class Streams:
         log, every = self._log, self._every
         for stream, rows in batch.grouped(batch.codes["stream"]):
             columns = log.columns(rows, timed=log.has_ids or bool(every and every.calendar))
-            outcomes, refusals = self[stream].count(columns, len(rows))
+            outcomes, refusals = self[stream].count(columns, len(rows), rows.codes["place"])
             which, causes = np.full(len(rows), -1), {}
             for row, reason, text in refusals:
                 text = text.replace("`logits=True`", "--logits") + _ADVICE.get(reason, "")
@@ -100,7 +101,7 @@ def evaluate(log: Log, settings: Settings, now: float, every: Every | None = Non
                 latest = np.fmax.reduce(rows.numbers["ts"], initial=latest, where=rows.predicts())
             yield rows
 
-    split = parts(log.space, in_order(), streams.add_segments)
+    pairs, split = Pairs(log.space), parts(log.space, in_order(), streams.add_segments)
     for part in split if log.has_ids else [in_order()]:
         for rows in part:
             streams.count(rows, numbered)
@@ -108,8 +109,10 @@ def evaluate(log: Log, settings: Settings, now: float, every: Every | None = Non
             if numbered:
                 numbered.end_part(stream, monitor)
             monitor.end_part()
+            pairs.end_part(monitor)
 
     log.space.progress("summing up", None)
+    pairs.hand_back()
     snapshots = [monitor.read(model) for monitor, model in streams.models()]
     for snapshot in snapshots:
         snapshot.time = float(latest) if latest > -math.inf else now

@@ -1,7 +1,7 @@
 """Which of a file's columns holds each field of an event."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -28,6 +28,8 @@ class Found:
     left_out: list[str] = field(default_factory=list)
     """The classes that the user has said have no column."""
     tags: list[Column] = field(default_factory=list)
+    models: dict[str, list[Column]] = field(default_factory=dict)
+    """If a field has a column for each model, those by its name."""
 
     def has(self, name: str) -> bool:
         return name in self.fields or (name == "y_score" and bool(self.by_class))
@@ -45,6 +47,7 @@ class Wanted:
     needed: Sequence[str] = ()
     optional: Sequence[str] = ()
     """The fields whose given name may be that of a column in the other files only."""
+    models: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __call__(self, name: str) -> bool:
         """Whether a column of this name holds a field."""
@@ -104,6 +107,8 @@ class Wanted:
             if not (column := _named(source, tag, f"tags.{tag}")):
                 raise _missing(source, f"no column {shown(tag)}, which was given as a segment")
             found.tags.append(column)
+        for name, columns in self.models.items():
+            found.models[name] = list(_of_models(source, found, name, columns))
         return found
 
     def _by_class(self, source: Source, found: Found) -> bool:
@@ -143,6 +148,18 @@ def listed(names: Sequence[object]) -> str:
 
 def _folded(name: str) -> str:
     return name.strip().casefold().replace(" ", "_")
+
+
+def _of_models(source: Source, found: Found, name: str, columns: Sequence[str]) -> Iterator[Column]:
+    for other in found.fields.keys() & {"model", "y_pred", "y_score"} - {name}:
+        raise InputError(
+            f"{source.name} has one column for {other}, and {name} is given for several models: "
+            f"leave it out with --column {other}="
+        )
+    for given in columns:
+        if not (column := _named(source, given)):
+            raise _missing(source, f"no column {shown(given)}, which was given for {name}")
+        yield column
 
 
 def _named(source: Source, *names: str) -> Column | None:

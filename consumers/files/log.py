@@ -9,7 +9,7 @@ import numpy as np
 from streameval.monitor import DEFAULT_NAME, Event
 from streameval.values import Array, shown
 
-from . import spelling
+from . import spelling, wide
 from .classes import Classes
 from .fields import Found, Wanted
 from .opening import open_sources
@@ -48,6 +48,8 @@ class Inputs:
     model: str = DEFAULT_NAME
     by_position: bool = False
     logits: bool = False
+    models: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """If ``y_score`` or ``y_pred`` has a column for each model, their names by its own."""
 
     @property
     def labels_by_id(self) -> bool:
@@ -72,8 +74,8 @@ class Log:
         for source, each in zip(self.sources, found, strict=True):
             with source.reading():
                 self._queries.append(Query(source, each, self.task, inputs.style))
-        wide = self.task == "multiclass" or any(each.by_class for each in found)
-        self.batch_size = 8192 if wide or not self.task else 65536
+        by_class = self.task == "multiclass" or any(each.by_class for each in found)
+        self.batch_size = 8192 if by_class or not self.task else 65536
         judged = None if self.task == "regression" else self.task
         self.classes = Classes(judged, inputs.classes, inputs.logits)
         self._score_columns = {
@@ -81,7 +83,7 @@ class Log:
             for file, each in enumerate(found)
             if each.by_class
         }
-        self.has_ids = any(each.has("id") for each in found)
+        self.has_ids = bool(inputs.models) or any(each.has("id") for each in found)
         self._empty = [_empty_cells(each, inputs.columns) for each in found]
         self.names = {"stream": [inputs.stream], "model": [inputs.model]}
         self._start_counts()
@@ -176,6 +178,8 @@ class Log:
             good += len(rows)
             if self.task == "regression" and source.delimiter:
                 totals.add(rows)
+            for name, models in self.inputs.models.items() if file < self.first_label_file else ():
+                rows = wide.by_model(rows, name, self._name_codes("model", [*models]).tolist())
             yield rows
         unreadable = source.unreadable(start - (file << ROW_BITS), MOST_SHOWN)
         self.received += unreadable.total
@@ -212,14 +216,19 @@ class Log:
         rows.texts = {name: batch[name] for name in names if name.startswith(("id", "tag"))}
         if "hash" in names:
             rows.codes["hash"] = np.where(rows.has("id"), array(batch["hash"], 0), sieve.places)
-        for name in filter(names.__contains__, NUMBERS):
-            if name in ("y_true", "y_pred") and self.task != "regression":
-                values, which = distinct(batch[name])
+        fields = {name: name for name in NUMBERS}
+        for name, models in self.inputs.models.items():
+            fields |= dict.fromkeys(wide.columns_of(len(models)), name)
+        for column in filter(names.__contains__, fields):
+            if (name := fields[column]) in ("y_true", "y_pred") and self.task != "regression":
+                values, which = distinct(batch[column])
                 codes, refusals = self.classes.codes(name, values)
                 sieve.refuse_values(which, refusals)
-                rows.numbers[name] = codes[which]
+                rows.numbers[column] = codes[which]
             else:
-                rows.numbers[name] = array(batch[name], np.nan)
+                rows.numbers[column] = array(batch[column], np.nan)
+            if column != name:  # A row has a prediction if any model made one.
+                rows.numbers[name] = np.fmax(rows.numbers[name], rows.numbers[column])
         if file in self._score_columns:
             self._add_scores(rows, self._score_columns[file].table(batch, sieve), sieve)
         elif "scores" in names:
@@ -229,6 +238,7 @@ class Log:
     def _refuse_incomplete(self, rows: Rows, file: int, sieve: Sieve) -> None:
         has_id, predicts = rows.has("id"), rows.predicts()
         labelled = rows.has("y_true") | rows.has("retract")
+        sieve.refuse(rows.has("retract") & ~has_id, "bad_retract", "a retraction needs an id")
         if file >= self.first_label_file:
             placed = has_id | self.inputs.by_position
             self.empty_labels += int((sieve.kept & placed & ~labelled).sum())
@@ -277,7 +287,14 @@ def _wanted(inputs: Inputs, needed: Sequence[str]) -> tuple[Wanted, Wanted]:
     needed = [name for name in needed if name not in optional] + ids
     unused = {"stream": "", "ts": "", "retract": ""} if inputs.by_position else {}
     return (
-        Wanted(inputs.task, inputs.columns, inputs.segments, needed=needed, optional=optional),
+        Wanted(
+            inputs.task,
+            inputs.columns,
+            inputs.segments,
+            needed=needed,
+            optional=optional,
+            models=inputs.models,
+        ),
         Wanted(
             inputs.task,
             {**inputs.columns, **inputs.label_columns, **unused},

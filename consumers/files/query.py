@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streameval.values import LATEST, MAX_NAME_BYTES, Refused, bad
 
-from . import spelling
+from . import spelling, wide
 from .fields import VALUES, Found, listed
 from .sources import Column, Source
 from .spelling import Style
@@ -51,7 +51,8 @@ class Query:
         by_class = list(map(self._unwrap, found.by_class.values()))
         numeric = ["y_score", "weight", "ts", *(("y_true", "y_pred") * (task == "regression"))]
         numbers = [fields[name] for name in numeric if name in fields]
-        numbers += by_class
+        models = [(n, self._unwrap(x)) for n, columns in found.models.items() for x in columns]
+        numbers += by_class + [column for name, column in models if name in numeric]
         self._mark = style.decimal or spelling.decimal_mark(source, numbers)
 
         for name, column in fields.items():
@@ -70,6 +71,11 @@ class Query:
                 self._values[name] = column.sql
             else:
                 self._name(name, name, column)
+        for result, (name, column) in zip(wide.columns_of(len(models)), models, strict=True):
+            if name in numeric:
+                self._values[result] = self._number(name, column, result)
+            else:
+                self._name(name, result, column)
         if "weight" in fields:
             self._check("weight", fields["weight"], "weight < 0", "a weight cannot be negative")
         if by_class:

@@ -109,7 +109,9 @@ class _Families(Collector):
                 self._add(prefix + name, text, labels, window[name])
         for name, value in window["metrics"].items():
             self._add(prefix + name, TRAITS[name].text, labels, value)
-            if name in window["intervals"] and (not prefix or TRAITS[name].headline):
+            if name in window["intervals"] and (
+                TRAITS[name].headline if prefix else not TRAITS[name].is_fact
+            ):
                 self._add_interval(prefix + name, labels, window["intervals"][name])
 
     def _add_findings(self, name: str, labels: Labels, findings: list[Json]) -> None:
@@ -134,6 +136,7 @@ class _Families(Collector):
         for state in get_args(State):
             text = "1 for the state that an alert is in"
             self._add("alert_state", text, labels | {"state": state}, state == alert["state"])
+        self._add("alert_stale", "1 while it fires and has no data", labels, alert["stale"])
 
     def _add_comparison(self, labels: Labels, comparison: Json) -> None:
         labels = labels | {"champion": comparison["champion"]}

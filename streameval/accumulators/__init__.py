@@ -3,12 +3,13 @@
 from streameval.accumulators.base import Accumulator, from_bytes
 from streameval.accumulators.binary import BinaryMetrics
 from streameval.accumulators.catalogue import METRICS, TASKS, TRAITS
-from streameval.accumulators.comparison import Comparison, Verdict
+from streameval.accumulators.comparison import Comparison
 from streameval.accumulators.envelope import Envelope
 from streameval.accumulators.multiclass import MulticlassMetrics
 from streameval.accumulators.regression import RegressionMetrics
 from streameval.accumulators.tasks import accumulator_for
 from streameval.accumulators.thresholds import OperatingPoint
+from streameval.accumulators.verdicts import Verdict
 
 __all__ = [
     "METRICS",

@@ -28,12 +28,14 @@ class Accumulator(Kernel):
             return {metric.name: getattr(self, metric.name) for metric in METRICS[self.task]}
 
     def intervals(self) -> dict[str, Interval]:
-        """95% intervals, ``{name: (low, high)}``, for the metrics that have one.
+        """95% intervals, ``{name: (low, high)}``, for every metric.
 
-        They take the rows to be independent draws. An undefined one is ``(nan, nan)``.
+        They take the rows to be independent draws. An undefined one is ``(nan, nan)``. A count or
+        a bound is a fact about these rows and no estimate, so its interval has no width.
         """
         with self._encoder.lock:
-            return self._intervals()
+            facts = (metric.name for metric in METRICS[self.task] if metric.is_fact)
+            return self._intervals() | {name: (getattr(self, name),) * 2 for name in facts}
 
     def _intervals(self) -> dict[str, Interval]:
         raise NotImplementedError

@@ -111,6 +111,9 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
         )
         log_loss, brier = loss_variations(self._bins_of(None))
         brier_low, brier_high = intervals.positive_mean(self.brier, brier, scored)
+        table = intervals.Table(*np.array([[[tn, fp], [fn, tp]], [[tn2, fp2], [fn2, tp2]]]))
+        mcc, kappa = table.agreements(self.mcc, self.kappa)
+        prevalence = intervals.rate(tp + fn, tn + fp, tp2 + fn2, tn2 + fp2)
         return {
             "accuracy": intervals.rate(tp + tn, fp + fn, tp2 + tn2, fp2 + fn2),
             "balanced_accuracy": intervals.mean_of_rates(
@@ -124,8 +127,15 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
             "fnr": intervals.complement(recall),
             "f1": intervals.f1_from_jaccard(jaccard),
             "jaccard": jaccard,
-            "prevalence": intervals.rate(tp + fn, tn + fp, tp2 + fn2, tn2 + fp2),
+            "mcc": mcc,
+            "kappa": kappa,
+            "prevalence": prevalence,
+            "baseline_accuracy": prevalence
+            if tp + fn > tn + fp
+            else intervals.complement(prevalence),
             "auc": intervals.auc(ranking, negatives, positives),
+            "average_precision": intervals.average_precision(ranking, negatives, positives),
+            "ks": intervals.ks(ranking, negatives, positives),
             "log_loss": intervals.positive_mean(self.log_loss, log_loss, scored),
             "brier": (brier_low, min(brier_high, 1.0)),
         }

@@ -14,6 +14,7 @@ class Metric(NamedTuple):
     better: Literal["higher", "lower"] | None = "higher"
     headline: bool = False
     """One of the few that a compact view shows."""
+    lowest: float = 0.0
     highest: float = 1.0
     source: Literal["counts", "scores", "histogram"] = "counts"
     """What it is read off. Those of ``scores`` and the ``histogram`` cover only rows with one."""
@@ -21,21 +22,25 @@ class Metric(NamedTuple):
     """The metric that bounds its error."""
     needs_both_classes: bool = True
     """Whether it says nothing while one class of a binary task has next to no rows."""
+    is_fact: bool = False
+    """Whether it only describes the rows counted, and estimates nothing."""
 
 
 _of_any_rows = partial(Metric, needs_both_classes=False)
-_weight = partial(_of_any_rows, better=None, highest=math.inf)
+_weight = partial(_of_any_rows, better=None, highest=math.inf, is_fact=True)
 _loss = partial(_of_any_rows, better="lower", source="scores")
 _ranked = partial(Metric, source="histogram")
+_bound = partial(_ranked, better=None, is_fact=True)
 _auc = partial(_ranked, bound="auc_error")
 _error = partial(Metric, better="lower", highest=math.inf)
+_share = partial(Metric, lowest=-math.inf)
 
 _ACCURACY = _of_any_rows("accuracy", "Share of rows decided rightly", headline=True)
 _BALANCED = Metric("balanced_accuracy", "Mean recall of the classes that have rows")
-_MCC = Metric("mcc", "Matthews correlation between label and decision")
-_KAPPA = Metric("kappa", "Cohen's agreement beyond chance")
+_MCC = Metric("mcc", "Matthews correlation between label and decision", lowest=-1)
+_KAPPA = Metric("kappa", "Cohen's agreement beyond chance", lowest=-1)
 _BASELINE = Metric("baseline_accuracy", "Accuracy of always answering the commonest class", None)
-_AUC_ERROR = _ranked("auc_error", "Farthest that the exact AUC can lie from the one given", None)
+_AUC_ERROR = _bound("auc_error", "Farthest that the exact AUC can lie from the one given")
 _LOG_LOSS = _loss(
     "log_loss", "Mean negative log probability of the true class", headline=True, highest=math.inf
 )
@@ -73,7 +78,7 @@ METRICS: dict[str, tuple[Metric, ...]] = {
             "Precision averaged over every step in recall",
             bound="average_precision_error",
         ),
-        _ranked("average_precision_error", "Farthest that its exact value can lie from that", None),
+        _bound("average_precision_error", "Farthest that its exact value can lie from that"),
         _ranked("ks", "Widest gap between the score distributions of the two classes"),
         _LOG_LOSS,
         _loss("brier", "Mean squared error of the probability"),
@@ -98,9 +103,11 @@ METRICS: dict[str, tuple[Metric, ...]] = {
         _error("mae", "Mean absolute error", headline=True),
         _error("mse", "Mean squared error"),
         _error("rmse", "Root mean squared error", headline=True),
-        Metric("r2", "Share of the target's variance that the model accounts for", headline=True),
-        Metric("explained_variance", "The same share, forgiving a constant bias"),
-        _error("bias", "Mean of prediction less target", better=None, headline=True),
+        _share("r2", "Share of the target's variance that the model accounts for", headline=True),
+        _share("explained_variance", "The same share, forgiving a constant bias"),
+        _error(
+            "bias", "Mean of prediction less target", better=None, lowest=-math.inf, headline=True
+        ),
         _error("mape", "Mean absolute error as a fraction of each non-zero target", headline=True),
     ),
 }

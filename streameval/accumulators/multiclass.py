@@ -171,23 +171,40 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
     def _intervals(self) -> dict[str, Interval]:
         cells, squares = self._weights(), self._weights(squared=True)
         wrong = ~np.eye(len(cells), dtype=bool)
-        by_class = [
-            cells.diagonal(),
-            cells.sum(axis=1, where=wrong),
-            squares.diagonal(),
-            squares.sum(axis=1, where=wrong),
-        ]
-        accuracy = intervals.rate(*(float(column.sum()) for column in by_class))
-        recalls = np.transpose(by_class).tolist()
+
+        def rates(axis: int) -> NDArray[np.float64]:
+            """For each class, its hits and misses, and then their squared weights."""
+            parts = [(x.diagonal(), x.sum(axis=axis, where=wrong)) for x in (cells, squares)]
+            return np.array([*parts[0], *parts[1]]).T
+
+        recalls, table = rates(1), intervals.Table(cells, squares)
+        accuracy = intervals.rate(*recalls.sum(axis=0))
+        sizes = recalls[:, ::2] + recalls[:, 1::2]
+        (weight, square), (total, total_square) = max(sizes.tolist(), default=(0, 0)), sizes.sum(0)
+        baseline = intervals.largest_share(weight, square, total, total_square, len(cells))
+        mcc, kappa = table.agreements(self.mcc, self.kappa)
+        auc_macro, auc_weighted = intervals.auc_averages(self._rankings(), cells, squares)
+        loss, scored = self.log_loss, self._scored_weight()
+        variation = self._log_loss(squared=True) / loss / loss - 1 if loss else 0
+        rows = intervals.effective_rows(scored, self._scored_weight(squared=True))
         return {
             "accuracy": accuracy,
-            "balanced_accuracy": intervals.mean_of_rates(self.balanced_accuracy, recalls),
+            "balanced_accuracy": intervals.mean_of_rates(self.balanced_accuracy, recalls.tolist()),
+            "mcc": mcc,
+            "kappa": kappa,
+            "baseline_accuracy": baseline,
+            "precision_macro": intervals.mean_of_rates(self.precision_macro, rates(0).tolist()),
             "precision_micro": accuracy,
+            "precision_weighted": table.f_average(self.precision_weighted, 0, weighted=True),
+            "recall_macro": intervals.mean_of_rates(self.recall_macro, recalls.tolist()),
             "recall_micro": accuracy,
             "recall_weighted": accuracy,
-            "f1_macro": intervals.f1_macro(self.f1_macro, cells, squares),
+            "f1_macro": table.f_average(self.f1_macro, 0.5, weighted=False),
             "f1_micro": accuracy,
-            "auc_macro": intervals.auc_macro(self._rankings(), cells, squares),
+            "f1_weighted": table.f_average(self.f1_weighted, 0.5, weighted=True),
+            "auc_macro": auc_macro,
+            "auc_weighted": auc_weighted,
+            "log_loss": intervals.positive_mean(loss, variation, rows),
         }
 
 

@@ -1,11 +1,13 @@
-"""Brings an accumulator's bytes from format version 1 to the current one."""
+"""Brings accumulators and comparisons from format version 1 to the current one."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 
 from streameval._kernels.input.classes import Label, canonical
+from streameval._kernels.state.differences import Differences
 
 
 def respellings(labels: Iterable[Any]) -> dict[Any, Label]:
@@ -48,7 +50,29 @@ def from_version_1(body: memoryview, names: Mapping[Any, Label] | None = None) -
         for each in state[1]:
             each[0] = names.get(each[0], each[0])
             each[4].append(b"")
+        # It lacks the squares of its log losses, which only an interval needs. Their sum is
+        # seldom over four times that of the losses.
+        digits, exponent = state[2][2]
+        state[2][3] = digits, exponent + 2 * bool(digits)
         state.append(False)  # It has all its histograms.
     if task != "regression":
         settings = [*settings[:-1], declared_again(settings[-1]), False]  # the last is `logits`
     return msgspec.msgpack.encode([task, max_bins, state, *settings])
+
+
+def comparison_from_version_1(old: Mapping[str, Any], task: str) -> dict[str, Any]:
+    """It has no blocks, so its sums become loose ones. It has no log loss, and for regression only
+    whose error was smaller, so those begin with the next row."""
+    rows, improper, blocks = old["_rows"], old["_improper"], Differences().dump()[2]
+
+    def loose(sums: Mapping[str, float], count: int) -> Any:
+        weight, spread = old["_weight"] * (count / (rows or 1)), math.sqrt(sums["variation"])
+        return [0, count], [old["_heaviest"], weight, sums["total"], spread, 0, 0], blocks
+
+    kept = [loose(old["_by_outcome"], rows), loose(old["_by_brier"], rows - improper)]
+    empty = Differences().dump()
+    return {
+        "counts": [improper, rows, old["_late"], old["_waiting"], 0],
+        "last_truth": math.nan,
+        "differences": [empty, empty] if task == "regression" else [*kept, empty],
+    }

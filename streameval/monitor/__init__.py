@@ -25,7 +25,7 @@ from streameval.monitor.snapshot import Alert, Compared, Finding, Period, Snapsh
 from streameval.monitor.state import Forget, Part, Parts, SettingsConflict
 from streameval.monitor.whole_log import LogMonitor
 from streameval.windows.calendar import Calendar
-from streameval.windows.durations import Duration, parse_duration
+from streameval.windows.durations import Duration, elapsed, parse_duration
 
 __all__ = [
     "DEFAULT_LABEL_TIMEOUT",
@@ -60,6 +60,7 @@ __all__ = [
     "Window",
     "WindowSpec",
     "check_name",
+    "elapsed",
     "listed",
     "lookalikes",
     "parse_duration",

@@ -10,16 +10,17 @@ keep it from being judged until their labels are in.
 """
 
 from collections import deque
-from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 import msgspec
 
 from streameval._kernels.windows.grids import LONG_AGO, STEPS
 from streameval._kernels.windows.timeline import StepTimeline
+from streameval.monitor.gaps import Gaps
+from streameval.monitor.reasons import Seen, explain, explain_silence
 from streameval.monitor.rules import Evidence, Rule
 from streameval.monitor.settings import Settings
-from streameval.monitor.snapshot import Alert, State, Window
+from streameval.monitor.snapshot import Alert, State
 from streameval.monitor.state.format import decode
 from streameval.monitor.stream import Stream
 from streameval.monitor.windows import Owner, predictions_in, total_of
@@ -42,10 +43,12 @@ class _Alert(msgspec.Struct, array_like=True):
 
     since: _Time
     state: State = "no_data"
-    unresolved: bool = False  # it has fired, and not been ok since
+    fired: bool = False  # and has not been ok since
     count: int = 0  # of the events that a rule of silence awaits
     counted: _Time | None = None  # when that last rose, by the clock of waiting
     judged: int = LONG_AGO  # the step at which its settled window ended, when last judged
+    new: bool = False  # it has never left its first state
+    days: list[float] = []  # the starts of those that it saw with many of their labels missing
 
 
 class _Turning(NamedTuple):
@@ -60,6 +63,7 @@ class Alerts:
         self._rules = settings.alerts
         self._specs = {spec.name: spec for spec in settings.window_specs()}
         self._windows, self._join = stream.windows, stream.join
+        self._gaps = Gaps(stream)
         self._alerts: dict[_Key, _Alert] = {}
         # This is not stored: a restart has not seen the metric stay where it was.
         self._turning: dict[_Key, _Turning] = {}
@@ -76,8 +80,8 @@ class Alerts:
             if line := self._settling(rule):
                 self._catch_up(rule, model, line)
             if not (line and self._is_reopened(rule, model)):
-                for key, window in self._watched(rule, model):
-                    self._judge(rule, key, window, line.settled_end if line else None)
+                for key, seen in self._watched(rule, model):
+                    self._judge(rule, key, seen, line.settled_end if line else None)
         for line, rule in {line: x for x in self._rules if (line := self._settling(x))}.items():
             self._judged[model, line] = line.settled_end
             self._reopened.discard((model, line))
@@ -89,9 +93,9 @@ class Alerts:
 
     def read(self, model: str) -> list[Alert]:
         return [
-            self._report(rule, key, window)
+            self._report(rule, key, seen)
             for rule in self._rules_of(model)
-            for key, window in (
+            for key, seen in (
                 [(_key(rule, model), None)] if rule.silent else self._watched(rule, model)
             )
         ]
@@ -111,48 +115,78 @@ class Alerts:
         """Judges the periods that a window has leapt over since the model's last review."""
         end = max(self._judged.get((model, line), line.judged), line.first)
         if (model, line) in self._reopened and line.first + STEPS <= end < line.settled_end:
-            for key, window in self._watched(rule, model, line.whole(end)):
-                self._alerts.setdefault(key, _Alert(self._join.now)).judged = LONG_AGO
-                self._judge(rule, key, window, end)
+            for key, seen in self._watched(rule, model, line.whole(end)):
+                self._alert(key).judged = LONG_AGO
+                self._judge(rule, key, seen, end)
         while (end := line.whole(end + STEPS)) < line.settled_end:
-            for key, window in self._watched(rule, model, end):
+            for key, seen in self._watched(rule, model, end):
                 # After a crash, the spans before an alert's last change come round again.
                 done = key in self._alerts and end <= self._alerts[key].judged <= line.settled_end
-                if (window.n or window.pending) and not done:
-                    self._judge(rule, key, window, end)
+                if (seen.window.n or seen.window.pending) and not done:
+                    self._judge(rule, key, seen, end)
 
-    def _watched(
-        self, rule: Rule, model: str, end: int | None = None
-    ) -> Iterator[tuple[_Key, Window]]:
-        windows, spec = self._windows, self._specs[str(rule.window)]
-        for segment, owner, each in windows.segments(windows.models[model], rule.segment):
-            window = windows.read(owner, each, spec, self._join.now, detailed=False, end=end)
-            yield _key(rule, model, segment), window
+    def _watched(self, rule: Rule, model: str, end: int | None = None) -> list[tuple[_Key, Seen]]:
+        windows, spec, now = self._windows, self._specs[str(rule.window)], self._join.now
+        found = [
+            (segment, each, windows.read(owner, each, spec, now, detailed=False, end=end))
+            for segment, owner, each in windows.segments(windows.models[model], rule.segment)
+        ]
+        count, watched = max(sum(window.n >= rule.min_rows for *_, window in found), 1), []
+        for segment, each, window in found:
+            gap = self._gaps.of(each, window) if spec.kind == "settled" else None
+            reading = rule.read(window, count)
+            if gap == "biased":
+                reading = reading._replace(evidence="no_data")
+            watched.append(
+                (_key(rule, model, segment), Seen(spec, each, window, reading, count, gap))
+            )
+        return watched
 
-    def _judge(self, rule: Rule, key: _Key, window: Window, end: int | None) -> None:
+    def _judge_again(self, rule: Rule, key: _Key, seen: Seen) -> None:
+        """A day whose missing labels have come at last can still fire."""
+        alert = self._alert(key)
+        if seen.gap and (day := self._gaps.day_of(seen.window)) not in alert.days:
+            alert.days.append(day)
+        for day, window in self._gaps.filled(key, seen.windows, alert.days):
+            alert.days.remove(day)
+            if window and (reading := rule.read(window, seen.segments)).evidence == "bad":
+                whole = seen._replace(window=window, reading=reading, gap=None)
+                self._enter("firing", rule, key, whole)
+
+    def _alert(self, key: _Key) -> _Alert:
+        if key not in self._alerts:
+            self._alerts[key] = _Alert(self._join.now, new=True)
+        return self._alerts[key]
+
+    def _judge(self, rule: Rule, key: _Key, seen: Seen, end: int | None) -> None:
         """``end`` is the step at which a settled window ends."""
-        alert = self._alerts.setdefault(key, _Alert(self._join.now))
+        self._judge_again(rule, key, seen)
+        alert = self._alert(key)
         step = self._specs[str(rule.window)].size / STEPS
         leap = 0
         if end is not None:
             leap, alert.judged = (STEPS - 1) * (end - alert.judged >= STEPS), end
-        goal, clock, now = _goal(alert, rule.judge(window)), self._join.waited, (end or 0) * step
+        goal, clock, now = _goal(alert, seen.reading.evidence), self._join.waited, (end or 0) * step
         fresh = _Turning(goal, clock, now - leap * step)
         turning = self._turning.pop(key, fresh)
-        # A metric that is good whenever it can be read does not keep an alert firing.
+        between_batches = end is not None and turning.goal == "firing" != alert.state
+        if seen.reading.evidence == "no_data" and (turning.goal == "ok" or between_batches):
+            # What holds whenever the metric can be read has lasted.
+            self._turning[key] = turning
+            return
         if goal != turning.goal:
-            turning = turning._replace(goal=goal) if alert.state == "firing" else fresh
-        first_sight = goal == "ok" and not alert.unresolved
+            turning = fresh
+        first_sight = goal == "ok" and alert.state != "firing"
         lasted = max(clock - turning.clock, now - turning.end)
         if goal == alert.state or first_sight or lasted >= rule.patience:
-            self._enter(goal, rule, key, window)
+            self._enter(goal, rule, key, seen)
         else:
             self._turning[key] = turning
 
     def _hear(self, rule: Rule, model: str) -> None:
         """Only an event ends a silence."""
         key, windows, clock = _key(rule, model), self._windows, self._join.waited
-        alert = self._alerts.setdefault(key, _Alert(self._join.now))
+        alert = self._alert(key)
         count = self._join.counters["labels"]
         if rule.silent == "predictions":
             count = predictions_in(total_of(windows.add_set(*Owner(windows.models[model]))))
@@ -162,29 +196,39 @@ class Alerts:
         elif _silence(alert, clock) >= rule.patience:
             self._enter("firing", rule, key, None)
 
-    def _enter(self, state: State, rule: Rule, key: _Key, window: Window | None) -> None:
+    def _enter(self, state: State, rule: Rule, key: _Key, seen: Seen | None) -> None:
         alert = self._alerts[key]
         if state != alert.state:
             alert.state, alert.since = state, self._join.now
-            alert.unresolved = alert.unresolved if state == "no_data" else state == "firing"
-            self.changes.append(self._report(rule, key, window))
+            is_news, alert.new = state != "ok" or not alert.new, False
+            alert.fired = state == "firing"
+            if is_news:
+                self.changes.append(self._report(rule, key, seen))
 
-    def _report(self, rule: Rule, key: _Key, window: Window | None) -> Alert:
+    def _report(self, rule: Rule, key: _Key, seen: Seen | None) -> Alert:
         join = self._join
         alert = self._alerts.get(key) or _Alert(join.now)
-        value, interval = rule.reading(window) if window else (_silence(alert, join.waited), None)
-        start, end = (window.start, window.end) if window else (None, None)
+        if seen:
+            (evidence, value, interval), window = seen.reading, seen.window
+            start, end = (None if x is msgspec.UNSET else x for x in (window.start, window.end))
+            reason = explain(rule, seen, alert.state, join.now - alert.since)
+        else:
+            evidence, interval, start, end = "good", None, None, None
+            value = _silence(alert, join.waited)
+            reason = explain_silence(rule, value)
         return Alert(
             name=rule.name,
             stream=join.stream,
             model=key.model,
             segment=None if key.segment is None else {str(rule.segment): key.segment},
             state=alert.state,
+            stale=alert.state == "firing" and evidence == "no_data",
+            reason=reason,
             turning=self._turning[key].goal if key in self._turning else None,
             value=value,
             interval=interval,
-            start=None if start is msgspec.UNSET else start,
-            end=None if end is msgspec.UNSET else end,
+            start=start,
+            end=end,
             time=join.now,
             since=alert.since,
             rule=msgspec.to_builtins(rule),
@@ -197,6 +241,8 @@ class Alerts:
         """Takes up the stored alerts, where a rule still watches the same thing."""
         stored = decode(data, list[tuple[_Key, _Alert]])
         self._alerts = {key: alert for key, alert in stored if self._is_watched(key)}
+        for alert in self._alerts.values():
+            alert.state = "firing" if alert.fired else alert.state
 
     def _is_watched(self, key: _Key) -> bool:
         windows = self._windows
@@ -214,10 +260,8 @@ def _key(rule: Rule, model: str, segment: str | None = None) -> _Key:
 
 
 def _goal(alert: _Alert, evidence: Evidence) -> State:
-    """Doubt neither fires an alert nor resolves one."""
-    if evidence == "doubtful" and alert.unresolved:
-        return alert.state
-    if evidence == "bad" or (evidence == "scarce" and alert.state == "firing"):
+    """Only a good value resolves an alert: neither doubt nor a lack of data does."""
+    if evidence == "bad" or (alert.state == "firing" and evidence != "good"):
         return "firing"
     return "no_data" if evidence in ("scarce", "no_data") else "ok"
 

@@ -213,7 +213,8 @@ def of_comparison(comparison: Compared | None) -> Iterator[Finding]:
     elif not compared:
         yield Finding(
             "nothing_compared",
-            "No settled `id` has yet been scored by both this model and the champion.",
+            "No row has been compared yet: one needs an `id` that the champion has scored too, "
+            "and waits its turn until nearly all earlier labels are in.",
         )
 
 
@@ -263,6 +264,15 @@ def of_counts(recent: Mapping[str, int], needed_ids: Callable[[], float]) -> Ite
             f"{recent['backfilled'] / predictions:.0%} of recent predictions came over an hour "
             "after their `ts`, so short windows lack them: unless that is a backfill, check the "
             "sender's clock and time zone.",
+        )
+
+
+def of_awaited(classes: Collection[object]) -> Iterator[Finding]:
+    for each in list(classes)[:1]:
+        yield Finding(
+            "nothing_settles",
+            f"{shown(each)} is often predicted and has hardly been a label, so settled windows and "
+            "their alerts wait for its labels: set `settle_after` if they will not come.",
         )
 
 

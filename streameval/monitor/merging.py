@@ -66,7 +66,8 @@ def merge(ours: Stream, theirs: Stream) -> None:
     a.serial += b.serial
     _add_delays(ours, theirs, classes)
     latest = {
-        x: max(join.times[x], theirs.join.times[x]) for x in ("last_prediction", "last_label")
+        x: max(join.times[x], theirs.join.times[x])
+        for x in ("last_prediction", "last_label", "newest", "lateness")
     }
     join.times |= latest
     if (now := max(join.now, theirs.join.now)) > -math.inf:
@@ -82,7 +83,8 @@ def _add_delays(ours: Stream, theirs: Stream, names: list[int]) -> None:
     a, b = ours.join.delays, theirs.join.delays
     codebook = ours.windows.pattern._encoder.codebook
     classes = [codebook.find(x) for x in _labels(theirs.windows.pattern._encoder)] or [0]
-    a.use(_added(a.labels, b.labels, classes), _added(a.decisions, b.decisions, names or [0]))
+    by_name = ((a.decisions, b.decisions), (a.answered, b.answered))
+    a.use(_added(a.labels, b.labels, classes), *(_added(*x, names or [0]) for x in by_name))
     shift = theirs.join.times["downtime"] - ours.join.times["downtime"]
     a.first, a.longest_gap = min(a.first, b.first + shift), max(a.longest_gap, b.longest_gap)
     a.last_label = max(a.last_label, b.last_label + shift)

@@ -60,6 +60,7 @@ class Monitor:
         champion: str | None = None,
         alerts: Iterable[Mapping[str, Any]] = (),
         timezone: str = "UTC",
+        loss: str | None = None,
     ) -> None:
         given = locals()
         settings = Settings.of(**{name: given[name] for name in Settings.__struct_fields__})
@@ -250,6 +251,7 @@ class Monitor:
         events between two. Bad arguments raise at once."""
         if (line := self._stream.periods) is None:
             raise ValueError("this monitor keeps no periods")
+        every = "1w" if every == "7d" else every
         if every not in (lengths := LENGTHS if segment is None else LENGTHS[1:]):
             raise ValueError(f"every is {shown(every)}: expected one of {', '.join(lengths)}")
         if segment is not None and segment not in self.settings.segments:
@@ -299,10 +301,11 @@ class Monitor:
             return None
         comparison = pairing.comparisons.get(self._windows.models[model])
         comparison = comparison or Comparison._like(self._windows.pattern)
-        return comparison_report(comparison, pairing.champion)
+        return comparison_report(comparison, pairing.champion, self.settings.loss)
 
     def _findings(self, model: str) -> Iterator[Finding]:
         yield from findings.of_counts(self._recent.of(self.counters), self._budget.needed)
+        yield from findings.of_awaited(self._stream.awaited_classes())
         yield from self._pooled(model)
         named = {f"The alert {rule.name!r}": rule.model for rule in self.settings.alerts}
         yield from findings.of_names({"`champion`": self.settings.champion, **named}, self.models)

@@ -52,7 +52,7 @@ class PeriodTimeline(Timeline):
         start, end = self._calendars[key].bounds(ts)
         return max(start, starts[0]), min([end, *starts[1:]])
 
-    def advance(self, now: float, patience: float) -> bool:
+    def advance(self, now: float, patience: float, complete: float) -> bool:
         if now < self._due:
             return False
         self._due = now + HOUR - now % HOUR
@@ -60,7 +60,7 @@ class PeriodTimeline(Timeline):
         starts = (self.coarse.index(now - kept) for kept in (DAYS_KEPT, HOURS_KEPT))
         self.first, self.coarse_to = map(max, starts, (self.first, self.coarse_to))
         self.fine.earliest = self.first / 1000
-        super().advance(now, patience)
+        super().advance(now, patience, complete)
         return True
 
     def rewind(self, now: float, last_day: float) -> bool:
@@ -92,7 +92,7 @@ class PeriodTimeline(Timeline):
             yield Period(
                 model=model,
                 segment=segment,
-                start=start,
+                start=max(start, self.first / 1000),  # The days before have gone.
                 end=end,
                 n=total.rows.n,
                 pending=total.pending,

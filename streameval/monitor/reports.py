@@ -12,6 +12,7 @@ from streameval._kernels.input.classes import Label
 from streameval._kernels.state.intervals import Interval
 from streameval.accumulators import Accumulator, BinaryMetrics, Comparison, MulticlassMetrics
 from streameval.accumulators.thresholds import Floats, cuts
+from streameval.accumulators.verdicts import Loss, judge
 from streameval.monitor import findings
 from streameval.monitor.snapshot import (
     BestThreshold,
@@ -34,7 +35,8 @@ def report(rows: Accumulator, *, detailed: bool = True) -> Window:
     return rows._once(_detailed if detailed else _brief)
 
 
-def comparison_report(comparison: Comparison, champion: str) -> Compared:
+def comparison_report(comparison: Comparison, champion: str, loss: Loss | None) -> Compared:
+    judged = judge(comparison, loss)
     sides: list[Any] = [comparison._challenger, comparison._champion]
     ours, theirs = (_values(side.summary()) for side in sides)
     return Compared(
@@ -42,10 +44,12 @@ def comparison_report(comparison: Comparison, champion: str) -> Compared:
         n=comparison.n,
         late=comparison._late,
         waiting=comparison._waiting,
-        verdict=comparison.verdict,
-        loss=comparison.loss,
-        difference=comparison.difference if math.isfinite(comparison.difference) else None,
-        interval=_ends(comparison.interval),
+        left_out=judged.left_out,
+        verdict=judged.verdict,
+        reason=judged.reason,
+        loss=judged.loss,
+        difference=judged.difference if math.isfinite(judged.difference) else None,
+        interval=_ends(judged.interval),
         metrics=ours,
         champion_metrics=theirs,
     )

@@ -4,19 +4,29 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from statistics import NormalDist
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
 from streameval._kernels.input.errors import shown
 from streameval._kernels.input.fields import check_name
-from streameval.accumulators.catalogue import METRICS, TRAITS
+from streameval.accumulators.catalogue import METRICS, TRAITS, Metric
 from streameval.monitor.findings import FEW_ROWS
 from streameval.monitor.snapshot import Ends, Window
 from streameval.windows.durations import parse_duration
 
 Evidence = Literal["bad", "doubtful", "good", "scarce", "no_data"]
+
+
+class Reading(NamedTuple):
+    """``doubtful`` means that the value is past the limit and some of its interval is not;
+    ``scarce``, that the interval spans the limit for want of rows of one class."""
+
+    evidence: Evidence
+    value: float | None
+    interval: Ends
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -39,27 +49,44 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
         """What it watches."""
         return self.silent or f"{self.metric} {self.window} {self.segment or ''}"
 
-    def reading(self, window: Window) -> tuple[float | None, Ends]:
-        """The metric and its interval, in one window of a snapshot."""
-        return window.metrics[str(self.metric)], window.intervals.get(str(self.metric))
+    @property
+    def limits(self) -> tuple[float, float]:
+        return (
+            -math.inf if self.below is None else self.below,
+            math.inf if self.above is None else self.above,
+        )
 
-    def judge(self, window: Window) -> Evidence:
-        """``doubtful`` means that the value is past the limit and some of its interval is not;
-        ``scarce``, that the interval spans the limit for want of rows of one class."""
-        value, interval = self.reading(window)
-        lacks_interval = interval is None and self.metric in window.intervals
-        if value is None or lacks_interval or window.n < self.min_rows:
-            return "no_data"
-        low, high = interval or (value, value)
-        least = -math.inf if self.below is None else self.below
-        most = math.inf if self.above is None else self.above
-        rare = any(finding.code.startswith("few_") for finding in window.findings)
-        rare = rare and TRAITS[str(self.metric)].needs_both_classes
-        if rare and not (interval and (high < least or low > most or least <= low <= high <= most)):
-            return "scarce"
+    def read(self, window: Window, segments: int = 1) -> Reading:
+        """``segments`` is the number of those that the rule watches."""
+        metric = TRAITS[str(self.metric)]
+        value, interval = window.metrics[metric.name], window.intervals.get(metric.name)
+        if value is None or interval is None or window.n < self.min_rows:
+            return Reading("no_data", value, interval)
+        low, high = interval = _widened(value, interval, segments, metric)
+        least, most = self.limits
+        rare = metric.needs_both_classes and any(x.code.startswith("few_") for x in window.findings)
         if high < least or low > most:
-            return "bad"
-        return "good" if least <= value <= most else "doubtful"
+            return Reading("bad", value, interval)
+        if rare and not least <= low <= high <= most:
+            return Reading("scarce", value, interval)
+        return Reading("good" if least <= value <= most else "doubtful", value, interval)
+
+
+def _widened(value: float, interval: list[float], segments: int, metric: Metric) -> list[float]:
+    """An interval that so many segments together miss no more often than one would (Bonferroni).
+    It is stretched on a scale where the metric's spread does not depend on its value."""
+    if segments < 2 or metric.is_fact:
+        return interval
+    factor = NormalDist().inv_cdf(0.025 / segments) / NormalDist().inv_cdf(0.025)
+    if metric.lowest == 0 and metric.highest == 1:
+        middle, *ends = (math.asin(math.sqrt(min(max(x, 0), 1))) for x in (value, *interval))
+        angles = (middle + factor * (end - middle) for end in ends)
+        low, high = (math.sin(min(max(angle, 0), math.pi / 2)) ** 2 for angle in angles)
+    elif metric.lowest == 0 and value > 0:
+        low, high = (value * min(end / value, 1e30) ** factor for end in interval)
+    else:
+        low, high = (value + factor * (end - value) for end in interval)
+    return [max(min(low, interval[0]), metric.lowest), min(max(high, interval[1]), metric.highest)]
 
 
 def check_rules(

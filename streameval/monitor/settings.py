@@ -12,6 +12,7 @@ from streameval._kernels.input.errors import shown
 from streameval._kernels.input.fields import check_name
 from streameval._kernels.windows.sets import MOST_TAGS
 from streameval.accumulators import Accumulator, accumulator_for
+from streameval.accumulators.verdicts import Loss, check_loss
 from streameval.monitor.rules import Rule, check_rules
 from streameval.windows.calendar import time_zone
 from streameval.windows.durations import Duration, parse_duration
@@ -65,6 +66,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     champion: str | None = None
     alerts: tuple[Rule, ...] = ()
     timezone: str = "UTC"
+    loss: Loss | None = None
 
     @classmethod
     def of(cls, **given: Any) -> Self:
@@ -93,6 +95,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             max_models=check_count("max_models", raw.max_models),
             max_segments=check_count("max_segments", raw.max_segments),
             champion=None if raw.champion is None else check_name("champion", raw.champion),
+            loss=check_loss(raw.task, raw.loss),
             alerts=check_rules(listed("alerts", raw.alerts), raw.task, kinds, tags),
             **encoder.settings,
         )

@@ -5,7 +5,8 @@ One that is too long only gives them later. So wherever the delays are in doubt,
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -25,6 +26,13 @@ _FALL_SECONDS = 900.0
 _LEAST_HALF_LIFE = 7 * 86400.0
 
 
+class Decided(NamedTuple):
+    name: int
+    code: int | None
+    """Its class, if it is one."""
+    share: float
+
+
 class Settling(msgspec.Struct, array_like=True):
     """Times are on the join's clock."""
 
@@ -32,8 +40,8 @@ class Settling(msgspec.Struct, array_like=True):
     falls_at: float = math.inf
     faded_at: float = math.inf
 
-    def review(self, delays: Delays, decided: Mapping[int, float], clock: float) -> None:
-        """``decided`` has each class's share of the decisions, by its code."""
+    def review(self, delays: Delays, decided: Sequence[Decided], clock: float) -> None:
+        """``decided`` has the classes that are not rare among the decisions."""
         wanted = max(_wait(delays, decided), SHORTEST)
         if wanted >= self.wait or clock >= self.falls_at:
             self.wait, self.falls_at = wanted, math.inf
@@ -41,7 +49,7 @@ class Settling(msgspec.Struct, array_like=True):
             self.falls_at = min(self.falls_at, clock + _FALL_SECONDS)
         if clock > self.faded_at + SHORTEST:
             kept = 0.5 ** ((clock - self.faded_at) / max(_LEAST_HALF_LIFE, 4 * self.wait))
-            delays.use(delays.labels * kept, delays.decisions * kept)
+            delays.use(delays.labels * kept, delays.decisions * kept, delays.answered * kept)
             delays.longest_gap *= kept
             self.faded_at = clock
         self.faded_at = min(self.faded_at, clock)
@@ -63,20 +71,37 @@ def quantile(counts: Floats, share: float) -> Floats:
     return np.asarray(EDGES[at + 1] - beyond * np.diff(EDGES)[at])
 
 
-def _wait(delays: Delays, decided: Mapping[int, float]) -> float:
+def _labels_of(decided: Decided, seen: Floats) -> float:
+    return float(seen[decided.code]) if decided.code is not None and decided.code < len(seen) else 0
+
+
+def awaited(delays: Delays, decided: Sequence[Decided]) -> list[int]:
+    """The names that are often decided and have hardly been a label, so that theirs may be the
+    labels that are missing. Not so if nearly all are, or if such a name's rows get other labels
+    about as often as the rest do: then it is just a wrong answer."""
+    seen, total = delays.labels.sum(axis=1), delays.decisions.sum()
+    if seen.sum() < _FEW_LABELS or corrected(delays).sum() <= 0.2 * total:
+        return []
+    # A model of a rare class is wrong most of the time, and still its few hits matter.
+    enough = 0.98 if len(seen) <= 2 else 2 / 3
+    names = []
+    for each in decided:
+        answered, decisions = delays.answered[each.name], delays.decisions[each.name]
+        usual = (delays.answered.sum() - answered) / max(total - decisions, 1)
+        is_wrong = answered >= 100 and answered >= (enough * usual or 1) * decisions
+        if _labels_of(each, seen) < min(_FEW_LABELS, each.share * seen.sum() / 2) and not is_wrong:
+            names.append(each.name)
+    return names
+
+
+def _wait(delays: Delays, decided: Sequence[Decided]) -> float:
     seen, counts = delays.labels.sum(axis=1), corrected(delays)
     if seen.sum() < _FEW_LABELS:
         return math.inf
     labelled = counts.sum() / max(delays.decisions.sum(), 1)
     matter = (seen >= _FEW_LABELS) & (seen >= RARE * seen.sum())
-    for code, share in decided.items():
-        count = seen[code] if 0 <= code < len(seen) else 0
-        if count:
-            matter[code] = True
-        # Its labels may be the ones that are missing, unless nearly all are.
-        if count < min(_FEW_LABELS, share * seen.sum() / 2) and labelled > 0.2:
-            return math.inf
-    if not matter.any():
+    matter[[each.code for each in decided if _labels_of(each, seen)]] = True
+    if awaited(delays, decided) or not matter.any():
         return math.inf
 
     p99, age = quantile(counts[matter], 0.99), delays.last_label - delays.first

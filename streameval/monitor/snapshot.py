@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from streameval.accumulators.comparison import Loss, Verdict
+from streameval.accumulators.verdicts import Loss, Verdict
 
 Metrics = dict[str, float | None]
 Ends = list[float] | None
@@ -83,7 +83,9 @@ class Compared(Struct, frozen=True):
     n: int
     late: int
     waiting: int
+    left_out: int
     verdict: Verdict
+    reason: str
     loss: Loss
     difference: float | None
     interval: Ends
@@ -97,6 +99,9 @@ class Alert(Struct, frozen=True):
     model: str
     segment: dict[str, str] | None
     state: State
+    stale: bool
+    """Whether it is firing, and has no data to go by."""
+    reason: str
     turning: State | None
     value: float | None
     interval: Ends

@@ -116,7 +116,8 @@ class Stream:
             "now": now,
             "downtime": times["downtime"] - back,
             **{
-                name: min(times[name], now) for name in ("resumed", "last_prediction", "last_label")
+                name: min(times[name], now)
+                for name in ("resumed", "last_prediction", "last_label", "newest")
             },
         }
         self.recount(self.windows.rewind(now))
@@ -144,17 +145,25 @@ class Stream:
             self._free_names()
         return self.settling.falls_at
 
-    def _decided(self) -> dict[int, float]:
-        """The classes that are not rare among the decisions. A name that is no class has -1."""
+    def _decided(self) -> list[settling.Decided]:
         decisions, admission = self.join.delays.decisions, self.windows.admission
         shares = decisions / (decisions.sum() or 1)
-        decided: dict[int, float] = {}
-        for name in np.flatnonzero(shares >= settling.RARE).tolist():
-            code = admission.classes.find(admission.names.labels[name]) if admission else name
-            decided[-1 if code is None else code] = max(
-                shares[name], decided.get(-1, 0) * (code is None)
+        return [
+            settling.Decided(
+                name,
+                admission.classes.find(admission.names.labels[name]) if admission else name,
+                shares[name],
             )
-        return decided
+            for name in np.flatnonzero(shares >= settling.RARE).tolist()
+        ]
+
+    def awaited_classes(self) -> list[object]:
+        """Those for whose first labels nothing settles."""
+        join = self.join
+        if not self._learns or self.settling.wait < math.inf or not join.records.encoder.codebook:
+            return []
+        names = join.records.encoder.codebook.labels
+        return [names[name] for name in settling.awaited(join.delays, self._decided())]
 
     def _free_names(self) -> None:
         """Forgets the names that no remembered id has, once they have nearly run out."""
@@ -165,8 +174,7 @@ class Stream:
         if names.labels.count(None) < MOST_NAMES * 0.05:
             used = records.names_in(join.records) | {join.default_truth}
             used |= {names.find(label) for label in admission.classes.labels}
-            join.delays.decisions[
-                [x for x in range(len(join.delays.decisions)) if x not in used]
-            ] = 0
+            unused = [name for name in range(len(join.delays.decisions)) if name not in used]
+            join.delays.decisions[unused] = join.delays.answered[unused] = 0
             names.keep_only(used)
             admission.reset()

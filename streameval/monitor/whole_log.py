@@ -12,6 +12,7 @@ from streameval._kernels.input.arrays import Array
 from streameval._kernels.input.fields import check_name
 from streameval._kernels.join import sweeps
 from streameval._kernels.join.events import Reader
+from streameval._kernels.state.comparison import PAIR_WIDTH
 from streameval._kernels.windows.grids import CalendarGrid
 from streameval._kernels.windows.sets import WindowSet
 from streameval._kernels.windows.timeline import Timeline
@@ -74,11 +75,33 @@ class LogMonitor(Monitor):
         for value in values:
             self._windows.add_value(self._windows.tags.index(tag), value)
 
-    def count(self, columns: Event, count: int) -> tuple[NDArray[np.uint8], list[Refusal]]:
-        """As `observe_columns`. It also gives each event's `Outcome`, which is 0 if refused."""
-        outcomes = np.zeros(count, np.uint8)
-        refusals = self._reader.read_columns(columns, count, outcomes)
+    def count(
+        self, columns: Event, count: int, positions: NDArray[Any] | None = None
+    ) -> tuple[NDArray[np.uint8], list[Refusal]]:
+        """As `observe_columns`. It also gives each event's `Outcome`, which is 0 if refused.
+
+        A comparison depends on the order of its rows. Given their ``positions`` in the whole log,
+        it leaves that to `take_pairs` and `add_pairs`.
+        """
+        outcomes, pairing = np.zeros(count, np.uint8), self._join.pairing
+        if pairing and positions is not None:
+            pairing.unordered, positions = True, positions.astype(float)
+        refusals = self._reader.read_columns(columns, count, outcomes, pairing and positions)
+        self._join.times |= {"now": 0}
         return outcomes, list(map(Refusal._make, refusals))
+
+    def take_pairs(self) -> Iterator[tuple[int, NDArray[np.float64]]]:
+        """Those of the parts that have ended, by a number for each challenger. A pair is a row of
+        numbers, the first of which is its position."""
+        for model, each in self._join.pairing.comparisons.items() if self._join.pairing else ():
+            if pairs := each._unordered:
+                each._unordered = bytearray()
+                yield model, np.frombuffer(pairs).reshape(-1, PAIR_WIDTH)
+
+    def add_pairs(self, challenger: int, pairs: NDArray[np.float64]) -> None:
+        """Takes them back, in the order of their positions."""
+        assert self._join.pairing
+        self._join.pairing.comparisons[challenger]._extend(pairs)
 
     def joined(self) -> Joined:
         """Of the part that has not yet ended."""
@@ -92,7 +115,6 @@ class LogMonitor(Monitor):
 
     def end_part(self) -> None:
         """No later event has an id that has come so far."""
-        self._join.advance(0)
         sweeps.finish(self._join)
 
     @property

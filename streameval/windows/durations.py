@@ -36,3 +36,9 @@ def parse_duration(value: Duration, setting: str = "the duration") -> float:
             "such as 0.5s, 5m, 1h or 7d"
         )
     return float(seconds)
+
+
+def elapsed(seconds: float) -> str:
+    """A length of time in the largest unit of which it has two."""
+    unit = next((unit for unit in "dhm" if seconds >= 2 * _UNITS[unit]), None)
+    return f"{seconds // _UNITS[unit]:.0f}{unit}" if unit else f"{seconds:.0f}s"

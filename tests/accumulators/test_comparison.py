@@ -1,18 +1,27 @@
 import copy
 import math
 import pickle
+import re
+from functools import partial
 
 import numpy as np
 import pytest
 from sklearn import metrics as sk
 
 from streameval import Comparison
+from tests.accumulators import pairs
 from tests.marks import slow
 from tests.rows import accumulate, close_to, columns_of, random_rows
 
 
 def scores_of(rng, labels, separation):
     return 1 / (1 + np.exp(-rng.normal(size=len(labels)) - separation * (labels - 0.5)))
+
+
+def compared(task, *columns, **settings):
+    comparison = Comparison(task, **settings)
+    comparison.update_many(*columns)
+    return comparison
 
 
 def first_verdict(comparison, *columns):
@@ -24,14 +33,15 @@ def first_verdict(comparison, *columns):
     return comparison.verdict
 
 
-@pytest.mark.parametrize("trials", [20, slow(200)])
-def test_equally_good_models_rarely_get_a_verdict_however_often_one_looks(trials):
-    rng, verdicts = np.random.default_rng(0), []
-    for _ in range(trials):
-        labels = rng.random(20_000) < 0.2
-        pair = scores_of(rng, labels, 1.5), scores_of(rng, labels, 1.5)
-        verdicts.append(first_verdict(Comparison("binary"), labels, *pair))
-    assert verdicts.count("undecided") >= 0.95 * trials
+@pytest.mark.parametrize("case", list(pairs.EQUAL))
+@pytest.mark.parametrize(("runs", "most"), [(2, 0), slow(40, 3)])
+def test_equally_good_models_rarely_get_a_verdict_however_often_one_looks(case, runs, most):
+    assert len(pairs.verdicts(*pairs.EQUAL[case], runs, rows=5000)) <= most
+
+
+def test_a_brier_score_lower_by_a_hundredth_is_found():
+    found = pairs.verdicts(partial(pairs.biased, edge=0.1), None, runs=10, rows=5000)
+    assert [verdict for verdict, _ in found] == ["better"] * 10
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -43,6 +53,79 @@ def test_a_clearly_better_model_is_found_on_either_side(seed):
     assert first_verdict(Comparison("binary"), labels, weak, strong) == "better"
     assert first_verdict(Comparison("binary"), labels, strong >= 0.5, weak >= 0.5) == "worse"
     assert first_verdict(Comparison("regression"), targets, far, near) == "better"
+
+
+@pytest.mark.parametrize(
+    ("rare_error", "loss", "verdict"),
+    [(200, None, "worse"), (40, None, "mixed"), (40, "mse", "worse")],
+)
+def test_regression_goes_by_how_far_off_and_not_by_how_often(rare_error, loss, verdict):
+    rng = np.random.default_rng(0)
+    errors = np.where(rng.random(20_000) < 0.1, rare_error, 1) * rng.choice([-1, 1], 20_000)
+    comparison = compared("regression", errors * 0, rng.normal(0, 10, 20_000), errors, loss=loss)
+    assert (comparison.verdict, comparison.loss) == (verdict, loss or "mae")
+    assert ("RMSE is clearly worse" in comparison.reason) == (verdict == "mixed")
+
+
+def test_a_model_that_ranks_better_and_is_uncalibrated_is_mixed():
+    rng = np.random.default_rng(0)
+    labels = rng.random(5000) < 0.2
+    sharp = scores_of(rng, labels, 2.5) ** 0.2
+    comparison = compared("binary", labels, scores_of(rng, labels, 1) / 2, sharp)
+    assert comparison.verdict == "mixed"
+    assert re.fullmatch(
+        r"Over 5,000 rows, its Brier score is worse than the champion's by 0\.\d+, "
+        r"but its AUC is clearly better \(0\.96\d* against 0\.7\d+\)\.",
+        comparison.reason,
+    )
+
+
+def test_a_model_that_is_now_and_then_certain_and_wrong_is_mixed():
+    rng = np.random.default_rng(0)
+    labels = rng.random(20_000) < 0.5
+    certain = (labels ^ (rng.random(20_000) < 0.1)).astype(float)
+    comparison = compared(
+        "binary", labels, np.where(labels ^ (rng.random(20_000) < 0.2), 0.8, 0.2), certain
+    )
+    assert (comparison.verdict, "log loss" in comparison.reason) == ("mixed", True)
+
+
+def test_a_challenger_that_breaks_after_a_long_good_record_soon_stops_being_better():
+    rng = np.random.default_rng(0)
+    labels = rng.random(901_000) < 0.3
+    columns = labels, scores_of(rng, labels, 1.5), scores_of(rng, labels, 2)
+    columns[2][900_000:] = rng.random(1000)
+    comparison = compared("binary", *(column[:900_000] for column in columns))
+    assert comparison.verdict == "better"
+    comparison.update_many(*(column[900_000:] for column in columns))
+    assert (comparison.verdict, "over the latest" in comparison.reason) == ("mixed", True)
+
+
+@pytest.mark.parametrize("at", [0, 5000])
+@pytest.mark.parametrize(
+    ("odd", "left_out"),
+    [((1, 0.9, 1.0000001), 0), ((1, 0.9, 3.5), 1), ((1, 0.9, 1), 1), ((1, 0.9, 0.1, 1e12), 1)],
+    ids=["rounding", "no probability", "no score", "a huge weight"],
+)
+def test_one_odd_row_changes_neither_the_loss_nor_the_verdict(odd, left_out, at):
+    rng = np.random.default_rng(0)
+    labels = rng.random(10_000) < 0.3
+    columns = labels, scores_of(rng, labels, 1.5), scores_of(rng, labels, 2)
+    comparison = compared("binary", *(column[:at] for column in columns))
+    comparison.update(*odd)
+    comparison.update_many(*(column[at:] for column in columns))
+    assert (comparison.loss, comparison.verdict) == ("brier", "better")
+    assert (comparison.n, comparison.left_out) == (10_001, left_out)
+
+
+def test_scores_that_are_often_no_probabilities_are_judged_by_their_decisions():
+    margins = np.linspace(-0.2, 1.2, 100)
+    assert compared("binary", margins > 0.5, margins, 1 - margins).loss == "zero_one"
+
+
+def test_a_loss_of_another_task_is_refused():
+    with pytest.raises(ValueError, match="loss is 'mae': expected one of zero_one, brier"):
+        Comparison("binary", loss="mae")
 
 
 def pair_of(task, weights=None):
@@ -65,7 +148,7 @@ def test_it_has_both_models_metrics_and_the_difference_in_their_loss(task, weigh
     assert comparison.challenger == accumulate(task, second)
     if task == "regression":
         far, near = (abs(np.subtract(p, truth)) for p in (challenger, champion))
-        expected = np.average(np.sign(far - near), weights=weight)
+        expected = np.average(far - near, weights=weight)
     else:
         if task == "multiclass":
             champion, challenger = ([list(p.values()) for p in m] for m in (champion, challenger))
@@ -74,16 +157,16 @@ def test_it_has_both_models_metrics_and_the_difference_in_their_loss(task, weigh
             for p in (challenger, champion)
         )
         expected = ours - theirs
-    assert comparison.loss == ("smaller_error" if task == "regression" else "brier")
+    assert comparison.loss == ("mae" if task == "regression" else "brier")
     assert comparison.difference == close_to(expected)
     assert comparison.interval[0] < expected < comparison.interval[1]
 
 
-def test_one_score_that_is_no_probability_makes_the_loss_zero_one():
-    comparison = Comparison("binary")
-    comparison.update(1, 0.9, 0.4)
-    comparison.update(1, 0.9, 3.5)
-    assert (comparison.loss, comparison.difference) == ("zero_one", 0.5)
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_the_difference_in_log_loss_is_that_of_the_two_models(task):
+    comparison = compared(task, *pair_of(task, "fractional")[2], loss="log_loss")
+    expected = comparison.challenger.log_loss - comparison.champion.log_loss
+    assert comparison.difference == close_to(expected)
 
 
 def test_classes_are_decisions_one_at_a_time_and_as_arrays():

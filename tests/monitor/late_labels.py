@@ -65,13 +65,13 @@ class Sender:
         self.monitor, self.rows, self.columns = monitor, rows, columns
         self.by_due = (rows.made + delays).argsort()
         self.due = (rows.made + delays)[self.by_due]
-        self.now = 0
+        self.times, self.now = rows.made, 0
 
     def until(self, now):
         rows, span, self.now = self.rows, [self.now, now], now
         ids = np.arange(*rows.made.searchsorted(span))
         more = {name: column(ids) for name, column in self.columns.items()}
-        self._send(Event(id=ids, ts=MONDAY + rows.made[ids], y_score=rows.scores[ids], **more))
+        self._send(Event(id=ids, ts=MONDAY + self.times[ids], y_score=rows.scores[ids], **more))
         ids = self.by_due[slice(*self.due.searchsorted(span))]
         self._send(Event(id=ids, y_true=rows.labels[ids]))
 

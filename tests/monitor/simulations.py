@@ -93,7 +93,38 @@ def minutes_to_fire(history, fall_at):
     return None
 
 
+SEGMENT_RULES = {"mcc": 0.3, "average_precision": 0.4, "auc": 0.83}  # They are 0.41, 0.47, 0.85.
+
+
+def segment_firings(seed, rows_an_hour=600):
+    """Over 100 segments and eight hours, how often each rule fired. Then one segment falls to
+    chance, and it gives the seconds until each rule fired for that."""
+    rng, count = np.random.default_rng(seed), rows_an_hour * 100 // 12
+    rules = [
+        {"name": name, "metric": name, "below": limit, "segment": "shop"}
+        for name, limit in SEGMENT_RULES.items()
+    ]
+    monitor = Monitor("binary", segments=["shop"], alerts=rules)
+    healthy, fallen = dict.fromkeys(SEGMENT_RULES, 0), dict.fromkeys(SEGMENT_RULES, np.inf)
+    for now in range(0, 10 * HOUR, HOUR // 12):
+        labels, shops = rng.random(count) < 0.1, rng.integers(100, size=count)
+        informed = labels & ((now <= 8 * HOUR) | (shops > 0))
+        scores = 1 / (1 + np.exp(1.45 - rng.normal(size=count) - 1.47 * informed))
+        events = Event(y_true=labels, y_score=scores, tags={"shop": shops})
+        monitor.observe_columns(events, count, NOW + now)
+        monitor.review("default")
+        for change in monitor.take_alert_changes():
+            if change["state"] == "firing" and now <= 8 * HOUR:
+                healthy[change["name"]] += 1
+            elif change["state"] == "firing" and change["segment"] == {"shop": "0"}:
+                fallen[change["name"]] = min(fallen[change["name"]], now - 8 * HOUR)
+    return healthy, fallen
+
+
 def main():
+    for seed in range(5):
+        print("Firings of healthy segments, and seconds to catch one:", *segment_firings(seed))
+
     equal = [biased_pair(seed, 20_000) for seed in range(200)]
     for name, read in [("the monitor", comparisons), ("label order", in_label_order)]:
         count = sum(first_verdict(read(*pair)) is not None for pair in equal)

@@ -59,7 +59,7 @@ def firing(*rules, **settings):
 def test_it_fires_once_the_whole_interval_has_been_past_the_limit_for_long_enough():
     watch = Watch(LOW)
     assert watch.states(GOOD, *[BAD] * 7) == "ooooooff"
-    assert watch.changes() == ["ok", "firing"]
+    assert watch.changes() == ["firing"]
     assert watch.changes() == []
 
 
@@ -97,6 +97,8 @@ def test_what_is_published():
         "model": "default",
         "segment": None,
         "state": "firing",
+        "stale": False,
+        "reason": "accuracy is 0.7, and all of its interval (0.604 to 0.781) is below 0.8.",
         "turning": None,
         "value": 0.7,
         "interval": pytest.approx([0.60415145, 0.78105115]),
@@ -111,7 +113,7 @@ def test_what_is_published():
 
 
 def test_a_change_is_not_the_snapshot_s_to_alter():
-    watch = Watch(LOW).fill(GOOD)
+    watch = Watch(LOW | {"for": 0}).fill(BAD)
     [alert] = watch.alerts()
     alert["interval"].clear()
     assert len(watch.monitor.take_alert_changes()[0]["interval"]) == 2
@@ -132,10 +134,40 @@ def test_a_limit_may_be_on_either_side_or_both(limits, expected):
     assert Watch(rule).fill(BAD).alerts()[0]["state"] == expected
 
 
-def test_a_metric_without_an_interval_is_judged_by_its_value():
-    watch = Watch(LOW | {"metric": "mcc", "below": 0.6, "for": 0})
+def test_an_alert_that_is_ok_with_its_value_past_the_limit_says_why():
+    [alert] = Watch(LOW).fill(DOUBTFUL).alerts()
+    assert alert["reason"] == (
+        "accuracy is 0.78, below 0.8, and its interval (0.689 to 0.85) spans the limit: "
+        "that may be chance."
+    )
+    watch = Watch(LOW)
+    assert watch.states(GOOD, BAD) == "oo"
+    assert watch.alerts()[0]["reason"].endswith("is below 0.8, but not yet for 5s.")
+
+
+def test_a_count_is_judged_as_it_is():
+    watch = Watch({"name": "misses", "metric": "fn", "above": 10, "window": 100})
     assert watch.states(GOOD, DOUBTFUL, GOOD) == "ofo"
-    assert watch.alerts()[0]["interval"] is None
+
+
+def test_only_a_first_ok_is_no_news():
+    watch = Watch(LOW | {"window": "2s", "for": 0})
+    assert watch.states(GOOD, None, None, GOOD) == "oono"
+    assert watch.changes() == ["no_data", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "window", "advice"),
+    [("accuracy", "1h:settled", "6h:settled"), ("recall", "1d", "7d"), ("recall", "100", "900")],
+)
+def test_after_a_day_with_too_few_rows_it_names_a_window_that_would_do(metric, window, advice):
+    watch = Watch(LOW | {"metric": metric, "window": window}, windows=[window])
+    for row in range(3 * 240):
+        watch.at(360 * row).send(y_true=row % 20 == 0, y_pred=row % 20 == 0 and row % 100 > 0)
+        [alert] = watch.alerts()
+        assert "would have" not in alert["reason"] or row >= 240
+    assert alert["state"] == "no_data"
+    assert alert["reason"].endswith(f" {advice} would have enough.")
 
 
 def test_too_few_rows_are_no_data():
@@ -155,7 +187,7 @@ def test_an_undefined_metric_is_no_data():
         ("recall", 4, 0, "no_data"),
         ("recall", 20, 0, "ok"),
         ("recall", 0, 4, "firing"),
-        ("mcc", 0, 4, "no_data"),
+        ("mcc", 3, 1, "no_data"),
         ("accuracy", 0, 4, "ok"),
     ],
 )
@@ -190,12 +222,14 @@ def test_it_never_reports_ok_on_the_way_to_firing():
 
 
 @pytest.mark.parametrize(
-    ("right", "expected"), [(BAD, "nnnnnff"), (DOUBTFUL, "nnnnnnn"), (GOOD, "nnnnnoo")]
+    ("right", "expected"), [(BAD, "fffffff"), (DOUBTFUL, "fffffff"), (GOOD, "fffffoo")]
 )
-def test_a_gap_in_the_data_does_not_resolve_it(right, expected):
+def test_when_its_data_stops_it_stays_firing_and_is_stale(right, expected):
     watch = Watch(TIMED)
-    assert watch.states(*[BAD] * 6, *[None] * 7) == "nnnnn" + "f" * 7 + "n"
+    assert watch.states(*[BAD] * 6, *[None] * 20) == "nnnnn" + "f" * 21
+    assert (watch.alerts()[0]["stale"], watch.changes()) == (True, ["firing"])
     assert watch.states(*[right] * 7) == expected
+    assert not watch.alerts()[0]["stale"]
 
 
 def test_by_default_it_reads_the_settled_window():

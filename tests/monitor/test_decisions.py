@@ -16,6 +16,7 @@ from tests.monitor.simulations import (
     first_verdict,
     in_label_order,
     minutes_to_fire,
+    segment_firings,
 )
 from tests.routes import NOW
 from tests.rows import close_to
@@ -83,6 +84,34 @@ def test_both_models_are_measured_with_the_champion_s_weights():
         expected = sk.roc_auc_score(labels, scores[model], sample_weight=weights)
         assert metrics["auc"] == close_to(expected)
     assert paired["difference"] == close_to(ours["brier"] - theirs["brier"])
+
+
+def test_a_few_missing_labels_hold_up_no_other_pair():
+    labels, scores = biased_pair(0, 5000, edge=0.1)
+    story = Story(champion="bold", settle_after=100)
+    for model, column in scores.items():
+        events = Event(model=model, id=np.arange(5000), y_score=column)
+        story.monitor.observe_columns(events, 5000, NOW)
+    ids = np.delete(np.arange(5000), [0, 1, 2500])
+    story.monitor.observe_columns(Event(id=ids, y_true=labels[ids]), len(ids), NOW)
+    early = story.at(1).label(0, labels[0]).snapshot("cautious")
+    late = story.at(100).snapshot("cautious")["comparison"]
+    assert (early["comparison"]["n"], early["comparison"]["verdict"]) == (4998, "better")
+    assert (early["findings"], early["comparison"]["waiting"], late["waiting"]) == ([], 0, 2)
+    assert early["comparison"]["interval"][1] - late["interval"][1] == close_to(2 / 4998)
+
+
+def test_the_loss_can_change_at_a_restart():
+    story = Story(champion="v1").predict("a", 0.5, model="v1").predict("a", y_true=1).at(1)
+    compared = Story(champion="v1", loss="log_loss").load(story).snapshot()["comparison"]
+    assert (compared["loss"], compared["difference"]) == ("log_loss", close_to(np.log(0.5 / 0.9)))
+
+
+@pytest.mark.slow
+def test_healthy_segments_wake_nobody_and_one_that_falls_to_chance_is_caught():
+    healthy, fallen = segment_firings(0)
+    assert max(healthy.values()) <= 2
+    assert max(fallen.values()) <= 2 * HOUR
 
 
 def test_a_comparison_says_what_it_lacks():

@@ -79,6 +79,7 @@ def test_nothing_settles_while_a_class_that_is_often_decided_has_had_no_label():
     assert snapshot["settle_after"] == 90 * DAY
     assert snapshot["windows"]["1h:settled"]["end"] <= MONDAY + 10 * MINUTE
     assert list(snapshot["label_delay"]) == ["0"]
+    assert "nothing_settles" in codes(snapshot)
 
 
 def test_a_snapshot_says_how_long_each_class_s_labels_take():
@@ -154,3 +155,62 @@ def test_a_restart_in_the_middle_changes_nothing(case):
         return read(sender.monitor) | {"findings": None}, sender.monitor.periods("1h")
 
     assert run(restart=True) == run(restart=False)
+
+
+def firings(monitor, rows, delays, days, arrival=0, tick=HOUR):
+    """The day that was judged at each firing, if predictions come ``arrival`` seconds late."""
+    sender, days_judged = sim.Sender(monitor, rows._replace(made=rows.made + arrival), delays), []
+    sender.times = rows.made
+    monitor.add_model("default")
+    for now in range(tick, days * DAY, tick):
+        sender.until(now)
+        monitor.review("default")
+        changes = [x for x in monitor.take_alert_changes() if x["state"] == "firing"]
+        days_judged += [(change["end"] - 1 - MONDAY) // DAY for change in changes]
+        if now % (50 * HOUR) == 0:
+            monitor = sender.monitor = Monitor.restore(parts_of(monitor))
+    return days_judged
+
+
+def broken_on(day, days, rate=0.1):
+    return sim.rows_of(np.random.default_rng(0), days * DAY, rate, (day * DAY, (day + 1) * DAY))
+
+
+@pytest.mark.parametrize("arrival", [0, 4 * HOUR, 20 * HOUR])
+def test_a_daily_batch_is_judged_however_late_it_is_sent(arrival):
+    rows = broken_on(6, 9)
+    rows = rows._replace(made=rows.made // DAY * DAY + 1)
+    monitor = Monitor("binary", alerts=sim.RULES[:1])
+    delays = sim.never(np.random.default_rng(1), 0.02, np.full(len(rows.made), DAY))
+    assert firings(monitor, rows, delays, 11, arrival) == [6]
+
+
+def test_for_runs_on_between_batches():
+    rows = sim.rows_of(np.random.default_rng(0), 9 * DAY, 0.02, (5 * DAY, 9 * DAY))
+    rows = rows._replace(made=rows.made // DAY * DAY + 1)
+    monitor = Monitor("binary", alerts=[sim.RULES[0] | {"for": "2h"}])
+    assert firings(monitor, rows, 5 * MINUTE, 8, tick=5 * HOUR) == [6]
+
+
+def test_a_day_whose_labels_come_after_newer_ones_is_still_judged():
+    rows = broken_on(5, 9)
+    delays = np.where(rows.made // DAY == 5, 8 * DAY - rows.made, 10 * MINUTE)
+    assert firings(Monitor("binary", alerts=sim.RULES[:1]), rows, delays, 9) == [5]
+
+
+def test_a_stall_in_one_class_s_labels_fires_nothing():
+    rows = broken_on(99, 7)
+    delays = np.where((rows.made // DAY == 5) & rows.labels, 6.1 * DAY - rows.made, 10 * MINUTE)
+    assert firings(Monitor("binary", alerts=sim.RULES[1:]), rows, delays, 7) == []
+
+
+def test_an_answer_that_is_never_a_label_holds_nothing_back():
+    rng, monitor = np.random.default_rng(0), Monitor("multiclass")
+    for hour in range(72):
+        ids, labels = np.arange(300) + 300 * hour, rng.choice(list("abc"), 300)
+        answers = np.where(rng.random(300) < 0.5 * (hour > 48), "unknown", labels)
+        monitor.observe_columns(Event(id=ids, y_pred=answers), 300, MONDAY + hour * HOUR)
+        monitor.observe_columns(
+            Event(id=ids[6:], y_true=labels[6:]), 294, MONDAY + hour * HOUR + 600
+        )
+    assert read(monitor)["settle_after"] == HOUR

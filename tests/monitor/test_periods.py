@@ -94,6 +94,14 @@ def test_hours_are_kept_for_14_days_and_days_for_400():
     assert kept == [[1, 1], [0, 1], [0, 1], [0, 0]]
 
 
+def test_a_month_whose_first_days_have_gone_starts_with_those_that_are_left():
+    story = Story(["all"])
+    for day in range(430):
+        story.at(day * DAY).send(y_true=1, y_score=0.9)
+    first = story.monitor.periods("1mo")[0]
+    assert first["end"] - first["start"] == first["n"] * DAY
+
+
 def test_a_period_is_settled_once_it_is_over_and_no_label_is_expected():
     story = Story(["all"], settle_after="2h").send(y_true=1, y_score=0.9).predict("a").predict("b")
 

@@ -21,7 +21,16 @@ from ..views.outputs import print_json, until_unread
 from ..views.report import model_report, name_of
 from . import logs
 from .gate import Requirement
-from .options import Task, UsageError, bad_flags, logits_option, task_option, timezone_option
+from .options import (
+    Task,
+    UsageError,
+    bad_flags,
+    champion_option,
+    logits_option,
+    loss_option,
+    task_option,
+    timezone_option,
+)
 
 if TYPE_CHECKING:
     from ...files.evaluation import Every
@@ -50,6 +59,8 @@ def evaluate(
         Option(metavar="SCORE", help="Binary: the least positive score; 0.5 if unset."),
     ] = None,
     logits: Annotated[bool, logits_option()] = False,
+    champion: Annotated[str | None, champion_option()] = None,
+    loss: Annotated[str | None, loss_option()] = None,
     require: Annotated[
         list[str] | None,
         Option(metavar="TEST", help="Exit with 3 unless every model meets it, as 'auc>=0.9'."),
@@ -79,11 +90,14 @@ def evaluate(
             logits=logits,
             max_segments=max_segments,
             timezone=timezone,
+            champion=champion,
+            loss=loss,
         )
     period = _period(every, timezone)
     by_rows = bool(period and period.rows)
 
     needed = ["y_true", "ts"] if period and not by_rows else ["y_true"]
+    needed += ["id"] * (champion is not None and not inputs.models)
     with logs.opened(inputs, options.memory, needed) as log:
         read = (Path(file.name).resolve() for source in log.sources for file in source.files)
         if html and html.resolve() in read:
@@ -117,6 +131,8 @@ def evaluate(
         logs.complain(*bad_rows, *advice)
     if not any(snapshot["windows"]["all"]["n"] for snapshot in result.snapshots):
         raise typer.TyperException("no row has both a prediction and a label")
+    if champion is not None and all(each["model"] != champion for each in result.snapshots):
+        raise typer.TyperException(f"--champion is {champion!r}, and the log has no such model")
     if bad_rows and not allow_bad_rows:
         raise typer.Exit(logs.BAD_INPUT)
     if not met:

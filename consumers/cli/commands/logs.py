@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from inspect import Signature, signature
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -93,24 +94,29 @@ class LogOptions:
             raise UsageError("--label-column needs --labels")
         if self.by_position and not self.labels:
             raise UsageError("--by-position needs --labels")
+        columns, models = _mapping("--column", self.column)
+        if task == "multiclass" and "y_score" in models:
+            raise UsageError("a multiclass y_score has a column for each class, not for each model")
         inputs = Inputs(
             self.files,
             None if task is None else task.value,
             self.labels or (),
-            _mapping("--column", self.column),
-            _mapping("--label-column", self.label_column),
+            columns,
+            _mapping("--label-column", self.label_column)[0],
             list(dict.fromkeys(self.segment or ())),
             class_names(self.classes),
             Style(self.decimal, self.time_format, self.encoding),
             self.stream,
             self.model,
             self.by_position,
+            models=models,
         )
         with bad_flags(ValueError, LookupError):
             codecs.lookup(self.encoding or "utf-8")
             settings: dict[str, Any] = {"segments": inputs.segments, "classes": inputs.classes}
             Monitor(inputs.task or "multiclass", self.stream, **settings)
-            check_name("model", self.model)
+            for model in chain([self.model], *models.values()):
+                check_name("model", model)
         return inputs
 
 
@@ -128,18 +134,22 @@ def reads_log(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _mapping(flag: str, pairs: Sequence[str] | None) -> dict[str, str]:
+def _mapping(flag: str, pairs: Sequence[str] | None) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """The column of each field, and the columns of a field that has one for each model."""
     from ...files.fields import CLASS_PREFIX, FIELDS, LABEL_FIELDS
 
     fields = FIELDS if flag == "--column" else LABEL_FIELDS
-    names: dict[str, str] = {}
+    names: dict[str, list[str]] = {}
     for pair in pairs or ():
         field, equals, name = pair.partition("=")
         if not equals or not (field in fields or field.startswith(CLASS_PREFIX)):
             raise UsageError(f"{flag} is {pair!r}: expected FIELD=NAME, for {', '.join(fields)}")
-        if names.setdefault(field, name) != name:
+        names[field] = list(dict.fromkeys([*names.get(field, ()), name]))
+    models = {field: columns for field, columns in names.items() if columns[1:]}
+    for field in models:
+        if field not in ("y_score", "y_pred") or len(models) > 1 or "*" in "".join(models[field]):
             raise UsageError(f"{flag} gives two columns for {field}")
-    return names
+    return {field: columns[0] for field, columns in names.items()}, models
 
 
 @contextmanager

@@ -62,3 +62,12 @@ def class_names(classes: str | None) -> list[str] | None:
     if "" in names:
         raise UsageError(f"--classes: {classes!r} has an empty name")
     return names
+
+
+def champion_option() -> Any:
+    return typer.Option(metavar="MODEL", help="Compare every other model with this one.")
+
+
+def loss_option() -> Any:
+    text = "What they are compared by: brier, log_loss or zero_one; for regression mae or mse."
+    return typer.Option("--loss", metavar="LOSS", help=text)

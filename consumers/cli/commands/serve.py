@@ -23,9 +23,11 @@ from .options import (
     Task,
     UsageError,
     bad_flags,
+    champion_option,
     class_names,
     duration,
     logits_option,
+    loss_option,
     task_option,
     timezone_option,
 )
@@ -109,9 +111,8 @@ def serve(
         str | None,
         Option(metavar="LABEL", help="The label of a prediction that has none at --label-timeout."),
     ] = None,
-    champion: Annotated[
-        str | None, Option(metavar="MODEL", help="Compare every other model with this one.")
-    ] = None,
+    champion: Annotated[str | None, champion_option()] = None,
+    loss: Annotated[str | None, loss_option()] = None,
     max_ids: Annotated[
         int | None,
         Option(
@@ -163,6 +164,7 @@ def serve(
         "timezone": timezone,
         "default_label": _label(default_label, task),
         "champion": champion,
+        "loss": loss,
         "max_ids": max_ids,
         "max_streams": max_streams,
     }

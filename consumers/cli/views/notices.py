@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from streameval.monitor import elapsed
+
 from ...reporting import printable
 from .received import Message, Model
-from .text import elapsed, number, span
+from .text import number, span
 
 _STATES = {"firing": "bold red", "no_data": "yellow", "ok": "green"}
-_VERDICTS = {"better": "green", "worse": "yellow", "undecided": "dim"}
+_VERDICTS = {"better": "green", "worse": "yellow", "mixed": "yellow", "undecided": "dim"}
 
 
 class Notice(NamedTuple):
@@ -47,10 +49,12 @@ def alert_counts(models: Sequence[Model]) -> Iterator[tuple[str, str]]:
 def verdicts(model: Model) -> Iterator[Notice]:
     if comparison := model.latest.get("comparison"):
         verdict, champion = comparison["verdict"], comparison["champion"]
-        text = f"{verdict} {'against' if verdict == 'undecided' else 'than'} {champion}"
-        if comparison["interval"]:
+        text = f"{verdict} {'than' if verdict in ('better', 'worse') else 'against'} {champion}"
+        if verdict == "mixed":
+            text += f": {comparison['reason']}"
+        elif comparison["interval"]:
             text += f": Δ {comparison['loss']} {span(comparison['interval'])}"
-        text = printable(f"{text}, n={comparison['n']:,}")
+        text = printable(text if verdict == "mixed" else f"{text}, n={comparison['n']:,}")
         yield Notice((verdict, champion), text, _VERDICTS[verdict])
 
 

@@ -40,6 +40,9 @@ def model_report(
         yield Text("\n").join(Text(f"! {printable(each['text'])}", "yellow") for each in findings)
     if not window["n"]:
         return
+    if compared := snapshot["comparison"]:
+        title = f"against {printable(compared['champion'])}: {compared['verdict']}"
+        yield Text.assemble((title, "bold cyan"), f"  {compared['reason']}")
     yield _metrics(task, window, width)
     if drawn := confusion("all", window, width, TALLEST_MATRIX).lines:
         yield lines(drawn)

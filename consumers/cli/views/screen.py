@@ -8,12 +8,13 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from streameval.monitor import elapsed
+
 from ...reporting import printable
 from . import notices
 from .received import Model, Received
 from .segments import by_interest, worst_first
 from .tables import least_height, lines, model_panel, overview, shorten
-from .text import elapsed
 
 PANEL_WIDTH = 80
 """The least width of each of several panels that stand side by side."""

@@ -12,11 +12,12 @@ from rich.table import Table
 from rich.text import Text
 
 from streameval.accumulators import METRICS
+from streameval.monitor import elapsed
 
 from ...reporting import printable
 from .confusion import GAP, confusion
 from .received import HISTORY, Line, Message, Model
-from .text import elapsed, reading, span, sparklines
+from .text import reading, span, sparklines
 
 Columns = dict[str, list[str]]
 """Cells by their heading."""

@@ -57,14 +57,6 @@ def natural(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
-def elapsed(seconds: float) -> str:
-    """A length of time in the largest unit of which it has two."""
-    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds // length:.0f}{unit}"
-    return f"{seconds:.0f}s"
-
-
 def sparklines(series: Sequence[Sequence[float]], width: int) -> list[str]:
     """Draw each series in ``width`` characters, all on one scale, with a gap for NaN."""
     points = [_thin(values, width) for values in series]

@@ -60,7 +60,7 @@ function segmentsCard({ world, pick, snapshot, name, window, metric, catalogue }
     shown.length ? table("Segments", heads, shown.map(row), ["rows", drawn]) : empty("No row has carried these tags yet."));
 }
 
-const VERDICTS = { better: "good", worse: "bad", undecided: "quiet" };
+const VERDICTS = { better: "good", worse: "bad", mixed: "warn", undecided: "quiet" };
 const verdictBadge = ({ verdict }) => badge(VERDICTS[verdict], verdict);
 
 function comparisonCard({ world, snapshot, siblings }) {
@@ -71,7 +71,7 @@ function comparisonCard({ world, snapshot, siblings }) {
   if (!challengers.length) return null;
   const draw = whiskers(challengers.map((each) => [each.comparison.difference, each.comparison.interval]), 0);
   const rows = challengers.map((each) => h("tr",
-    rowHead(h("a", { href: linkTo({ model: each.model }) }, nameOf(each.model)), verdictBadge(each.comparison)),
+    rowHead(h("a", { href: linkTo({ model: each.model }) }, nameOf(each.model)), verdictBadge(each.comparison), h("small", each.comparison.reason)),
     h("td", each.comparison.loss), countCell(each.comparison.n), difference(each.comparison, draw)));
   const names = headlines(world, snapshot.task).map((each) => each.name);
   const side = (model, metrics) => h("tr", rowHead(nameOf(model)), names.map((name) => metricCell({ metrics }, name)));

@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,4 +12,5 @@ class Delays:
     last_prediction: float
     last_label: float
     longest_gap: float
-    def use(self, labels: NDArray[np.float64], decisions: NDArray[np.float64]) -> None: ...
+    answered: NDArray[np.float64]
+    def use(self, labels: Any, decisions: Any, answered: Any) -> None: ...

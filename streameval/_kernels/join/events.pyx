@@ -123,12 +123,13 @@ cdef class Reader:
             self.windows.flush()
             self.join.expect_review()
 
-    def read_columns(self, columns, Py_ssize_t count, uint8_t[::1] outcomes=None):
-        """The same, for an event whose fields are columns. It fills in any `outcomes`."""
-        if count < 0 or (outcomes is not None and len(outcomes) != count):
-            raise ValueError("count cannot be negative")
+    def read_columns(self, columns, Py_ssize_t count, uint8_t[::1] outcomes=None, const double[:] positions=None):
+        """The same, for an event whose fields are columns. It fills in any `outcomes`. A timeless
+        one takes each event to arrive at its place in `positions`."""
+        if count < 0 or (outcomes is not None and len(outcomes) != count) or (positions is not None and len(positions) != count):
+            raise ValueError("count is negative, or not that of the rows")
         try:
-            return self.each_row(columns, count, outcomes)
+            return self.each_row(columns, count, outcomes, positions)
         finally:
             self.windows.flush()
             self.join.expect_review()
@@ -156,7 +157,7 @@ cdef class Reader:
                 refused.append(self.undo(at, refusal, classes))
         return refused
 
-    cdef list each_row(self, columns, Py_ssize_t count, uint8_t[::1] outcomes):
+    cdef list each_row(self, columns, Py_ssize_t count, uint8_t[::1] outcomes, const double[:] positions):
         check_aligned({name: getattr(columns, name) for name in columns.__struct_fields__})
         cdef bint has_classes = self.encoder.codebook is not None
         cdef Column stream = column_or_constant("stream", columns.stream, count)
@@ -196,6 +197,8 @@ cdef class Reader:
             self.look_ahead(id, at, &digests)
         for at in range(count):
             self.look_ahead(id, at, &digests)
+            if positions is not None:
+                self.join.times.now = positions[at]
             fields = Fields(
                 stream.at(at), model.at(at), id.at(at), ts.at(at),
                 y_true.at(at), y_pred.at(at), y_score.at(at), weight.at(at), retract.at(at),
@@ -351,9 +354,7 @@ cdef class Reader:
         if has_label:
             self.join.times.last_label = self.join.times.now
         if has_prediction:
-            self.join.counters.predictions += 1
-            self.join.counters.backfilled += row.backfilled
-            self.join.times.last_prediction = self.join.times.now
+            self.join.note_prediction(&row)
             for tag in range(len(self.segments)):
                 segment = self.segments[tag]
                 place.segments[tag] = 0 if segment is None else self.windows.segment_code(tag, <str>segment)

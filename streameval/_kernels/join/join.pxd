@@ -35,6 +35,9 @@ cdef struct Times:
     double review    # on the clock: when `on_review` is next called
     double last_prediction
     double last_label
+    double newest      # the latest time of a prediction
+    double lateness    # how far behind their times the newest have lately come, if as backfills
+    double late_since  # when they began to
 
 
 cpdef enum Outcome:
@@ -69,6 +72,7 @@ cdef class Join:
     cpdef advance(self, double now)
     cdef int move_to(self, double now) except -1
     cpdef slide(self)
+    cdef void note_prediction(self, const Row* row) noexcept
     cdef int settle(self, double before) except -1
     cdef bint repeats(self, Link latest, const Row* row, int model) except -1
     cdef int take(self, Digest digest, Link latest, Row* row, const Place* place, bint labels, double sent) except -1

@@ -20,6 +20,8 @@ cdef enum:
     REVIEW_SECONDS = 60
     # Pauses that are closer than this count as one, for the events that they held up.
     CATCHING_UP = 3600
+    # After so long, backfills are how a stream's predictions come.
+    HABIT = 20 * 3600
 
 
 cdef class Budget:
@@ -57,7 +59,7 @@ cdef class Join:
         self.stream, self.windows, self.records, self.delays = stream, windows, records, Delays()
         self.label_timeout = self.settle_after = INFINITY
         self.default_truth = NAN
-        self.times = Times(-INFINITY, 0, -INFINITY, 0, INFINITY, -INFINITY, -INFINITY)
+        self.times = Times(-INFINITY, 0, -INFINITY, 0, INFINITY, -INFINITY, -INFINITY, -INFINITY, 0, INFINITY)
 
     @property
     def now(self):
@@ -101,9 +103,25 @@ cdef class Join:
         return 0
 
     cpdef slide(self):
-        """Brings the windows up to its time."""
-        cdef bint catching_up = self.times.now - self.times.resumed < self.settle_after
-        self.windows.advance(self.times.now, INFINITY if catching_up else 2 * self.settle_after)
+        """Brings the windows up to its time. Where predictions come in late batches, no time after
+        the newest settles until the next batch is well overdue."""
+        cdef Times* times = &self.times
+        cdef double patience = INFINITY if times.now - times.resumed < self.settle_after else 2 * self.settle_after
+        cdef double complete = max(times.now - 2 * times.lateness, times.newest) if times.lateness else INFINITY
+        self.windows.advance(times.now, patience + 2 * times.lateness, complete)
+
+    cdef void note_prediction(self, const Row* row) noexcept:
+        cdef Times* times = &self.times
+        self.counters.predictions += 1
+        self.counters.backfilled += row.backfilled
+        times.last_prediction = times.now
+        if not row.backfilled:
+            times.late_since = INFINITY
+        if row.ts > times.newest:
+            times.lateness = max(times.lateness - (row.ts - times.newest) / 8, (times.now - row.ts) * row.backfilled)
+            times.newest = row.ts
+            if row.backfilled:
+                times.late_since = min(times.late_since, times.now)
 
     def resume(self, double now):
         """Takes the time since it last ran off every wait."""
@@ -127,6 +145,8 @@ cdef class Join:
                     break
                 if record.state == WAITING:
                     self.windows.hold(record.ts, -1)
+                    if self.pairing is not None:
+                        self.pairing.stop_expecting(records, link)
                 self.counters.orphan_labels += record.state == UNMATCHED
                 records.mark_overdue(link)
             records.cursors[YOUNG].offset += 1
@@ -173,7 +193,7 @@ cdef class Join:
                 self.counters.labels += not isnan(row.truth)
 
         cdef Link link = records.add(digest, latest, self.clock(), NULL if place == NULL else row, place)
-        if row.backfilled or not isnan(label.truth):
+        if (row.backfilled and self.times.now < self.times.late_since + HABIT) or not isnan(label.truth):
             records.to_change(link).flags |= TIMED
         elif place != NULL:
             self.delays.predicted(<int>row.pred if records.has_classes else 0, self.clock())
@@ -243,7 +263,9 @@ cdef class Join:
         if self.windows.admission is not None:
             truth = self.windows.admission.label(truth, self.windows.serial)
         cdef double weight = 1 / survival(record.level) if record.level else 1
-        return self.delays.labelled(<int>truth if self.records.has_classes else 0, record.arrival, self.clock(), weight)
+        if not self.records.has_classes:
+            return self.delays.labelled(0, 0, record.arrival, self.clock(), weight)
+        return self.delays.labelled(<int>truth, record.decision, record.arrival, self.clock(), weight)
 
     cdef int wait(self, Link link, const Row* row, const Place* place) except -1:
         self.records.set_state(link, WAITING)

@@ -5,6 +5,7 @@ from ..windows.sets import StreamWindows
 
 class Pairing:
     champion: str
+    unordered: bool
     comparisons: dict[int, Any]
     def __init__(
         self, champion: str, windows: StreamWindows, make_comparison: Callable[[Any], Any]

@@ -3,20 +3,27 @@ from libc.stdint cimport int64_t
 from ..input.rows cimport Row
 from .accumulator cimport Kernel
 
+cdef enum:
+    LOSSES = 3
 
-cdef struct Sequence:
-    double total      # of the weighted differences in loss
-    double variation  # of their squared distances from the mean of those before each
+
+cdef struct Pair:
+    double position
+    double truth
+    double weight
+    double differences[LOSSES]  # NaN for a loss that the row does not have
 
 
 cdef class ComparisonKernel:
     cdef readonly Kernel _champion, _challenger
-    cdef public Sequence _by_brier, _by_outcome
-    cdef public int64_t _rows, _improper, _late, _waiting
-    cdef public double _weight, _heaviest
+    cdef readonly tuple _differences
+    cdef public int64_t _improper, _changes, _late, _waiting, _early
+    cdef public double _last_truth
+    cdef public bytearray _unordered
     cdef bint is_regression, is_binary
 
-    cdef int add(self, const Row* champion, const Row* challenger) except -1
+    cdef int add(self, const Row* champion, const Row* challenger, double position=*) except -1
+    cdef int extend(self, const Pair* pair) except -1
     cdef int relabel(self, const Row* champion, const Row* challenger, double truth) except -1
-    cdef double outcome(self, const Row* champion, const Row* challenger, double truth) noexcept
-    cdef double brier(self, const Row* row, double truth) noexcept
+    cdef Pair pair_of(self, const Row* champion, const Row* challenger, double truth) noexcept
+    cdef void losses(self, const Row* row, double truth, double* losses) noexcept

@@ -1,16 +1,17 @@
-"""Two models on the same rows: an accumulator each, and the running difference in their loss.
+"""Two models on the same rows: an accumulator each, and the challenger's loss less the champion's.
 
-The loss has to be bounded. Two are kept, as it is not known beforehand whether every row will have
-probabilities: Brier, and the outcome (0/1, or for regression whose error was smaller). Each
-difference is the challenger's loss less the champion's, and lies in [-1, 1].
+Every loss of the task is kept, so that any may be chosen later: 0/1, Brier and log loss, or for
+regression the absolute and the squared error.
 """
 
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.math cimport NAN, fabs, isnan
 
 from ..input.codebook cimport MAX_CLASSES
 from ..input.columns cimport Column, Value, check_aligned, column, column_or_constant, value_of
 from ..input.encoders cimport Encoder
-from .losses cimport MOST_IN_ALL, binary_brier, is_probability, probability_of
+from .differences cimport Differences
+from .losses cimport MOST_IN_ALL, binary_brier, binary_log_loss, is_probability, probability_of, surprise
 from ..input.rows cimport Entry
 
 from collections.abc import Mapping
@@ -20,85 +21,102 @@ import numpy as np
 from ..input.encoders import BinaryEncoder
 from ..input.errors import Refused, bad
 
-
-cdef inline void extend(Sequence* sequence, double difference, int64_t rows) noexcept:
-    cdef double surprise = difference - (sequence.total / rows if rows else 0)
-    sequence.total += difference
-    sequence.variation += surprise * surprise
-
-
-cdef inline void amend(Sequence* sequence, double change) noexcept:
-    sequence.total += change
-    sequence.variation += change * change
+PAIR_WIDTH = sizeof(Pair) // sizeof(double)
 
 
 cdef class ComparisonKernel:
+    """`_improper` counts the rows whose scores were no probabilities, and `_changes` those whose
+    label was not that of the row before. While `_unordered` is set, pairs go there, for their owner
+    to sort by position and give to `_extend`."""
+
     def __init__(self, Kernel pattern not None):
         if self._champion is not None:
             raise TypeError("a comparison is set up once")
         self._champion, self._challenger = pattern._spawn(), pattern._spawn()
         self.is_regression = pattern._encoder.codebook is None
         self.is_binary = isinstance(pattern._encoder, BinaryEncoder)
+        self._differences = tuple([Differences() for _ in range(LOSSES - self.is_regression)])
+        self._last_truth = NAN
 
-    cdef double outcome(self, const Row* champion, const Row* challenger, double truth) noexcept:
-        cdef double ours = fabs(challenger.pred - truth), theirs = fabs(champion.pred - truth)
-        if self.is_regression:
-            return <int>(ours > theirs) - <int>(ours < theirs)
-        return <int>(ours != 0) - <int>(theirs != 0)
-
-    cdef double brier(self, const Row* row, double truth) noexcept:
-        """In [0, 1], or NaN unless the row's scores are probabilities. Over several classes it is
-        half the usual sum, which makes it the binary score when they are two."""
+    cdef void losses(self, const Row* row, double truth, double* losses) noexcept:
+        """Over several classes Brier is half the usual sum, as it then is the binary one for two."""
         cdef double total = 0, squares = 0, own = 0, score
         cdef bint logits = self._champion._encoder.logits
         cdef int i
-        if self.is_binary:
-            if isnan(row.score) or not (logits or is_probability(row.score)):
-                return NAN
-            return binary_brier(truth, row.score, logits)
-        for i in range(row.entry_count):
-            if not (logits or is_probability(row.entries[i].score)):
-                return NAN
-            score = probability_of(row.entries[i].score, logits)
-            total += score
-            squares += score * score
-            own = score if row.entries[i].code == truth else own
-        return min((squares - 2 * own + 1) / 2, 1.0) if row.entry_count and total <= MOST_IN_ALL else NAN
+        losses[0], losses[1], losses[2] = row.pred != truth, NAN, NAN
+        if self.is_regression:
+            losses[0], losses[1] = fabs(row.pred - truth), (row.pred - truth) * (row.pred - truth)
+        elif self.is_binary:
+            if not isnan(row.score) and (logits or is_probability(row.score)):
+                losses[1] = binary_brier(truth, row.score, logits)
+                losses[2] = binary_log_loss(truth, row.score, logits)
+        elif row.entry_count:
+            for i in range(row.entry_count):
+                if not (logits or is_probability(row.entries[i].score)):
+                    return
+                score = probability_of(row.entries[i].score, logits)
+                total += score
+                squares += score * score
+                own = score if row.entries[i].code == truth else own
+            if total <= MOST_IN_ALL:
+                losses[1], losses[2] = min((squares - 2 * own + 1) / 2, 1.0), surprise(own)
 
-    cdef int add(self, const Row* champion, const Row* challenger) except -1:
-        """The two have one truth. The champion's weight is that of the difference."""
-        cdef double weight = champion.weight, truth = champion.truth
+    cdef Pair pair_of(self, const Row* champion, const Row* challenger, double truth) noexcept:
+        """The champion's weight is that of the difference."""
+        cdef Pair pair
+        cdef double[LOSSES] theirs
+        cdef int i
+        pair.truth, pair.weight = truth, champion.weight
+        self.losses(challenger, truth, pair.differences)
+        self.losses(champion, truth, theirs)
+        for i in range(LOSSES):
+            pair.differences[i] = NAN if isnan(truth) else pair.differences[i] - theirs[i]
+        return pair
+
+    cdef int add(self, const Row* champion, const Row* challenger, double position=0) except -1:
+        """The two have one truth."""
         self._champion.add(champion)
         self._challenger.add(challenger)
-        if not weight:
+        if not champion.weight:
             return 0
-        cdef double brier = self.brier(challenger, truth) - self.brier(champion, truth)
-        if isnan(brier):
-            self._improper += 1
-        else:
-            extend(&self._by_brier, weight * brier, self._rows)
-        extend(&self._by_outcome, weight * self.outcome(champion, challenger, truth), self._rows)
-        self._rows += 1
-        self._weight += weight
-        self._heaviest = max(self._heaviest, weight)
+        cdef Pair pair = self.pair_of(champion, challenger, champion.truth)
+        self._improper += is_improper(&pair, champion, challenger)
+        if self._unordered is None:
+            return self.extend(&pair)
+        pair.position = position
+        self._unordered += PyBytes_FromStringAndSize(<char*>&pair, sizeof(Pair))
         return 0
 
+    cdef int extend(self, const Pair* pair) except -1:
+        cdef int i
+        self._changes += pair.truth != self._last_truth and not isnan(self._last_truth)
+        self._last_truth = pair.truth
+        for i in range(len(self._differences)):
+            if not isnan(pair.differences[i]):
+                (<Differences>self._differences[i]).add(pair.weight, pair.differences[i])
+        return 0
+
+    def _extend(self, const double[:, ::1] pairs):
+        if pairs.shape[1] != PAIR_WIDTH:
+            raise ValueError("these are not pairs")
+        cdef Py_ssize_t at
+        for at in range(pairs.shape[0]):
+            self.extend(<const Pair*>&pairs[at, 0])
+
     cdef int relabel(self, const Row* champion, const Row* challenger, double truth) except -1:
-        cdef double earlier = champion.truth
         self._champion.relabel(champion, truth)
         self._challenger.relabel(challenger, truth)
-        cdef bint stays = not isnan(truth)
-        cdef double change = self.brier(challenger, truth) - self.brier(champion, truth) if stays else 0
-        change -= self.brier(challenger, earlier) - self.brier(champion, earlier)
-        if not isnan(change):
-            amend(&self._by_brier, champion.weight * change)
-        elif champion.weight and not stays:
-            self._improper -= 1
-        change = self.outcome(champion, challenger, truth) if stays else 0
-        amend(&self._by_outcome, champion.weight * (change - self.outcome(champion, challenger, earlier)))
-        if champion.weight and not stays:
-            self._rows -= 1
-            self._weight = max(self._weight - champion.weight, 0.0) if self._rows else 0
+        if not champion.weight:
+            return 0
+        cdef Pair before = self.pair_of(champion, challenger, champion.truth)
+        cdef Pair after = self.pair_of(champion, challenger, truth)
+        cdef Differences each
+        cdef int i
+        self._improper -= isnan(truth) and is_improper(&before, champion, challenger)
+        for i, each in enumerate(self._differences):
+            # A loss that began later than the row was counted may have none to change.
+            if not isnan(before.differences[i]) and each.rows + each.loose_rows + each.heavy_count:
+                each.amend(before.weight, before.differences[i], after.differences[i])
         return 0
 
     def update(self, y_true, champion, challenger, weight=1.0):
@@ -135,6 +153,10 @@ cdef class ComparisonKernel:
                         raise refused.in_row(at) from None
                     if counting:
                         self.add(&rows[0], &rows[1])
+
+
+cdef inline bint is_improper(const Pair* pair, const Row* champion, const Row* challenger) noexcept:
+    return isnan(pair.differences[1]) and not (isnan(champion.score) or isnan(challenger.score))
 
 
 cdef int encode(

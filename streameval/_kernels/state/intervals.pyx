@@ -5,7 +5,8 @@ Most are Wilson's interval for some number of rows: 8 hits in 10 give 0.49 to 0.
 takes a dozen for each window of each segment, which is why they are compiled.
 """
 
-from libc.math cimport NAN, exp, isnan, sqrt
+cimport cython
+from libc.math cimport NAN, atanh, exp, isinf, isnan, log, sqrt, tanh
 
 import numpy as np
 
@@ -100,41 +101,156 @@ def auc(ranking, double negative_rows, double positive_rows):
     return max(low - ranking.auc_error, 0.0), min(high + ranking.auc_error, 1.0)
 
 
-def auc_macro(rankings, cells, squares):
-    """The mean of the ends of each class's interval. That allows for any correlation between
-    the classes, which the histograms cannot show, and so is wider than it need be."""
+def average_precision(ranking, double negative_rows, double positive_rows):
+    """Wilson's interval for the positives (Boyd, Eng and Page, 2013), and for fewer of them where
+    the negatives are the heavier rows. It is widened by ``average_precision_error``."""
+    cdef double value = ranking.average_precision, error = ranking.average_precision_error
+    if isnan(value) or not positive_rows:
+        return UNDEFINED
+    cdef double heavier = ranking.negatives / ranking.positives * positive_rows / negative_rows if negative_rows else 1
+    low, high = wilson(min(value, 1.0), positive_rows / (1 + max(heavier - 1, 0.0) * value / 2))
+    return max(low - error, 0.0), min(high + error, 1.0)
+
+
+def ks(ranking, double negative_rows, double positive_rows):
+    """It is a difference of two rates. As the widest of many gaps it runs high, so its lower end
+    goes by Kolmogorov's 1.36 where one gap would have 0.98."""
+    if isnan(ranking.ks) or not (negative_rows and positive_rows):
+        return UNDEFINED
+    cdef double rate = min((1 + ranking.ks) / 2, 1.0), rows = 4 / (1 / negative_rows + 1 / positive_rows)
+    return max(2 * wilson(rate, rows * (0.98 / 1.36) ** 2)[0] - 1, 0.0), 2 * wilson(rate, rows)[1] - 1
+
+
+def largest_share(double weight, double squared, double total, double total_squared, int classes):
+    """For the commonest class. Of many like classes one leads by chance, so the lower end allows
+    for their number."""
+    if not total:
+        return UNDEFINED
+    low, high = rate(weight, max(total - weight, 0.0), squared, max(total_squared - squared, 0.0))
+    return max(low - (weight / total - low) * (sqrt(1 + 2 * log(max(classes / 2.0, 1.0)) / Z**2) - 1), 0.0), high
+
+
+def auc_averages(rankings, cells, squares):
+    """The macro and the weighted mean of the ends of each class's interval. That allows for any
+    correlation between the classes, which the histograms cannot show, and so is wider than need be."""
     weights, squared = cells.sum(axis=1).tolist(), squares.sum(axis=1).tolist()
     total, total_squared = sum(weights), sum(squared)
-    ends = [
+    ranked = [each for each in zip(rankings, weights, squared, strict=True) if not isnan(each[0].auc)]
+    if not ranked:
+        return UNDEFINED, UNDEFINED
+    ends = np.array([
         auc(
             ranking,
             effective_rows(total - weight, total_squared - square, ranking.negatives),
             effective_rows(weight, square, ranking.positives),
         )
-        for ranking, weight, square in zip(rankings, weights, squared, strict=True)
-        if not isnan(ranking.auc)
-    ]
-    if not ends:
-        return UNDEFINED
-    lows, highs = zip(*ends, strict=True)
-    return sum(lows) / len(ends), sum(highs) / len(ends)
+        for ranking, weight, square in ranked
+    ])
+    shares = np.array([each[0].positives for each in ranked])
+    return tuple(ends.mean(axis=0).tolist()), tuple(np.minimum(shares / shares.sum() @ ends, 1).tolist())
 
 
-def f1_macro(double value, cells, squares):
-    """From the delta method's variance: each cell's squared weight, times its squared slope."""
-    if not squares.any():
+@cython.final
+cdef class Table:
+    """A confusion matrix in shares of its total, for the delta method: a metric's variance is the
+    sum of each cell's squared weights, times the square of the metric's slope there."""
+
+    cdef const double[:, ::1] squares
+    cdef double[:, ::1] margins  # for each class: its hits, its rows and its decisions
+    cdef double[:, ::1] slopes   # of a metric, along each of those
+    cdef double total, total_squared
+    cdef Py_ssize_t size
+
+    def __init__(self, const double[:, ::1] cells, const double[:, ::1] squares):
+        cdef Py_ssize_t i, j
+        self.squares, self.size = squares, cells.shape[0]
+        self.margins, self.slopes = np.zeros((3, self.size)), np.empty((3, self.size))
+        for i in range(self.size):
+            for j in range(self.size):
+                self.total += cells[i, j]
+                self.total_squared += squares[i, j]
+        for i in range(self.size if self.total else 0):
+            self.margins[0, i] = cells[i, i] / self.total
+            for j in range(self.size):
+                self.margins[1, i] += cells[i, j] / self.total
+                self.margins[2, j] += cells[i, j] / self.total
+
+    cdef double variance(self, double padding=0) noexcept:
+        """`padding` is a squared share that is added to every cell."""
+        cdef double variance = 0, slope, mean = 0
+        cdef Py_ssize_t i, j
+        for i in range(self.size):
+            for j in range(3):
+                mean += self.slopes[j, i] * self.margins[j, i]
+        for i in range(self.size):
+            for j in range(self.size):
+                slope = self.slopes[0, i] * (i == j) + self.slopes[1, i] + self.slopes[2, j] - mean
+                variance += (self.squares[i, j] / self.total / self.total + padding) * slope * slope
+        return variance
+
+    def f_average(self, double value, double on_recall, bint weighted):
+        """For the mean over the classes of precision (with `on_recall` 0) or of F1 (with a half)."""
+        cdef double size, share, rate, inverse_rows = 0, present = 0
+        cdef Py_ssize_t i
+        if not self.total_squared:
+            return UNDEFINED
+        for i in range(self.size):
+            present += self.margins[1, i] + self.margins[2, i] > 0
+        self.slopes[:, :] = 0
+        for i in range(self.size):
+            size = on_recall * self.margins[1, i] + (1 - on_recall) * self.margins[2, i]
+            if size > 1e-100:
+                rate, share = self.margins[0, i] / size, self.margins[1, i] if weighted else 1 / present
+                self.slopes[0, i] = share / size
+                self.slopes[1, i] = rate * (weighted - share / size * on_recall)
+                self.slopes[2, i] = -rate * share / size * (1 - on_recall)
+                inverse_rows += share * share / size
+        # An average of rates is as sure as the harmonic mean of their rows, times their number.
+        cdef double rows = effective_rows(self.total, self.total_squared)
+        rows /= max(inverse_rows, 1.0)
+        return bounded(value, self.variance(), rows, rows)
+
+    def agreements(self, double mcc, double kappa):
+        """For those two. Two rows are spread over the table, as a cell that has had none would seem
+        certain to have none, and the interval is taken on Fisher's scale."""
+        if not self.total_squared or self.size < 2:
+            return UNDEFINED, UNDEFINED
+        cdef double[:, ::1] exact = self.margins
+        cdef double unit = 1 / effective_rows(self.total, self.total_squared), added = 2 * unit / self.size
+        cdef double hits = 0, chance = 0, actual = 1, decided = 1, value
+        cdef Py_ssize_t i, j
+        self.margins = np.empty((3, self.size))
+        for i in range(self.size):
+            for j in range(3):
+                self.margins[j, i] = (exact[j, i] + (added if j else added / self.size)) / (1 + 2 * unit)
+            hits += self.margins[0, i]
+            chance += self.margins[1, i] * self.margins[2, i]
+            actual -= self.margins[1, i] ** 2
+            decided -= self.margins[2, i] ** 2
+        cdef double padding = added / self.size * unit, root = sqrt(actual * decided)
+        value = (hits - chance) / root
+        for i in range(self.size):
+            self.slopes[0, i] = 1 / root
+            self.slopes[1, i] = value * self.margins[1, i] / actual - self.margins[2, i] / root
+            self.slopes[2, i] = value * self.margins[2, i] / decided - self.margins[1, i] / root
+        of_mcc = fisher(mcc, value, self.variance(padding))
+        value = (hits - chance) / (1 - chance)
+        for i in range(self.size):
+            self.slopes[0, i] = 1 / (1 - chance)
+            self.slopes[1, i] = (value - 1) * self.margins[2, i] / (1 - chance)
+            self.slopes[2, i] = (value - 1) * self.margins[1, i] / (1 - chance)
+        of_kappa = fisher(kappa, value, self.variance(padding))
+        self.margins = exact
+        return of_mcc, of_kappa
+
+
+cdef tuple fisher(double value, double smoothed, double variance):
+    if isnan(value):
         return UNDEFINED
-    cells, squares = cells / cells.max(), squares / cells.max() / cells.max()
-    sizes = cells.sum(axis=0) + cells.sum(axis=1)
-    present = sizes > 1e-100
-    per_weight = np.divide(1, sizes, out=np.zeros_like(sizes), where=present) / present.sum()
-    pull = 2 * cells.diagonal() * per_weight * present.sum() * per_weight
-    slopes = np.diag(2 * per_weight) - pull[:, None] - pull
-    variance = float((squares * slopes * slopes).sum())
-    # An average of rates is as sure as the harmonic mean of their rows, times their number.
-    square_sizes = squares.sum(axis=0) + squares.sum(axis=1)
-    usual_rows = 1 / float((2 * square_sizes * per_weight * per_weight).sum())
-    return bounded(value, variance, usual_rows, usual_rows)
+    cdef double half = Z * sqrt(variance) / (1 - smoothed * smoothed), middle = atanh(smoothed)
+    if isnan(middle + half) or isinf(middle):
+        return value, value
+    return min(tanh(middle - half), value), max(tanh(middle + half), value)
 
 
 cdef double student(double rows) noexcept:

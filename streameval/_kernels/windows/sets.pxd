@@ -44,4 +44,4 @@ cdef class StreamWindows:
 
     cdef int hold(self, double ts, int change) except -1
     cpdef flush(self)
-    cdef int advance(self, double now, double patience) except -1
+    cdef int advance(self, double now, double patience, double complete) except -1

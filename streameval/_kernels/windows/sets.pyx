@@ -175,11 +175,11 @@ cdef class StreamWindows:
         if router is not None:
             give_back(router)
 
-    cdef int advance(self, double now, double patience) except -1:
+    cdef int advance(self, double now, double patience, double complete) except -1:
         cdef Py_ssize_t at
         self.flush()
         for at in range(len(self.timelines)):
-            if (<Timeline>self.timelines[at]).advance(now, patience):
+            if (<Timeline>self.timelines[at]).advance(now, patience, complete):
                 for tags in self.by_model:
                     for sets in <list>tags:
                         for each in <list>sets:

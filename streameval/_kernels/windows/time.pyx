@@ -41,7 +41,7 @@ cdef class TimeWindow(Slices):
     cdef int move_to(self, double now) except -1:
         if now > self._now:
             self._now = now
-            if (<StepTimeline>self._timeline).advance(now, 0):
+            if (<StepTimeline>self._timeline).advance(now, 0, now):
                 self._slide()
         return 0
 

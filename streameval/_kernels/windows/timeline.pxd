@@ -22,7 +22,7 @@ cdef class Timeline:
     cdef int64_t first_held(self, int64_t earliest) except? -1
     cdef int64_t earliest_hold(self) noexcept
     cpdef release_all(self)
-    cpdef bint advance(self, double now, double patience) except -1
+    cpdef bint advance(self, double now, double patience, double complete) except -1
 
 
 cdef class StepTimeline(Timeline):

@@ -61,7 +61,7 @@ cdef class Timeline:
             self.recent = None
         return self.heap[0] if self.heap else INT64_MAX
 
-    cpdef bint advance(self, double now, double patience) except -1:
+    cpdef bint advance(self, double now, double patience, double complete) except -1:
         """True if it now keeps other slices."""
         self.first_held(self.first)
         return False
@@ -102,14 +102,16 @@ cdef class StepTimeline(Timeline):
             return period_start(min(end, self.coarse_to))
         return end
 
-    cpdef bint advance(self, double now, double patience) except -1:
+    cpdef bint advance(self, double now, double patience, double complete) except -1:
         """Nothing holds a step for over a period and `patience`, or one sender with a stopped
-        clock would stall the window, and fill memory, for ever."""
+        clock would stall the window, and fill memory, for ever. Predictions from after the time
+        `complete` may be still to come."""
         self.current = step_index(now, self.period)
-        cdef int64_t end, first = self.current - STEPS_IN_PERIOD + 1, coarse_to = self.coarse_to
+        cdef int64_t end, last, first = self.current - STEPS_IN_PERIOD + 1, coarse_to = self.coarse_to
         if self.settles:
             end = max(self.settled_end, step_index(max(now - self.period - patience, -1e12), self.period))
-            end = max(end, min(self.current, self.first_held(self.whole(end) - STEPS_IN_PERIOD)))
+            last = self.current if complete >= now else min(step_index(complete, self.period) + 1, self.current)
+            end = max(end, min(last, self.first_held(self.whole(end) - STEPS_IN_PERIOD)))
             if self.settled_end == long_ago and self.judged != INT64_MAX:
                 self.judged = end
             self.settled_end = max(self.settled_end, self.whole(end))

@@ -80,26 +80,17 @@ class StoredNames(msgspec.Struct, array_like=True):
 class StoredDelays(msgspec.Struct, array_like=True):
     labels: bytes
     decisions: bytes
+    answered: bytes
     first: float
     last_prediction: float
     last_label: float
     longest_gap: float
 
 
-class StoredSequence(TypedDict):
-    total: Annotated[float, msgspec.Meta(ge=-1e120, le=1e120)]
-    variation: Annotated[float, msgspec.Meta(ge=0, le=1e240)]
-
-
 class StoredComparison(TypedDict):
-    _by_brier: StoredSequence
-    _by_outcome: StoredSequence
-    _rows: _Count
-    _improper: _Count
-    _late: _Count
-    _waiting: _Count
-    _weight: Annotated[float, msgspec.Meta(ge=0, le=1e120)]
-    _heaviest: Annotated[float, msgspec.Meta(ge=0, le=1e100)]
+    counts: tuple[_Count, _Count, _Count, _Count, _Count]
+    last_truth: float
+    differences: list[tuple[tuple[int, int], list[float], bytes]]
 
 
 class _Version(msgspec.Struct):
@@ -167,13 +158,14 @@ def read_head(parts: Parts) -> Head:
     head = decode(part(parts, "head"), Head)
     times = [*head.times.values(), head.tidied_at, *msgspec.structs.astuple(head.settling)]
     if head.delays:
-        times += msgspec.structs.astuple(head.delays)[2:]
+        times += msgspec.structs.astuple(head.delays)[3:]
     levels = head.thinning.waiting.level, head.thinning.overdue.level
     if not (
         all(math.isinf(each) or abs(each) <= 2 * LATEST for each in times)
         and head.times.get("now", math.inf) < math.inf
         and math.isfinite(head.times.get("downtime", math.inf))
         and head.times.get("review", -math.inf) > -math.inf
+        and 0 <= head.times.get("lateness", -1) < math.inf
         and head.settling.wait > 0
         and 0 <= min(levels) <= max(levels) < 1000
         and len(head.tags) <= MAX_TAGS

@@ -182,14 +182,16 @@ def _load_what_was_learnt(stream: Stream, head: Head) -> None:
         delays, codebook = join.delays, stream.windows.pattern._encoder.codebook
         labels = np.frombuffer(stored.labels).reshape(-1, delays.labels.shape[1]).copy()
         decisions, names = np.frombuffer(stored.decisions).copy(), join.records.encoder.codebook
+        answered = np.frombuffer(stored.answered).copy()
         if not (
-            all(x.size and ((x >= 0) & (x < 1e30)).all() for x in (labels, decisions))
+            all(x.size and ((x >= 0) & (x < 1e30)).all() for x in (labels, decisions, answered))
+            and len(answered) == len(decisions)
             and not labels[len(codebook.labels) if codebook else 1 :].any()
             and not decisions[len(names.labels) if names else 1 :].any()
         ):
             raise damaged("its delays are out of range")
-        delays.use(labels, decisions)
-        for name in stored.__struct_fields__[2:]:
+        delays.use(labels, decisions, answered)
+        for name in stored.__struct_fields__[3:]:
             setattr(delays, name, getattr(stored, name))
 
 
@@ -252,14 +254,15 @@ def _load_comparisons(stream: Stream, head: Head, parts: Parts) -> None:
             for side in ("champion", "challenger")
         ]
         numbers = head.comparisons[model]
-        rows, weight, heaviest = numbers["_rows"], numbers["_weight"], numbers["_heaviest"]
-        if pairing is None or not (
-            numbers["_improper"] <= rows
-            and max(rows, numbers["_late"]) <= sides[0].n == sides[1].n
-            and (0 < heaviest <= weight if rows else not weight)
+        counts = [sum(each[0]) for each in numbers["differences"]]
+        comparison = pairing and pairing.comparison_of(model)
+        if not (
+            comparison
+            and len(counts) == len(comparison._differences)
+            and max(counts) <= sides[0].n == sides[1].n
         ):
             raise damaged("a comparison is out of range")
-        pairing.comparison_of(model).__setstate__((*sides, numbers))
+        comparison.__setstate__((*sides, numbers))
 
 
 def _load_rows(like: Accumulator, data: bytes) -> Accumulator:

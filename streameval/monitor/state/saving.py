@@ -50,7 +50,8 @@ def save(
         delays=StoredDelays(
             delays.labels.tobytes(),
             delays.decisions.tobytes(),
-            *(getattr(delays, name) for name in StoredDelays.__struct_fields__[2:]),
+            delays.answered.tobytes(),
+            *(getattr(delays, name) for name in StoredDelays.__struct_fields__[3:]),
         ),
         settling=stream.settling,
         thinning=join.thinning,

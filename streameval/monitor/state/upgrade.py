@@ -13,7 +13,12 @@ from streameval._kernels.input.classes import canonical
 from streameval._kernels.join.chunks import MOST_RECORDS
 from streameval._kernels.windows.grids import LONG_AGO
 from streameval.accumulators import codec
-from streameval.accumulators.upgrade import declared_again, from_version_1, respellings
+from streameval.accumulators.upgrade import (
+    comparison_from_version_1,
+    declared_again,
+    from_version_1,
+    respellings,
+)
 from streameval.monitor import records
 from streameval.monitor.records import State
 from streameval.monitor.state.format import VERSION, Parts, damaged, decode, part, version_of
@@ -92,8 +97,14 @@ class _FromVersion1(Mapping[str, bytes]):
                 "review": math.inf,
                 "last_prediction": -math.inf,
                 "last_label": -math.inf,
+                "newest": old["now"],
+                "lateness": 0,
+                "late_since": math.inf,
             },
-            "comparisons": old["comparisons"],
+            "comparisons": {
+                model: comparison_from_version_1(numbers, settings["task"])
+                for model, numbers in old["comparisons"].items()
+            },
             "timelines": timelines,
             "chunks": self._chunks(),
             "sets": [self._set(*board) for board in old["boards"]],

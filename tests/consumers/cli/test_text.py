@@ -2,7 +2,8 @@ from math import nan
 
 import pytest
 
-from streameval.consumers.cli.views.text import elapsed, number, reading, sparklines
+from streameval.consumers.cli.views.text import number, reading, sparklines
+from streameval.monitor import elapsed
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,10 @@
 """The rules of the comparison, for the reference: which pairs count, in what order, and how much.
 
-Only `boundary`, the width that a given variation allows, comes from the package.
+The interval and the verdict are left to the simulations.
 """
 
 from dataclasses import dataclass
 
-from streameval.accumulators.comparison import boundary
 from tests.monitor.join.room import chance
 
 
@@ -22,7 +21,6 @@ class Duel:
     def __init__(self, task, settings):
         self.task, self.settings = task, settings
         self.pairs = []
-        self.history = []  # (pair, the label that it had, the label that it got, its weight)
         self.late = 0
 
     def take_turn(self, champion, challenger):
@@ -38,59 +36,38 @@ class Duel:
         scored = pair.champion.state == pair.challenger.state == "scored"
         label = pair.champion.id.label if scored else None
         if label != pair.label:
-            self.history.append((pair, pair.label, label, weight_of(pair)))
-            self.late += late and pair.label is None
+            self.late += late and pair.label is None and is_overdue(pair)
             pair.label = label
 
     def read(self, metrics_of):
         counted = [pair for pair in self.pairs if pair.label is not None]
         late = self.late
         waiting = sum(
-            pair.champion.state == pair.challenger.state == "pending" for pair in self.pairs
+            pair.champion.state == pair.challenger.state == "pending" and is_overdue(pair)
+            for pair in self.pairs
         )
         weighed = [pair for pair in counted if weight_of(pair)]
-        loss = "smaller_error" if self.task == "regression" else "zero_one"
-        if loss == "zero_one" and all(map(has_probabilities, weighed)):
-            loss = "brier"
+        loss = "mae" if self.task == "regression" else "zero_one"
+        proper = list(filter(has_probabilities, weighed))
+        if loss == "zero_one" and 2 * len(proper) >= len(weighed):
+            loss, weighed = "brier", proper
         entry = {"n": len(counted), "late": late, "waiting": waiting, "loss": loss}
         for key, side in [("metrics", "challenger"), ("champion_metrics", "champion")]:
             rows = [(p.label, getattr(p, side).values | {"weight": weight_of(p)}) for p in counted]
             entry[key] = metrics_of(rows)
         if not weighed:
-            return entry | {"difference": None, "interval": None, "verdict": "undecided"}
+            return entry | {"difference": None}
+        total = sum(self.difference(pair, loss) for pair in weighed)
+        return entry | {"difference": total / sum(map(weight_of, weighed))}
 
-        weights = [weight_of(pair) for pair in weighed]
-        mean = sum(self.difference(pair, pair.label, loss) for pair in weighed) / sum(weights)
-        heaviest = max(weight for *_, weight in self.history)
-        half = boundary(self.variation(loss) / heaviest**2) * heaviest / sum(weights)
-        half += min(late, waiting) / len(counted)
-        verdict = "better" if mean < -half else "worse" if mean > half else "undecided"
-        interval = [max(mean - half, -1), min(mean + half, 1)]
-        return entry | {"difference": mean, "interval": interval, "verdict": verdict}
-
-    def variation(self, loss):
-        """Each pair is foreseen to be the mean of those before it, and a correction to be 0."""
-        total = rows = variation = 0
-        for pair, before, after, weight in self.history:
-            if weight and (loss != "brier" or has_probabilities(pair)):
-                gained, lost = (
-                    0 if x is None else self.difference(pair, x, loss) * weight / weight_of(pair)
-                    for x in (after, before)
-                )
-                variation += (gained - (total / max(rows, 1) if before is None else lost)) ** 2
-                total += gained - lost
-            rows += bool(weight) * ((before is None) - (after is None))
-        return variation
-
-    def difference(self, pair, label, loss):
-        ours, theirs = (self.loss(p.values, label, loss) for p in (pair.challenger, pair.champion))
-        if loss == "smaller_error":
-            return weight_of(pair) * ((ours > theirs) - (ours < theirs))
+    def difference(self, pair, loss):
+        sides = pair.challenger, pair.champion
+        ours, theirs = (self.loss(each.values, pair.label, loss) for each in sides)
         return weight_of(pair) * (ours - theirs)
 
     def loss(self, values, label, loss):
         score = values.get("y_score")
-        if loss == "smaller_error":
+        if loss == "mae":
             return abs(values["y_pred"] - label)
         if loss == "zero_one":
             return (values["y_pred"] if "y_pred" in values else self.decision(score)) != label
@@ -102,6 +79,10 @@ class Duel:
         if self.task == "binary":
             return score >= self.settings.get("threshold", 0.5)
         return max(score, key=score.get)
+
+
+def is_overdue(pair):
+    return pair.champion.overdue and pair.challenger.overdue
 
 
 def weight_of(pair):

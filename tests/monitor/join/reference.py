@@ -150,6 +150,7 @@ class Stream:
         self.counters = dict.fromkeys(COUNTERS, 0)
         self.last = {"last_prediction": None, "last_label": None}
         self.counters_at_start = dict(self.counters)
+        self.lateness, self.newest = 0, -math.inf
         self.settled_end = {self.period(w): -math.inf for w in windows if self.settles(w)}
 
     def crown(self, champion):
@@ -189,10 +190,13 @@ class Stream:
         just_restarted = now - self.world.resumed < self.settle_after
         holding = [p.ts for p in self.waiting() if not p.overdue]
         for period, end in self.settled_end.items():
-            limit = now - period - 2 * self.settle_after
+            limit = now - period - (2 * self.settle_after + 2 * self.lateness)
             end = end if just_restarted else max(end, step_of(limit, period))
             oldest = min([ts for ts in holding if step_of(ts, period) >= end - 60], default=now)
-            self.settled_end[period] = max(end, step_of(oldest, period))
+            last = step_of(oldest, period)
+            if self.lateness:
+                last = min(last, step_of(max(now - 2 * self.lateness, self.newest), period) + 1)
+            self.settled_end[period] = max(end, last)
 
     def settle(self, before=math.inf):
         def is_overdue(arrival):
@@ -272,6 +276,9 @@ class Stream:
         backfilled = is_new and world.now - ts > 3600 + held_up
         self.counters["predictions"] += is_new
         self.counters["backfilled"] += backfilled
+        if is_new and ts > self.newest:
+            eased = self.lateness - (ts - self.newest) / 8
+            self.lateness, self.newest = max(eased, (world.now - ts) * backfilled), ts
         self.last |= {"last_label": world.now} if labels else {}
         self.last |= {"last_prediction": world.now} if is_new else {}
         segments = self.segments_of(event.get("tags", {})) if is_new else {}

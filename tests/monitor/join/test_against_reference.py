@@ -14,7 +14,7 @@ from tests.monitor.join.traffic import Traffic, random_settings
 from tests.routes import NOW
 
 TASKS = ["binary", "multiclass", "regression"]
-PAIRS = {"brier", "zero_one", "smaller_error", "late", "waiting"}
+PAIRS = {"brier", "zero_one", "mae", "late", "waiting"}
 
 
 class Trial:

@@ -164,16 +164,14 @@ def test_a_head_that_disagrees_with_its_parts_is_refused(change):
 @pytest.mark.parametrize(
     "numbers",
     [
-        {"_rows": 2},
-        {"_rows": 0},
-        {"_late": 2},
-        {"_improper": 2},
-        {"_waiting": -1},
-        {"_weight": math.nan},
-        {"_heaviest": 0.0},
-        {"_heaviest": 2.0},
-        {"_by_brier": {"total": math.inf, "variation": 0.0}},
-        {"_by_outcome": {"total": 0.0, "variation": -1.0}},
+        {"counts": [0, 0, 0, -1, 0]},
+        {"counts": [0]},
+        {"differences": []},
+        {"differences": [[[2, 0], [1.0] * 6, bytes(512)]] * 3},
+        {"differences": [[[0, -1], [1.0] * 6, bytes(512)]] * 3},
+        {"differences": [[[0, 0], [math.nan] * 6, bytes(512)]] * 3},
+        {"differences": [[[0, 0], [1.0] * 14, bytes(512)]] * 3},
+        {"differences": [[[0, 0], [1.0] * 6, bytes(16)]] * 3},
     ],
 )
 def test_a_comparison_that_no_rows_could_give_is_refused(numbers):
