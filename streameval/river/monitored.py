@@ -10,7 +10,7 @@ from numbers import Real
 from typing import Any, Protocol, Self
 
 import numpy as np
-from river import active, base, compose
+from river import base, compose
 
 from streameval._kernels.input.errors import shown
 from streameval.monitor import Monitor, check_name
@@ -18,7 +18,7 @@ from streameval.monitor.events import DEFAULT_NAME, Event
 from streameval.river._kernels.values import plain
 from streameval.river.pending import Pending, Prediction, fingerprint
 from streameval.river.traceless import Traceless
-from streameval.river.wrapper import Wrapper, call
+from streameval.river.wrapper import ActiveLearner, Wrapper, call, last_step, through_pipelines
 
 _NOTHING = Prediction(None)
 _ToPredictions = Callable[[Any], list[Prediction]]
@@ -65,9 +65,10 @@ class Monitored(Wrapper):
         max_pending: int = 10_000,
         clock: Callable[[], float] | None = None,
     ) -> None:
-        self._classifies = isinstance(model, base.Classifier)
-        if isinstance(model, base.MultiLabelClassifier | base.MultiTargetRegressor) or not (
-            self._classifies or isinstance(model, base.Regressor)
+        step = last_step(model)
+        self._classifies = isinstance(step, base.Classifier)
+        if isinstance(step, base.MultiLabelClassifier | base.MultiTargetRegressor) or not (
+            self._classifies or isinstance(step, base.Regressor)
         ):
             raise TypeError(
                 f"model is {type(model).__name__}: expected a river classifier or regressor "
@@ -94,7 +95,7 @@ class Monitored(Wrapper):
         self._monitor = Monitor(task or declared, windows=self.windows, classes=self.classes)
         self._name = DEFAULT_NAME if name is None else check_name("name", name)
         self._monitor.add_model(self._name)
-        self._asks = isinstance(model, active.base.ActiveLearningClassifier)
+        self._asks = isinstance(step, ActiveLearner)
         self._pending = Pending(max_pending)
         self._traceless = Traceless()
         self._counts = dict.fromkeys(("scored", "skipped", "refused", "unasked"), 0)
@@ -125,6 +126,17 @@ class Monitored(Wrapper):
     def predict_proba_one(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         return self._ask("predict_proba_one", self._scores, x, *args, **kwargs)
 
+    def query_one(self, x: Any, **kwargs: Any) -> Any:
+        """An active learner's decision, and whether it wants the label."""
+        if type(last_step(self.model)).query_one is ActiveLearner.query_one:
+            scores, wanted = self.query_proba_one(x, **kwargs)
+            return _likeliest(scores), wanted
+        return self._query("query_one", self._decision, x, kwargs)
+
+    def query_proba_one(self, x: Any, **kwargs: Any) -> Any:
+        """An active learner's scores, and whether it wants the label."""
+        return self._query("query_proba_one", self._scores, x, kwargs)
+
     def predict_many(self, X: Any, **kwargs: Any) -> Any:
         return self._ask("predict_many", _many_decisions, X, **kwargs)
 
@@ -146,10 +158,20 @@ class Monitored(Wrapper):
     def _ask(self, method: str, read: _ToPredictions, x: Any, /, *args: Any, **kwargs: Any) -> Any:
         key = fingerprint(x)  # First, as the model may change the features.
         answer = call(self.model, method, x, *args, **kwargs)
-        predictions = read(answer)
+        self._put(x, key, read(answer))
+        return answer
+
+    def _query(self, method: str, read: _ToPredictions, x: Any, options: dict[str, Any]) -> Any:
+        """A pipeline has no such method, so the learner that ends it is asked."""
+        key = fingerprint(x)
+        learner, features = through_pipelines(self.model, x, options)
+        answer = call(learner, method, features, **options)
+        self._put(x, key, read(answer))
+        return answer
+
+    def _put(self, x: Any, key: Any, predictions: list[Prediction]) -> None:
         with _BOOKS:
             self._pending.put(x, key, predictions)
-        return answer
 
     def _take(self, x: Any) -> list[Prediction] | None:
         key = fingerprint(x)
@@ -158,13 +180,17 @@ class Monitored(Wrapper):
 
     def _decision(self, answer: Any) -> list[Prediction]:
         """Empty for an answer that is no prediction as such: an interval, or a distribution."""
-        y_pred = plain(answer[0] if self._asks else answer)
+        y_pred = plain(self._predicted(answer))
         if self._classifies or y_pred is None or isinstance(y_pred, Real):
             return [Prediction(None if self._asks and y_pred == {} else y_pred)]
         return []
 
     def _scores(self, answer: Any) -> list[Prediction]:
-        return [_from_scores(dict((answer[0] if self._asks else answer) or {}))]
+        return [_from_scores(dict(self._predicted(answer) or {}))]
+
+    def _predicted(self, answer: Any) -> Any:
+        """An active learner may add whether it wants the label."""
+        return answer[0] if self._asks and isinstance(answer, tuple) else answer
 
     def _predict_one(self, model: Any, x: Any, kwargs: dict[str, Any]) -> list[Prediction]:
         x, options = copy.copy(x), {name: value for name, value in kwargs.items() if name != "w"}
@@ -222,6 +248,7 @@ class Monitored(Wrapper):
 
     def __setstate__(self, state: tuple[dict[str, Any], bool]) -> None:
         vars(self).update(state[0])
+        self._take_kind()
         if state[1]:
             _warn("was pickled without its producer: set .producer to report again")
 

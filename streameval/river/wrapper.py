@@ -1,30 +1,46 @@
 """What makes river take a wrapper for the model inside it."""
 
+import copyreg
 import functools
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
-from river import base, linear_model
+from river import active, base, compose, linear_model
+
+ActiveLearner = active.base.ActiveLearningClassifier
+_KINDS = (ActiveLearner, base.Classifier, base.Regressor)
 
 
 class Wrapper(base.Wrapper[Any], base.Estimator):
-    """A subclass takes ``model`` first, and keeps each of its arguments under the same name."""
+    """A subclass takes ``model`` first, and keeps each of its arguments under the same name.
+
+    river tells kinds of model apart by their classes. So each wrapper becomes an instance of a
+    subclass, of the same name, that is registered as its model's kind.
+    """
 
     def __init__(self, model: Any) -> None:
         self.model = model
+        self._take_kind()
+
+    def _take_kind(self) -> None:
+        step = last_step(self.model)
+        kind = next(kind for kind in _KINDS if isinstance(step, kind))
+        self.__class__ = _of_kind(self._declared_class(), kind)
+
+    @classmethod
+    def _declared_class(cls) -> type[Self]:
+        declared: type[Self] = vars(cls).get("_declared", cls)
+        return declared
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A subclass's ``__setstate__`` has to call `_take_kind`."""
+        blank = self._declared_class(), object, None
+        return copyreg._reconstructor, blank, self.__getstate__()  # type: ignore[attr-defined]
 
     @property
     def _wrapped_model(self) -> Any:
         return self.model
-
-    @property
-    def _last_step(self) -> Any:
-        """river's ``isinstance`` looks through this, as it does through a pipeline."""
-        step = self.model
-        while hasattr(step, "_last_step"):
-            step = step._last_step
-        return step
 
     def __getattr__(self, name: str) -> Any:
         # Every pipeline has a `forecast`, which river's checks would hold against a wrapper.
@@ -52,10 +68,40 @@ class Wrapper(base.Wrapper[Any], base.Estimator):
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
-        yield {"model": linear_model.LogisticRegression()}
+        model: Any = linear_model.LogisticRegression()
+        if issubclass(cls, ActiveLearner):
+            model = active.EntropySampler(model)
+        elif issubclass(cls, base.Regressor):
+            model = linear_model.LinearRegression()
+        yield {"model": model}
 
     def _unit_test_skips(self) -> Any:
         return self.model._unit_test_skips()
+
+
+@functools.cache
+def _of_kind(declared: Any, kind: Any) -> Any:
+    members = {name: getattr(declared, name) for name in ("__module__", "__qualname__", "__doc__")}
+    # river looks through `_last_step`, as through a pipeline. It would then query an active
+    # learner directly, and the wrapper would never see those predictions.
+    if kind is not ActiveLearner:
+        members["_last_step"] = property(lambda self: last_step(self.model))
+    subclass = type(declared)(declared.__name__, (declared,), members | {"_declared": declared})
+    return kind.register(subclass)
+
+
+def last_step(model: Any) -> Any:
+    """The model itself, or what ends it if it is a pipeline."""
+    while hasattr(model, "_last_step"):
+        model = model._last_step
+    return model
+
+
+def through_pipelines(model: Any, x: Any, options: dict[str, Any]) -> tuple[Any, Any]:
+    """The step that ends a model, and the features as they reach it."""
+    while isinstance(model, compose.Pipeline):
+        x, model = model._transform_one(x, options)
+    return model, x
 
 
 def call(model: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:

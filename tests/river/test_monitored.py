@@ -15,6 +15,7 @@ from river import (
     base,
     checks,
     cluster,
+    compat,
     compose,
     dummy,
     ensemble,
@@ -27,6 +28,7 @@ from river import (
     multiclass,
     naive_bayes,
     neighbors,
+    optim,
     preprocessing,
     rules,
     stats,
@@ -36,6 +38,7 @@ from river import metrics as theirs
 
 from streameval.consumers import Producer, Service
 from streameval.river import Monitored, metrics
+from streameval.river.wrapper import last_step
 from tests.consumers.support import FREE, PATIENCE, all_window
 from tests.river.data import approval, linear, logistic, phishing, segments
 
@@ -81,6 +84,60 @@ def test_it_agrees_with_progressive_validation(rows, make, metric, name, delay):
     assert evaluate.progressive_val_score(rows(), model, metric(), delay=delay).get() == expected
     assert scores(model)[name] == pytest.approx(expected)
     assert model.counters["unasked"] == model.counters["pending"] == 0
+
+
+def sampler():
+    return active.EntropySampler(linear_model.LogisticRegression(optim.SGD(0.3)), 9, seed=1)
+
+
+@pytest.mark.parametrize("metric", [theirs.Accuracy, theirs.LogLoss])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda wrap: wrap(sampler()),
+        lambda wrap: wrap(preprocessing.StandardScaler() | sampler()),
+        lambda wrap: preprocessing.StandardScaler() | wrap(sampler()),
+    ],
+    ids=["alone", "around a pipeline", "as a last step"],
+)
+def test_an_active_learner_gets_only_the_labels_that_it_asks_for(make, metric):
+    def run(model):
+        *_, report = evaluate.iter_progressive_val_score(phishing(), model, metric(), step=200)
+        return report["Samples used"], report[metric.__name__].get()
+
+    model = pickle.loads(pickle.dumps(make(Monitored)))
+    used, value = run(model)
+    assert (used, value) == run(make(lambda bare: bare))
+    wrapper = model if isinstance(model, Monitored) else model[-1]
+    assert wrapper.counters["scored"] == used < 200
+    assert wrapper.counters["unasked"] == 0 or wrapper is not model
+
+
+class Subclass(Monitored):
+    pass
+
+
+@pytest.mark.parametrize("declared", [Monitored, Subclass])
+def test_copies_keep_their_class_and_their_model_s_kind(declared):
+    model = declared(logistic())
+    for twin in (model.clone(), copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        assert type(twin) is type(model)
+        assert isinstance(twin, declared)
+        assert isinstance(twin, base.Classifier)
+        assert repr(twin).startswith(f"{declared.__name__} (")
+    assert not isinstance(model.clone({"model": linear()}), base.Classifier)
+
+
+def test_river_s_other_hosts_take_it_for_a_classifier():
+    X, y = np.array([list(x.values()) for x, _ in phishing()]), [y for _, y in phishing()]
+    fitted = [
+        compat.convert_river_to_sklearn(model).fit(X, y).predict_proba(X)
+        for model in (
+            linear_model.LogisticRegression(),
+            Monitored(linear_model.LogisticRegression()),
+        )
+    ]
+    assert fitted[0].tolist() == fitted[1].tolist()
 
 
 def test_learning_alone_scores_as_predicting_first_does():
@@ -188,7 +245,7 @@ def behaviour(model):
     np.random.seed(1)
     rows = [(x | {f"new {at // 5}": 1.0}, y) for at, (x, y) in enumerate(phishing(50))]
     learn(model, rows[:35])
-    scored = isinstance(model, base.Classifier) and not hasattr(model, "classifiers")
+    scored = isinstance(last_step(model), base.Classifier) and not hasattr(model, "classifiers")
     answers = [(model.predict_proba_one if scored else model.predict_one)(x) for x, _ in rows[35:]]
     return answers, random.random(), np.random.random()
 
@@ -353,7 +410,7 @@ def test_a_bad_argument_is_named(model, options, cause):
         Monitored(model, **options)
 
 
-@pytest.mark.parametrize("make", [linear_model.LogisticRegression, linear])
+@pytest.mark.parametrize("make", [linear_model.LogisticRegression, linear, sampler])
 def test_it_passes_river_s_checks_of_an_estimator(make):
     model = Monitored(make())
     for check in checks.yield_checks(model):
