@@ -23,9 +23,6 @@ def mape_without_zeros(y_true, y_pred):
 
 
 DIFFERENCES = {
-    "bunched scores": ("ROCAUC", {}, Y, [0.001, 0.002, 0.003, 0.004], sk.roc_auc_score),
-    "logits": ("ROCAUC", {}, Y, [-2, 1.1, 1.5, 2], sk.roc_auc_score),
-    "tied scores": ("RollingROCAUC", {}, [0, 0, 1], [0.5] * 3, sk.roc_auc_score),
     "trapezoids": ("RollingPRAUC", {}, [0, 1, 1], [0.9, 0.8, 0.7], sk.average_precision_score),
     "text pos_val": (
         "F1",
@@ -42,11 +39,11 @@ DIFFERENCES = {
         partial(sk.recall_score, pos_label=0),
     ),
     "pos_val of scores": (
-        "ROCAUC",
-        {"pos_val": "spam"},
-        SPAM,
-        [{"spam": p, "ham": 1 - p} for p in (0.1, 0.9, 0.3, 0.5, 0.7)],
-        lambda y, p: sk.roc_auc_score(y, [row["spam"] for row in p]),
+        "RollingPRAUC",
+        {"pos_val": 0},
+        Y,
+        [{0: p, 1: 1 - p} for p in (0.9, 0.8, 0.3, 0.1)],
+        lambda y, p: sk.average_precision_score(y, [row[0] for row in p], pos_label=0),
     ),
     "three classes": ("MCC", {}, [0, 1, 2, 2, 0], [0, 1, 0, 2, 2], sk.matthews_corrcoef),
     "no decision": (

@@ -26,6 +26,7 @@ from river import metrics as theirs
 from sklearn import metrics as sk
 
 from streameval.river import metrics
+from streameval.river.wrapper import last_step
 from tests.river.data import approval, linear, logistic, phishing, segments
 
 RATES = (0.0001, 0.003, 0.03)
@@ -38,7 +39,7 @@ def assert_same(program):
 def predictions(model, rows):
     made = []
     for x, y in rows:
-        if isinstance(model, base.Classifier):
+        if isinstance(last_step(model), base.Classifier):
             made.append(model.predict_proba_one(x).get(y, 0))
         else:
             made.append(model.predict_one(x))
@@ -51,6 +52,7 @@ def predictions(model, rows):
     ("rows", "model", "metric"),
     [
         (phishing, logistic, lambda m: m.Accuracy() + m.F1() + m.MCC() + m.LogLoss()),
+        (phishing, logistic, lambda m: m.ROCAUC() + m.ROCAUC(decimals=1) + m.F1()),
         (segments, naive_bayes.GaussianNB, lambda m: m.MacroF1() + m.CohenKappa()),
         (approval, linear, lambda m: m.MAE() + m.RMSE() + m.R2() + m.SMAPE()),
         (segments, lambda: cluster.KMeans(7, seed=1), lambda m: m.Accuracy() + m.AdjustedRand()),
@@ -94,6 +96,9 @@ def test_river_s_window_and_ours():
         return evaluate.progressive_val_score(phishing(), logistic(), metric).get()
 
     assert_same(lambda m: score(utils.Rolling(m.F1, window_size=50)))
+    assert_same(lambda m: score(utils.Rolling(m.ROCAUC, window_size=50)))
+    expected = score(utils.Rolling(theirs.ROCAUC, window_size=50))
+    assert score(metrics.RollingROCAUC(50)) == pytest.approx(expected)
     expected = score(utils.Rolling(theirs.LogLoss, window_size=50))
     assert score(metrics.Rolling(metrics.LogLoss(), 50)) == pytest.approx(expected)
 
@@ -129,6 +134,9 @@ HOSTS = {
     ),
     "bandit regressor": lambda m: model_selection.BanditRegressor(
         list(map(linear, RATES)), m.R2(), policy()
+    ),
+    "bandit regressor by a loss": lambda m: model_selection.BanditRegressor(
+        list(map(linear, RATES)), m.MAE(), policy()
     ),
     "greedy regressor": lambda m: model_selection.GreedyRegressor(
         list(map(linear, RATES)), m.RMSE()
@@ -221,6 +229,16 @@ def test_selection_passes_over_a_diverged_learner(answer, metric):
         selector = select([Wild(answer), sound := linear()], metric)
         predictions(selector, approval(30))
         assert selector.best_model is sound
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot score")
+def test_a_bandit_passes_over_a_diverged_learner():
+    rewards = bandit.EpsilonGreedy(0.3, reward_obj=metrics.MSE(), burn_in=5, seed=1)
+    selector = model_selection.BanditRegressor(
+        [Wild(math.nan), sound := linear()], metrics.MSE(), rewards
+    )
+    predictions(selector, approval(30))
+    assert selector.best_model is sound
 
 
 @pytest.mark.filterwarnings("ignore:.*cannot score")

@@ -5,7 +5,7 @@ import inspect
 import pickle
 
 import pytest
-from river import anomaly, cluster, linear_model
+from river import anomaly, cluster, linear_model, preprocessing
 from river import metrics as theirs
 
 from streameval.river import metrics
@@ -13,7 +13,7 @@ from tests.river.cases import CASES, fed
 
 every = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 SHARED = [case for case in CASES if hasattr(theirs, case.name)]
-ESTIMATED_BY_RIVER = {"ROCAUC", "RollingROCAUC", "RollingPRAUC"}
+ESTIMATED_BY_RIVER = {"RollingPRAUC"}
 
 
 def near(value):
@@ -87,15 +87,17 @@ def test_a_metric_looks_like_river_s(case):
 
     for name in ("bigger_is_better", "requires_labels", "works_with_weights", "_fmt"):
         assert getattr(ours, name, None) == getattr(original, name, None)
-    for name in {name for name in dir(original) if name[0] != "_"} - {"thresholds", "cms"}:
+    for name in {name for name in dir(original) if name[0] != "_"}:
         assert hasattr(ours, name)
     for model in (
         linear_model.LogisticRegression(),
         linear_model.LinearRegression(),
         cluster.KMeans(),
         anomaly.HalfSpaceTrees(),
+        anomaly.QuantileFilter(anomaly.HalfSpaceTrees(), 0.9),
     ):
-        assert ours.works_with(model) == original.works_with(model)
+        for each in (model, preprocessing.MinMaxScaler() | model):
+            assert ours.works_with(each) == original.works_with(each)
     for kind in type(original).__mro__:
         module = metrics.base if kind.__module__ == "river.metrics.base" else metrics
         assert isinstance(ours, getattr(module, kind.__name__, kind))
@@ -152,6 +154,7 @@ def test_other_names_are_river_s_own():
         (metrics.FBeta(2, pos_val="a"), "beta", 2),
         (metrics.FBeta(2, pos_val="a"), "pos_val", "a"),
         (metrics.ROCAUC(50, "a"), "n_thresholds", 50),
+        (metrics.ROCAUC(decimals=3), "decimals", 3),
         (metrics.ROCAUC(50, "a"), "pos_val", "a"),
         (metrics.RollingPRAUC(7, "a"), "window_size", 7),
         (metrics.RollingPRAUC(7, "a"), "pos_val", "a"),

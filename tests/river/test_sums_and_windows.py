@@ -49,12 +49,19 @@ def test_metrics_of_different_tasks_do_not_add(other):
 def test_members_stay_themselves_and_count_each_row_once():
     accuracy, recall = metrics.Accuracy(), metrics.Recall()
     total = accuracy + recall + accuracy + metrics.Rolling(accuracy, 5)
-    total += theirs.RollingROCAUC()
+    total += theirs.RollingPRAUC()
     total.append(late := metrics.F1())
     fed(total, [(True, {}), *SCORED[:9]])
     recall.update(True, True)
     assert total[0] is accuracy
     assert [m.cm.n_samples for m in (accuracy, recall, total[3], late)] == [10, 11, 5, 10]
+
+
+def test_a_clone_of_a_sum_takes_other_members():
+    twin = metrics.Rolling(metrics.MAE(), 2) + metrics.MSE()
+    assert repr(twin.clone({"metrics": [metrics.R2(), metrics.MAE()], "str_sep": ", "})) == (
+        "R2: 0., MAE: 0."
+    )
 
 
 def test_a_lone_probability_cannot_serve_a_metric_of_decisions():

@@ -14,8 +14,8 @@ from libc.stdlib cimport qsort
 from libc.string cimport memmove, memset
 
 from streameval._kernels.windows.count cimport CountWindow
-from .values cimport is_positive, prediction_from, truth_from
-from .views cimport View, is_no_prediction, read_weight, score_from, warn_of_divergence
+from .values cimport is_positive
+from .views cimport View, is_no_prediction, score_from, warn_of_divergence
 from streameval._kernels.input.rows cimport Row, reallocate
 from streameval._kernels.state.accumulator cimport Kernel
 
@@ -201,18 +201,6 @@ cdef class RankedWindow(View):
         if isnan(score) and not self.diverged:
             warn_of_divergence(self, y_pred)
         return self.push(truth, score)
-
-    # These show river's signatures, which have no weight. Its sums pass one to every member anyway.
-
-    @cython.embedsignature(False)
-    def update(self, y_true, y_pred, w=1.0):
-        "update($self, y_true, y_pred)\n--\n\nCounts one row, and drops the one that leaves."
-        self.count(truth_from(y_true), prediction_from(y_pred), read_weight(w), 1)
-
-    @cython.embedsignature(False)
-    def revert(self, y_true, y_pred, w=1.0):
-        "revert($self, y_true, y_pred)\n--\n\nTakes back the oldest such row, if it is still held."
-        View.revert(self, y_true, y_pred, w)
 
     cdef Ranks ranks(self):
         cdef Ranks ranks = <Ranks>self.attached()._view(False)

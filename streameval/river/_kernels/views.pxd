@@ -17,6 +17,12 @@ cdef class NumberView(View):
     cdef double scale, worst
 
     cdef int encode(self, y_true, y_pred, Row* row) except -1
+    cdef int take(self, const Row* row, int step) except -1
+    cdef double measure(self) except? -1
+
+
+cdef class Scores(NumberView):
+    cdef public object pos_val
 
 
 cdef double read_weight(w) except? -1

@@ -160,7 +160,7 @@ cdef class NumberView(View):
         cdef int kind = read_row(self, y_true, y_pred, weight, &row)
         self.lock.wait()
         if kind == USABLE:
-            return self.rows.add(&row) if step > 0 else self.rows.remove(&row)
+            return self.take(&row, step)
         if kind == SKIPPED:
             self.skipped += step
             return 0
@@ -168,6 +168,12 @@ cdef class NumberView(View):
             warn_of_divergence(self, y_pred)
         self.diverged += step
         return 0
+
+    cdef int take(self, const Row* row, int step) except -1:
+        return self.rows.add(row) if step > 0 else self.rows.remove(row)
+
+    cdef double measure(self) except? -1:
+        return self.scale * <double>self.read()
 
     cdef int require_held(self, y_true, y_pred, double weight) except -1:
         cdef Row row
@@ -181,7 +187,7 @@ cdef class NumberView(View):
         cdef double value
         self.lock.acquire()
         try:
-            value = self.worst if self.diverged else self.scale * <double>self.read()
+            value = self.worst if self.diverged else self.measure()
         finally:
             self.lock.release()
         return 0.0 if isnan(value) else max(-WORST_LOSS, min(value, WORST_LOSS))
@@ -292,8 +298,6 @@ cdef inline dict read_labelled(dict scores, y_true, ClassScores* out):
 
 cdef class Scores(NumberView):
     """Labels and the scores of `pos_val`, for a binary kernel."""
-
-    cdef public object pos_val
 
     cdef int encode(self, y_true, y_pred, Row* row) except -1:
         row.truth = is_positive("y_true", y_true, self.pos_val)

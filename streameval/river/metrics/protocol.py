@@ -24,6 +24,7 @@ class Metric(base.Metric):
         def _add_state(self, state: Any) -> None: ...
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "_eval" in vars(cls):
             raise TypeError(
                 f"{cls.__name__} defines _eval, which a compiled metric never calls: "
@@ -47,7 +48,9 @@ class Metric(base.Metric):
 
     def _settings(self) -> dict[str, Any]:
         """The arguments that decide what a row means."""
-        names = ("pos_val", "beta", "window_size")
+        names = ["pos_val", "beta", "window_size"]
+        if isinstance(self, base.BinaryMetric):  # A report's decimals only say how it prints.
+            names.append("decimals")
         return {name: getattr(self, name) for name in names if hasattr(self, name)}
 
     def clone(
@@ -93,7 +96,7 @@ class Metrics(base.Metrics):
     """
 
     def __init__(self, metrics: Iterable[Any], str_sep: str = "\n") -> None:
-        super().__init__(flat(metrics), str_sep)  # type: ignore[no-untyped-call]
+        super().__init__(flat(metrics), str_sep)
         self._plan()
 
     def _plan(self) -> None:
@@ -157,8 +160,9 @@ class Metrics(base.Metrics):
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
-        twins = [metric.clone(include_attributes=include_attributes) for metric in flat(self)]
-        return type(self)(twins, (new_params or {}).get("str_sep", self.str_sep))
+        twins = (metric.clone(include_attributes=include_attributes) for metric in flat(self))
+        params: dict[str, Any] = {"metrics": twins, "str_sep": self.str_sep}
+        return type(self)(**params | (new_params or {}))
 
     @property
     def metrics(self) -> list[Any]:

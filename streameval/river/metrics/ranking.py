@@ -14,16 +14,19 @@ from river.base import AnomalyDetector, AnomalyFilter, Classifier
 from river.metrics import base
 
 from streameval.accumulators import BinaryMetrics
+from streameval.river._kernels.auc import Auc
 from streameval.river._kernels.ranks import RankedWindow
 from streameval.river._kernels.values import plain
 from streameval.river._kernels.views import Scores
 from streameval.river.metrics.losses import AccumulatorMetric
 from streameval.river.metrics.protocol import Metric, check_window_size
+from streameval.river.wrapper import last_step
 
 
 class _Ranking(Metric, base.BinaryMetric):
     def works_with(self, model: Any) -> bool:
-        return isinstance(model, Classifier | AnomalyDetector | AnomalyFilter)
+        scores = isinstance(last_step(model), Classifier | AnomalyDetector)
+        return scores or isinstance(model, AnomalyFilter)
 
     @property
     def requires_labels(self) -> bool:
@@ -42,20 +45,25 @@ class BinnedMetric(Scores, AccumulatorMetric, _Ranking):
         self._attach(rows, partial(getattr, rows, self._name), 1, 0)
 
 
-class ROCAUC(BinnedMetric):
-    """The chance that a positive outscores a negative. It needs no ``n_thresholds``."""
+class ROCAUC(Auc, BinnedMetric):
+    """The chance that a positive outscores a negative. It needs no ``n_thresholds``.
+
+    With ``decimals``, each score is first rounded to so many places, as by `round`.
+    """
 
     _name = "auc"
 
-    def __init__(self, n_thresholds: int = 10, pos_val: Any = True) -> None:
+    def __init__(
+        self, n_thresholds: int | None = None, pos_val: Any = True, *, decimals: int | None = None
+    ) -> None:
         super().__init__(pos_val)
         self.n_thresholds = n_thresholds
+        self.decimals = decimals
 
     @property
     def error(self) -> float:
         """The exact AUC always lies within ``get() ± error``."""
-        error: float = self._rows.auc_error
-        return 1.0 if self.diverged else error if error == error else 0.0
+        return self._error()
 
 
 class AveragePrecision(BinnedMetric):

@@ -4,7 +4,7 @@ from typing import Any, NoReturn, Self
 
 from river.metrics import base
 
-from streameval.river._kernels.views import Window
+from streameval.river._kernels.views import Scores, Window
 from streameval.river.metrics.protocol import Metric, Metrics, check_window_size, flat
 from streameval.river.metrics.ranking import BinnedMetric
 
@@ -105,6 +105,8 @@ class _RollingClassification(Rolling, base.ClassificationMetric):
 
 class _RollingBins(_RollingClassification):
     def get(self) -> Any:
+        if isinstance(self.metric, Scores) and not self.metric._blurred():
+            return Window.get(self)
         with self._guard:
             members = flat([self.metric])
             coarse = [m for m in members if isinstance(m, BinnedMetric) and m._blurred()]

@@ -1,0 +1,5 @@
+from .views import Scores
+
+class Auc(Scores):
+    decimals: int | None
+    def _error(self) -> float: ...
