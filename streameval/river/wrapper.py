@@ -25,8 +25,10 @@ class Wrapper(base.Wrapper[Any], base.Estimator):
 
     def _take_kind(self) -> None:
         step = last_step(self.model)
-        kind = next(kind for kind in _KINDS if isinstance(step, kind))
-        self.__class__ = _of_kind(self._declared_class(), kind)
+        # A stored pipeline that river can no longer read has no kind, yet its metrics still load.
+        kind = next((kind for kind in _KINDS if isinstance(step, kind)), None)
+        declared = self._declared_class()
+        self.__class__ = _of_kind(declared, kind) if kind else declared
 
     @classmethod
     def _declared_class(cls) -> type[Self]:

@@ -108,7 +108,7 @@ def test_an_active_learner_gets_only_the_labels_that_it_asks_for(make, metric):
     model = pickle.loads(pickle.dumps(make(Monitored)))
     used, value = run(model)
     assert (used, value) == run(make(lambda bare: bare))
-    wrapper = model if isinstance(model, Monitored) else model[-1]
+    wrapper = model[-1] if type(model) is compose.Pipeline else model
     assert wrapper.counters["scored"] == used < 200
     assert wrapper.counters["unasked"] == 0 or wrapper is not model
 
@@ -126,6 +126,12 @@ def test_copies_keep_their_class_and_their_model_s_kind(declared):
         assert isinstance(twin, base.Classifier)
         assert repr(twin).startswith(f"{declared.__name__} (")
     assert not isinstance(model.clone({"model": linear()}), base.Classifier)
+
+
+def test_its_metrics_load_beside_a_pipeline_that_river_cannot_read():
+    model = learn(Monitored(logistic()), phishing(20))
+    vars(model.model).clear()
+    assert scores(pickle.loads(pickle.dumps(model))) == scores(model)
 
 
 def test_river_s_other_hosts_take_it_for_a_classifier():
