@@ -194,9 +194,9 @@ cdef class Confusion:
         with self.lock:
             return [one.label for one in self.classes.values() if is_real(one)]
 
-    def is_binary_with_gaps(self):
-        """Whether some rows have no decision, and the classes are True and at most one other."""
-        return None in self.classes and len(self.classes) - (True in self.classes) <= 2
+    def is_binary(self):
+        """Whether there is at most one class but True. Some rows may have no decision."""
+        return len(self.classes) - (True in self.classes) - (None in self.classes) <= 1
 
     def margins(self):
         """The diagonal, row sums and column sums, as exact integers."""
