@@ -4,9 +4,9 @@ from river import metrics
 
 
 def river_binary(pairs):
-    """Updates six metrics with each (label, score), and returns those that have an exact value.
+    """Updates six metrics with each (label, score), and returns those that ours must equal.
 
-    ROCAUC is updated and read but not returned: river estimates it from ten thresholds.
+    ROCAUC is updated and read but not returned: ours is exact only up to 4,096 distinct scores.
     """
     accuracy, precision, recall = metrics.Accuracy(), metrics.Precision(), metrics.Recall()
     f1, auc, log_loss = metrics.F1(), metrics.ROCAUC(), metrics.LogLoss()

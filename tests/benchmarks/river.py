@@ -24,12 +24,11 @@ NAMES = {
     "probabilities": ["CrossEntropy"],
     "values": ["MAE", "MSE", "RMSE", "RMSLE", "MAPE", "SMAPE", "R2"],
 }
-UPDATE_TARGETS = {"ROCAUC": 25, "RollingROCAUC": 1}
 # Enough rows to fill each window and histogram, and few where river's read is very slow.
 READ_ROWS = {"ROCAUC": ROWS, "RollingROCAUC": ROWS, "RollingPRAUC": ROWS, "GeometricMean": 200}
 TABLES = {"ConfusionMatrix", "ClassificationReport"}
-# river estimates these, so its value only shows that ours has lost no rows.
-TOLERANCES = {"ROCAUC": 0.05, "RollingPRAUC": 0.01}
+# Our ROCAUC shares bins, and river's RollingPRAUC joins its points by straight lines.
+TOLERANCES = {"ROCAUC": 1e-4, "RollingPRAUC": 0.01}
 
 
 @cache
@@ -68,6 +67,8 @@ def updates_and_reads(make, pairs):
 
 
 def maker(module, name, **options):
+    if (module, name) == (theirs, "RollingROCAUC"):
+        return partial(utils.Rolling, theirs.ROCAUC, **{"window_size": 1000} | options)
     return partial(getattr(module, name), **({"beta": 2} if "FBeta" in name else {}), **options)
 
 
@@ -86,8 +87,7 @@ def update():
     for kind, names in NAMES.items():
         for name in names:
             figures = rates(updates, name, kind, maker(ours, name), maker(theirs, name))
-            target = UPDATE_TARGETS.get(name, 2)
-            yield Comparison(f"{name} update, {kind}", "river's own", target, *figures)
+            yield Comparison(f"{name} update, {kind}", "river's own", 2, *figures)
 
 
 @benchmark
@@ -116,3 +116,15 @@ def rolling():
         wrapped = partial(utils.Rolling, getattr(theirs, name), window_size=1000)
         figures = rates(updates, name, kind, native, wrapped)
         yield Comparison(f"Rolling({name}) update", "river's utils.Rolling", 3, *figures)
+
+
+@benchmark
+def auc():
+    rounded = [maker(module, "ROCAUC", decimals=3) for module in (ours, theirs)]
+    windows = partial(ours.Rolling, ours.ROCAUC, 1000), maker(theirs, "RollingROCAUC")
+    for what, work, sides in [
+        ("ROCAUC(decimals=3) update", updates, rounded),
+        ("ROCAUC(decimals=3) update and get", updates_and_reads, rounded),
+        ("Rolling(ROCAUC) update and get", updates_and_reads, windows),
+    ]:
+        yield Comparison(what, "river's own", 2, *rates(work, "ROCAUC", "scores", *sides))
