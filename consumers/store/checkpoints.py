@@ -21,7 +21,8 @@ from .database import STATEMENT_ROWS, Damage
 FILE = "state.db"
 
 TRANSACTION_BYTES = 4 << 20
-
+CHUNK_BYTES = 4 << 20
+"""A larger part takes several rows, as a blob of SQLite's holds no more than 1e9 bytes."""
 
 _T = TypeVar("_T")
 
@@ -52,8 +53,15 @@ class LazyParts(Parts):
 
 
 class _Row(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """Where a part is: in ``chunks`` rows from ``id`` on. The checksum is that of the whole."""
+
     id: int
     checksum: int
+    chunks: int = 1
+
+    @property
+    def ids(self) -> range:
+        return range(self.id, self.id + self.chunks)
 
 
 class Head(msgspec.Struct, forbid_unknown_fields=True):
@@ -62,7 +70,7 @@ class Head(msgspec.Struct, forbid_unknown_fields=True):
 
     @property
     def rows(self) -> set[int]:
-        return {row.id for parts in self.streams.values() for row in parts.values()}
+        return {id for parts in self.streams.values() for row in parts.values() for id in row.ids}
 
 
 _EMPTY = msgspec.msgpack.encode(Head())
@@ -83,8 +91,10 @@ def read(connection: sqlite3.Connection) -> tuple[Head, dict[str, Parts]]:
 
 
 def _fetch(connection: sqlite3.Connection, row: _Row) -> bytes:
-    found = connection.execute("SELECT data FROM parts WHERE id = ?", (row.id,)).fetchone()
-    return database.verified(f"part {row.id} of {FILE}", found and found[0], row.checksum)
+    query = "SELECT data FROM parts WHERE id >= ? AND id < ? AND typeof(data) = 'blob' ORDER BY id"
+    chunks = [data for (data,) in connection.execute(query, (row.ids.start, row.ids.stop))]
+    whole = b"".join(chunks) if len(chunks) == row.chunks else None
+    return database.verified(f"part {row.id} of {FILE}", whole, row.checksum)
 
 
 class Checkpoints:
@@ -148,13 +158,24 @@ class Checkpoints:
             yield group
 
     def _insert(self, group: dict[tuple[str, str], bytes]) -> int:
-        rows = list(enumerate(group.values(), self._last_id + 1))
-        self._last_id += len(rows)
-        database.insert(self._connection, "parts", rows)
-        for (stream, key), (id, data) in zip(group, rows, strict=True):
-            self._streams[stream][key] = _Row(id, database.checksum(data))
-            self._rows.add(id)
+        places, rows = {}, []
+        for name, data in group.items():
+            view, starts = memoryview(data), range(0, len(data) or 1, CHUNK_BYTES)
+            places[name] = place = _Row(self._last_id + 1, database.checksum(data), len(starts))
+            self._last_id += place.chunks
+            for id, start in zip(place.ids, starts, strict=True):
+                rows.append((id, view[start : start + CHUNK_BYTES]))
+                if start + CHUNK_BYTES < len(data):
+                    self._commit(rows)
+                    rows = []
+        self._commit(rows)
+        for (stream, key), place in places.items():
+            self._streams[stream][key] = place
         return sum(map(len, group.values()))
+
+    def _commit(self, rows: list[tuple[int, memoryview]]) -> None:
+        self._rows.update(id for id, _ in rows)  # First, so that a failure's rows are swept too.
+        database.insert(self._connection, "parts", rows)
 
     def _sweep(self) -> None:
         """Delete the rows that neither the stored head nor the next one refers to."""
