@@ -151,8 +151,7 @@ class DurableStore(Store):
             self._finish_checkpoint()
             if not clean:
                 return
-            self._begin_checkpoint()
-            self._finish_checkpoint()
+            self._write(self._take_changes())  # On this thread: at exit, Python may start no other.
         if self._checkpoint_error is not None:
             if self._journal.error is not None:
                 raise StateError(f"{self._error()}; what was not acknowledged is not stored")
@@ -175,10 +174,14 @@ class DurableStore(Store):
         busy = self._writer is not None and self._writer.is_alive()
         return not busy and time.monotonic() >= self._retry_at
 
-    def _begin_checkpoint(self) -> None:
+    def _take_changes(self) -> Changes:
         self.count(Tick(self.now()))
         changes = self._state.changes()
         self._checkpoint_began, self._journalled = self._now, 0
+        return changes
+
+    def _begin_checkpoint(self) -> None:
+        changes = self._take_changes()
         self._writer = threading.Thread(
             target=self._write, args=(changes,), name="streameval-checkpoint", daemon=True
         )
