@@ -10,6 +10,7 @@ import zmq
 from ..reporting import ThrottledLog
 from ..transport.security import Security
 from ..transport.sockets import TICK
+from .descriptors import LimitWatch
 from .inputs import Input
 from .memory import Store
 from .publisher import Publisher
@@ -36,6 +37,7 @@ class Loop:
         self._security = security
         self._web = web
         self._rejected = ThrottledLog(logger, "rejected")
+        self._descriptors = LimitWatch()
         self._poller = poller
         self._poller.register(publisher.socket, zmq.POLLIN)
         if store.bell is not None:
@@ -77,6 +79,7 @@ class Loop:
         if publisher.socket in ready:
             publisher.welcome()
         self._security.review()
+        self._descriptors.look(began)
         if self._web is not None:
             self._web.tend(store, ready, time.monotonic())
         if not self._reading:

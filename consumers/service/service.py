@@ -27,6 +27,7 @@ from ..transport.sockets import TICK, Context, Socket, bind, check_endpoint
 from ..web.access import Access, url_of
 from ..web.messages import Setup
 from .config import make_config
+from .descriptors import raise_limit
 from .durable import DurableStore
 from .inputs import Ingest, Input, Pull, Subscription
 from .loop import Loop
@@ -204,6 +205,7 @@ class Service:
 
     def _open(self, resources: ExitStack) -> Loop:
         """Take the state, then the endpoints. Nothing is written until all are had."""
+        raise_limit()
         if self._state is None:
             store = Store(self._config)
         else:

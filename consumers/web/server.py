@@ -1,12 +1,15 @@
 """What the HTTP process does: follow the service, answer requests and record the history."""
 
 import asyncio
+import errno
+import logging
 import os
 import socket
 import sqlite3
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from msgspec.json import Decoder, decode
@@ -21,6 +24,8 @@ from .latest import Latest
 from .messages import Periods, Setup, Started, ToWeb
 from .periods import Asker
 from .recorder import Recorder
+
+logger = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 64
 REQUEST_SECONDS = 60.0
@@ -54,10 +59,26 @@ class _Connection(H11Protocol):
         super().connection_lost(exc)
 
 
+class _LoopErrors:
+    """Out of descriptors, asyncio logs a traceback for each of its many tries to accept."""
+
+    def __init__(self) -> None:
+        self._said = False
+
+    def __call__(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        error = context.get("exception")
+        if not isinstance(error, OSError) or error.errno not in (errno.EMFILE, errno.ENFILE):
+            loop.default_exception_handler(context)
+        elif not self._said:
+            self._said = True
+            logger.error("the HTTP process has reached the limit of open files, so requests wait")
+
+
 async def serve(
     reader: asyncio.StreamReader, writer: asyncio.StreamWriter, listener: socket.socket
 ) -> None:
     """Return once the service has stopped, and its last snapshots are in the history."""
+    asyncio.get_running_loop().set_exception_handler(_LoopErrors())
     setup = decode(await reader.readuntil(), type=Setup)
     folder = None if setup.folder is None else Path(os.fsdecode(setup.folder))
     try:
