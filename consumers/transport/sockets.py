@@ -97,7 +97,10 @@ def receive_frames(socket: Socket) -> list[bytes]:
     return frames
 
 
-def send_pair(socket: Socket, first: bytes, second: bytes) -> None:
-    """Send a message of two frames or raise ``zmq.Again``. A large frame is not copied."""
+def send_pair(socket: Socket, first: bytes, second: bytes | zmq.Frame) -> None:
+    """Send a message of two frames or raise ``zmq.Again``.
+
+    Bytes are copied: to share them pyzmq starts a thread, which Python may refuse at exit.
+    """
     socket.send(first, MORE_NO_WAIT)
-    socket.send(second, NO_WAIT, copy=False)
+    socket.send(second, NO_WAIT)
