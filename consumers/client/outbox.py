@@ -3,9 +3,9 @@
 import logging
 import socket
 import threading
-from collections import deque
+import uuid
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ..protocol.encoding import BATCH_BYTES, array_header
 from ..protocol.wire import MAX_MESSAGE_EVENTS, Rejection, Reply
@@ -21,6 +21,21 @@ class Batch(NamedTuple):
     sequence: int
     payload: bytes
     events: int
+
+
+class Source(Protocol):
+    """The numbered batches of one producer id."""
+
+    id: str
+    sealed: int
+    """The number of the last one."""
+    acknowledged: int
+
+    def batch(self, sequence: int) -> Batch | None:
+        """Return an unacknowledged batch, or ``None`` if it cannot be had yet."""
+
+    def release(self, upto: int) -> None:
+        """Let go of the batches up to this one."""
 
 
 class DeliveryError(Exception):
@@ -55,6 +70,9 @@ class Outbox:
     """Encoded events in the order they were logged: numbered batches, then one still open."""
 
     def __init__(self, capacity: int, block: bool) -> None:
+        self.id = uuid.uuid4().hex
+        self.sealed = 0
+        self.acknowledged = 0
         self.dropped = Losses()
         self.rejected = Losses()
         self.closed = False
@@ -68,10 +86,8 @@ class Outbox:
         self._changed = threading.Condition(self._lock)
         self._open: list[bytes] = []
         self._open_bytes = 0
-        self._batches: deque[Batch] = deque()
+        self._batches: dict[int, Batch] = {}
         self._batch_bytes = 0
-        self._sealed = 0
-        self._acknowledged = 0
         self._limit_open()
         self.bell, self._ringer = socket.socketpair()
         """Readable when there is news for the sender, which otherwise looks every tick."""
@@ -80,15 +96,15 @@ class Outbox:
     @property
     def pending(self) -> int:
         with self._lock:
-            return len(self._open) + sum(batch.events for batch in self._batches)
+            return len(self._open) + sum(batch.events for batch in self._batches.values())
 
     def add_event(self, event: bytes) -> bool:
         """Add one encoded event, and return whether there was room."""
         size = len(event)
         # The lock would double the cost of `log`. Appending is atomic, and `seal` takes only
         # the events that it has seen.
-        if self._open_bytes + size <= self._open_limit and not self.closed:
-            self._open_bytes += size
+        if (held := self._open_bytes + size) <= self._open_limit:
+            self._open_bytes = held
             self._open.append(event)
             return True
         with self._lock:
@@ -118,12 +134,11 @@ class Outbox:
     def flush(self, timeout: float | None) -> None:
         with self._lock:
             self._hurry()
-            last = self._sealed
-            if not self._changed.wait_for(
-                lambda: self._acknowledged >= last or self._ended, timeout
-            ):
-                waiting = sum(batch.events for batch in self._batches if batch.sequence <= last)
-                text = f"{count_events(waiting)} not acknowledged after {timeout} s"
+            last = self.sealed
+            self._changed.wait_for(lambda: self._delivered(last) or self._ended, timeout)
+            if not self._delivered(last):
+                when = "when the producer closed" if self._ended else f"after {timeout} s"
+                text = f"{self._undelivered()} not acknowledged {when}"
                 raise TimeoutError(f"{text}: {self.refusal}" if self.refusal else text)
             dropped, rejected = self.dropped.unflushed.take(), self.rejected.unflushed.take()
         if losses := dropped + rejected:
@@ -134,21 +149,24 @@ class Outbox:
                 "; ".join(f"{each.count:,} {each.reason} ({each.text})" for each in losses),
             )
 
-    def close(self) -> None:
-        """Take no more events, and wait for the sender to end."""
+    def close(self, timeout: float | None = None) -> bool:
+        """Take no more events, and wait for the sender to end. Return whether it has."""
         with self._lock:
             self.closed = True
+            self._limit_open()
             self._hurry()
             self._changed.notify_all()
-            self._changed.wait_for(lambda: self._ended)
+            return self._changed.wait_for(lambda: self._ended, timeout)
 
     # The sender's side.
 
+    def source(self, now: float) -> Source:
+        """Return what to send from. The sender asks at each of its turns."""
+        return self
+
     def batch(self, sequence: int) -> Batch | None:
-        """Return an unacknowledged batch, or ``None`` if it has not been sealed yet."""
         with self._lock:
-            place = sequence - self._acknowledged - 1
-            return self._batches[place] if place < len(self._batches) else None
+            return self._batches.get(sequence)
 
     def seal(self) -> None:
         with self._lock:
@@ -161,13 +179,21 @@ class Outbox:
                 self._number(array_header(count) + body, count, count, len(body))
                 left -= count
 
-    def acknowledge(self, reply: Reply, upto: int) -> None:
+    def acknowledge(self, source: Source, reply: Reply, upto: int) -> None:
         """Let go of batches. A reply repeats old rejections, so only those batches' count."""
         with self._lock:
             for each in reply.rejections:
-                if self._acknowledged < (each.sequence or 0) <= upto:
+                if source.acknowledged < (each.sequence or 0) <= upto:
                     self.rejected.add(each.reason, each.count, each.text)
-            self._release(upto)
+            source.release(upto)
+            self._changed.notify_all()
+
+    def release(self, upto: int) -> None:
+        while self.acknowledged < upto:
+            self.acknowledged += 1
+            if batch := self._batches.pop(self.acknowledged, None):
+                self._batch_bytes -= len(batch.payload) + _BATCH_OVERHEAD
+        self._limit_open()
 
     def take_unlogged(self) -> tuple[list[Rejection], list[Rejection]]:
         with self._lock:
@@ -176,11 +202,10 @@ class Outbox:
     def abandon(self, text: str) -> None:
         """Give up on whatever is left, and wake everyone who waits for it."""
         with self._lock:
-            self.closed = True
-            self.seal()
+            self.close(0)
             if lost := self.pending:
                 self.dropped.add("unacknowledged", lost, text)
-            self._release(self._sealed)
+            self.release(self.sealed)
 
     def end(self) -> None:
         with self._lock:
@@ -188,6 +213,12 @@ class Outbox:
             self._ringer.close()
             self._ended = True
             self._changed.notify_all()
+
+    def _delivered(self, last: int) -> bool:
+        return self.acknowledged >= last
+
+    def _undelivered(self) -> str:
+        return count_events(self.pending)
 
     def _hurry(self) -> None:
         self.seal()
@@ -217,21 +248,15 @@ class Outbox:
 
     def _number(self, payload: bytes, events: int, taken: int = 0, taken_bytes: int = 0) -> None:
         """Queue a batch, which holds the first ``taken`` of the open events."""
-        batch, size = Batch(self._sealed + 1, payload, events), len(payload)
+        batch, size = Batch(self.sealed + 1, payload, events), len(payload)
         # No call comes between these changes, so Ctrl-C cannot leave only some of them made.
         del self._open[:taken]
         self._open_bytes -= taken_bytes
-        self._sealed += 1
+        self.sealed += 1
         self._batch_bytes += size + _BATCH_OVERHEAD
-        self._batches.append(batch)
+        self._batches[batch.sequence] = batch
         self._limit_open()
-
-    def _release(self, upto: int) -> None:
-        while self._acknowledged < upto:
-            self._acknowledged += 1
-            self._batch_bytes -= len(self._batches.popleft().payload) + _BATCH_OVERHEAD
-        self._limit_open()
-        self._changed.notify_all()
 
     def _limit_open(self) -> None:
-        self._open_limit = min(BATCH_BYTES, self._capacity // 4, self._capacity - self._batch_bytes)
+        room = min(BATCH_BYTES, self._capacity // 4, self._capacity - self._batch_bytes)
+        self._open_limit = 0 if self.closed else room

@@ -1,8 +1,9 @@
 """Sends events to a service so that each is counted once, without holding up the caller."""
 
 import os
-import threading
+import sys
 import weakref
+from pathlib import Path
 from time import time
 from typing import Any, NoReturn, Self
 
@@ -22,8 +23,12 @@ from ..protocol.encoding import (
 from ..protocol.wire import INGEST_ENDPOINT
 from ..transport.keys import KeySource, client_keys
 from ..transport.sockets import check_endpoint
+from . import sigterm
+from .forks import ELSEWHERE, Mark, mark_process, process_lock
 from .outbox import DeliveryError, Outbox
 from .sender import Sender
+from .spool import check_folder
+from .spooled import SpooledOutbox
 
 __all__ = ["DeliveryError", "Producer"]
 
@@ -47,9 +52,13 @@ class Producer:
         max_buffer: The bytes of unacknowledged events to hold.
         block: With the buffer full, have ``log`` wait instead of dropping the event.
         close_timeout: On closing or at exit, give up after this many seconds without an answer.
+        spool: A folder that keeps unacknowledged events, for this or a later producer to send.
+        max_spool: The bytes that the folder may hold, for all producers that share it.
+        signals: Whether to close before a SIGTERM ends the process.
     """
 
-    _outbox: Outbox | None
+    _outbox: Outbox
+    """Only to be used while ``_here[0]``: until then there is none, or it is a parent's."""
 
     def __init__(
         self,
@@ -62,9 +71,14 @@ class Producer:
         max_buffer: int = 64 << 20,
         block: bool = False,
         close_timeout: float = 5.0,
+        spool: str | os.PathLike[str] | None = None,
+        max_spool: int = 1 << 30,
+        signals: bool = True,
     ) -> None:
         if not max_buffer > 0:
             raise ValueError(f"max_buffer must be a positive number of bytes, got {max_buffer!r}")
+        if not max_spool > 0:
+            raise ValueError(f"max_spool must be a positive number of bytes, got {max_spool!r}")
         if not close_timeout >= 0:
             raise ValueError(f"close_timeout must be 0 or more seconds, got {close_timeout!r}")
         self._endpoint = check_endpoint(endpoint)
@@ -75,8 +89,17 @@ class Producer:
         self._block = block
         self._close_timeout = close_timeout
         self._closed = False
-        self._reset()
+        self._here: Mark = ELSEWHERE
+        self._spool: Path | None = None if spool is None else check_folder(spool)
+        self._max_spool = max_spool
+        self._signals = signals
         _producers.add(self)
+        if signals:
+            sigterm.watch()  # Now, as the first event may come on a thread that cannot.
+        # What earlier producers left need not wait for a new event. But uWSGI forks from C, and a
+        # thread that has the GIL at that moment would hang the worker.
+        if spool is not None and "uwsgi" not in sys.modules:
+            self._start()
 
     def __enter__(self) -> Self:
         return self
@@ -90,22 +113,22 @@ class Producer:
     @property
     def pending(self) -> int:
         """How many events await an acknowledgement."""
-        return self._outbox.pending if self._outbox else 0
+        return self._outbox.pending if self._here[0] else 0
 
     @property
     def dropped(self) -> int:
         """How many events this producer has given up on."""
-        return self._outbox.dropped.total if self._outbox else 0
+        return self._outbox.dropped.total if self._here[0] else 0
 
     @property
     def rejected(self) -> int:
         """How many of this producer's events the service has refused."""
-        return self._outbox.rejected.total if self._outbox else 0
+        return self._outbox.rejected.total if self._here[0] else 0
 
     @property
     def refusal(self) -> str | None:
         """Why the service turns this producer away, for as long as it does."""
-        return self._outbox.refusal if self._outbox else None
+        return self._outbox.refusal if self._here[0] else None
 
     def log(
         self,
@@ -124,7 +147,7 @@ class Producer:
 
         The values are copied before this returns, and none of them can make it raise.
         """
-        outbox = self._outbox or self._start()
+        outbox = self._outbox if self._here[0] else self._start()
         event = Event(
             self._stream if stream is None or is_null(stream) else stream,
             self._model if model is None or is_null(model) else model,
@@ -169,7 +192,7 @@ class Producer:
         given = Event(stream, model, id, ts, y_true, y_pred, y_score, weight, tags, retract)
         columns = as_columns(given, defaults=Event(self._stream, self._model, ts=time()))
         rows = count_rows(columns)
-        outbox = self._outbox or self._start()
+        outbox = self._outbox if self._here[0] else self._start()
         complete = True
         for part in encode_columns(columns, rows):
             if isinstance(part, UnsendableError):
@@ -186,14 +209,14 @@ class Producer:
         )
 
     def flush(self, timeout: float | None = None) -> None:
-        """Wait until every event queued so far has been acknowledged.
+        """Wait until every event queued so far has been acknowledged, and those found in the spool.
 
         Raises:
             TimeoutError: Some have not been after ``timeout`` seconds. They are still sent.
             DeliveryError: Events were dropped or rejected since the last flush.
         """
-        if self._outbox:
-            self._outbox.flush(timeout)
+        if self._here[0] or self._spool is not None:
+            self._start().flush(timeout)
 
     def close(self, timeout: float | None = None) -> None:
         """Deliver what is queued, then end. What cannot be delivered is logged, not raised.
@@ -201,9 +224,9 @@ class Producer:
         Args:
             timeout: Replaces ``close_timeout``.
         """
-        with self._starting:
+        with process_lock():
             self._closed = True
-        if self._outbox:
+        if self._here[0]:
             if timeout is not None:
                 self._sender.patience = timeout
             self._outbox.close()
@@ -217,19 +240,24 @@ class Producer:
 
     def _start(self) -> Outbox:
         """Start this process's sender, which has an id and sequence numbers of its own."""
-        with self._starting:
-            if self._outbox is None:
-                outbox = Outbox(self._max_buffer, self._block)
-                outbox.closed = self._closed
-                self._sender = Sender(self._endpoint, self._keys, outbox, self._close_timeout)
+        with process_lock():
+            if not self._here[0]:
+                if self._spool is None or self._closed:
+                    outbox = Outbox(self._max_buffer, self._block)
+                else:
+                    outbox = SpooledOutbox(
+                        self._max_buffer, self._block, self._spool, self._max_spool
+                    )
+                if self._closed:
+                    outbox.close(0)
+                self._sender = Sender(
+                    self._endpoint, self._keys, outbox, self._close_timeout, self._signals
+                )
                 # Only a flag: the collector may run on any thread, at any point, and cannot wait.
                 weakref.finalize(self, setattr, outbox, "closed", True).atexit = False
                 self._outbox = outbox
+                self._here = mark_process()
             return self._outbox
-
-    def _reset(self) -> None:
-        self._starting = threading.RLock()
-        self._outbox = None
 
 
 _producers: weakref.WeakSet[Producer] = weakref.WeakSet()
@@ -238,7 +266,7 @@ _producers: weakref.WeakSet[Producer] = weakref.WeakSet()
 def _reset_in_child() -> None:
     """A child inherits no thread and no working socket. What was queued is its parent's to send."""
     for producer in _producers:
-        producer._reset()
+        producer._here = ELSEWHERE
 
 
 os.register_at_fork(after_in_child=_reset_in_child)

@@ -7,7 +7,6 @@ asks, with a header alone, so a service that is merely slow is never sent anythi
 import math
 import threading
 import time
-import uuid
 from collections import deque
 from contextlib import closing, suppress
 from multiprocessing.util import Finalize
@@ -17,48 +16,116 @@ import zmq
 
 from ..protocol.decoding import UNREADABLE
 from ..protocol.wire import MAX_MESSAGE_BYTES, MAX_UNACKNOWLEDGED, Header, Reply
-from ..reporting import ThrottledLog, printable
+from ..reporting import ThrottledLog, count_events, printable
 from ..transport.connection import Connection
 from ..transport.keys import ClientKeys
 from ..transport.sockets import NO_WAIT, TICK, Context, Socket, new_socket, send_pair
-from .outbox import Outbox, logger
+from . import sigterm
+from .outbox import Outbox, Source, logger
 
 _ASK_SECONDS = 0.25
 _WARN_SECONDS = 5.0
+_STUCK_SECONDS = 2.0
+_RETRANSMIT_MS = 30_000
+"""TCP's keepalive does not notice a vanished host while data is unacknowledged, and this does."""
 
 _decode_reply = msgspec.json.Decoder(Reply).decode
+
+
+class _Window:
+    """The batches of one source that are under way on one socket."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.highest_sent = 0
+        self._oldest = source.acknowledged + 1
+        self._attempt = 1
+        self._asked_at = time.monotonic()
+        self._in_flight: deque[int] = deque()
+        """The sizes of the batches from the oldest on that were sent in this attempt."""
+
+    @property
+    def next(self) -> int:
+        return self._oldest + len(self._in_flight)
+
+    def send(self, socket: Socket, now: float) -> bool:
+        """Send what the window allows. Return False if the socket could not take it all."""
+        try:
+            while (
+                len(self._in_flight) < MAX_UNACKNOWLEDGED
+                and sum(self._in_flight) < MAX_MESSAGE_BYTES
+                and (batch := self.source.batch(self.next)) is not None
+            ):
+                if not self._in_flight:
+                    self._asked_at = now
+                send_pair(socket, self._header(batch.sequence), batch.payload)
+                self._in_flight.append(len(batch.payload))
+                self.highest_sent = max(self.highest_sent, batch.sequence)
+            if self._in_flight and now > self._asked_at + _ASK_SECONDS:
+                socket.send(self._header(self.next - 1), NO_WAIT)
+                self._asked_at = now
+        except zmq.Again:
+            return False
+        return True
+
+    def advance(self, upto: int) -> None:
+        for _ in range(min(upto + 1, self.next) - self._oldest):
+            self._in_flight.popleft()
+        self._oldest = upto + 1
+        self._asked_at = time.monotonic()
+
+    def rewind(self, attempt: int | None) -> None:
+        # One gap draws many such replies. Those to an earlier attempt have been acted on.
+        if attempt == self._attempt:
+            self._attempt += 1
+            self._in_flight.clear()
+
+    def _header(self, sequence: int) -> bytes:
+        return msgspec.json.encode(Header(self.source.id, sequence, self._oldest, self._attempt))
 
 
 class Sender:
     """Runs until the outbox is closed, and then until it is empty or ``patience`` runs out."""
 
-    def __init__(self, endpoint: str, keys: ClientKeys, outbox: Outbox, patience: float) -> None:
+    def __init__(
+        self, endpoint: str, keys: ClientKeys, outbox: Outbox, patience: float, signals: bool
+    ) -> None:
         self.patience = patience
         """Once closed, the seconds without an acknowledgement after which to give up."""
         self._endpoint = endpoint
         self._keys = keys
         self._outbox = outbox
-        self._id = uuid.uuid4().hex
-        self._attempt = 1
-        self._oldest = 1
-        self._highest_sent = 0
-        self._in_flight: deque[int] = deque()
-        """The sizes of the batches from the oldest on that were sent in this attempt."""
-        self._progress_at = self._asked_at = time.monotonic()
+        self._progress_at = self._turned_at = time.monotonic()
+        self._closed_at = math.inf
         self._warned = False
         self._last_error: str | None = None
         self._logs = ThrottledLog(logger, "dropped"), ThrottledLog(logger, "the service rejected")
         # Unlike a handler of `atexit`, this also runs when a child of `multiprocessing` ends.
         self._at_exit = Finalize(None, outbox.close, exitpriority=0)
+        if signals:
+            sigterm.register(self)
         threading.Thread(target=self._run, name="streameval-producer", daemon=True).start()
+
+    def begin_closing(self) -> None:
+        self._outbox.close(0)
+
+    def finish_closing(self) -> None:
+        """Wait while the thread works. A signal may have caught its caller with the log's lock."""
+        began = time.monotonic()
+        while not self._outbox.close(TICK):
+            if time.monotonic() > max(began, self._turned_at) + self.patience + _STUCK_SECONDS:
+                lost = self._outbox.pending + self._outbox.dropped.total
+                logger.warning("ending with %s undelivered in all", count_events(lost))
+                return
 
     def _run(self) -> None:
         try:
-            context: Context = zmq.Context()
-            # IMMEDIATE: batches queued for a lost connection would jump ahead of those resent.
-            socket = new_socket(context, zmq.DEALER, self._endpoint, immediate=1)
-            with context, closing(Connection(socket, self._endpoint, self._keys)) as connection:
-                self._deliver(connection)
+            with zmq.Context() as context:
+                source: Source | None = self._outbox.source(time.monotonic())
+                while source is not None:
+                    # A reply does not name its producer id, so each id has a socket of its own.
+                    with closing(self._connect(context)) as connection:
+                        source = self._deliver(connection, _Window(source))
         except Exception:
             logger.exception("the producer for %s failed", self._endpoint)
         finally:
@@ -66,29 +133,39 @@ class Sender:
             self._outbox.abandon(self._outbox.refusal or silence)
             self._log(math.inf)
             self._at_exit.cancel()
+            sigterm.unregister(self)
             self._outbox.end()
 
-    def _deliver(self, connection: Connection) -> None:
+    def _connect(self, context: Context) -> Connection:
+        # IMMEDIATE: batches queued for a lost connection would jump ahead of those resent.
+        options = {"immediate": 1, "tcp_maxrt": _RETRANSMIT_MS}
+        socket = new_socket(context, zmq.DEALER, self._endpoint, **options)
+        return Connection(socket, self._endpoint, self._keys)
+
+    def _deliver(self, connection: Connection, window: _Window) -> Source | None:
+        """Return the source to go on with, or ``None`` when it is time to end."""
         socket, outbox, bell = connection.socket, self._outbox, self._outbox.bell.fileno()
         poller = zmq.Poller()
         poller.register(bell, zmq.POLLIN)
-        closed_at, sealed_at = math.inf, 0.0
+        sealed_at = 0.0
         while True:
-            now = time.monotonic()
-            if outbox.closed:
-                closed_at = min(closed_at, now)
+            now = self._turned_at = time.monotonic()
+            if (source := outbox.source(now)) is not window.source:
+                return source
+            if closed := outbox.closed:
+                self._closed_at = min(self._closed_at, now)
             # While batches wait to be sent, events go on gathering into a large one.
-            if (outbox.closed or now >= sealed_at + TICK) and outbox.batch(self._next) is None:
+            if (closed or now >= sealed_at + TICK) and window.next > source.sealed:
                 outbox.seal()
                 sealed_at = now
-            if outbox.batch(self._oldest) is None:
-                if closed_at <= now:
-                    return
+            if source.acknowledged >= source.sealed:
+                if closed:
+                    return None
                 self._progress_at = now
-            elif now > max(closed_at, self._progress_at) + self.patience:
-                return
+            elif now > max(self._closed_at, self._progress_at) + self.patience:
+                return None
             self._log(now)
-            stalled = not self._send(socket, now)
+            stalled = not window.send(socket, now)
             poller.register(socket, zmq.POLLIN | zmq.POLLOUT if stalled else zmq.POLLIN)
             ready = dict(poller.poll(math.ceil(1000 * TICK)))
             if bell in ready:
@@ -96,38 +173,13 @@ class Sender:
             if ready.get(socket, 0) & zmq.POLLIN:
                 with suppress(zmq.Again):
                     while True:
-                        self._read(socket.recv(NO_WAIT))
+                        self._read(socket.recv(NO_WAIT), window)
             else:
                 if refusal := connection.tend():
                     logger.error("cannot deliver, and keeping events: %s", refusal)
                 outbox.refusal = connection.refusal
 
-    @property
-    def _next(self) -> int:
-        return self._oldest + len(self._in_flight)
-
-    def _header(self, sequence: int) -> bytes:
-        return msgspec.json.encode(Header(self._id, sequence, self._oldest, self._attempt))
-
-    def _send(self, socket: Socket, now: float) -> bool:
-        """Send what the window allows. Return False if the socket could not take it all."""
-        try:
-            while (
-                len(self._in_flight) < MAX_UNACKNOWLEDGED
-                and sum(self._in_flight) < MAX_MESSAGE_BYTES
-                and (batch := self._outbox.batch(self._next)) is not None
-            ):
-                send_pair(socket, self._header(batch.sequence), batch.payload)
-                self._in_flight.append(len(batch.payload))
-                self._highest_sent = max(self._highest_sent, batch.sequence)
-            if self._in_flight and now > max(self._asked_at, self._progress_at) + _ASK_SECONDS:
-                socket.send(self._header(self._next - 1), NO_WAIT)
-                self._asked_at = now
-        except zmq.Again:
-            return False
-        return True
-
-    def _read(self, frame: bytes) -> None:
+    def _read(self, frame: bytes, window: _Window) -> None:
         try:
             reply = _decode_reply(frame)
         except UNREADABLE:
@@ -135,20 +187,18 @@ class Sender:
         if reply.error is not None and reply.error != self._last_error:
             self._last_error = reply.error
             logger.error("cannot deliver to %s: %s", self._endpoint, printable(reply.error))
-        if self._oldest <= (upto := reply.acknowledged or 0) <= self._highest_sent:
+        upto = reply.acknowledged or 0
+        if window.source is not self._outbox:  # Its own producer may have sent more.
+            upto = min(upto, window.highest_sent)
+        if window.source.acknowledged < upto <= window.highest_sent:
             self._outbox.refusal = None
-            self._outbox.acknowledge(reply, upto)
-            for _ in range(min(upto + 1, self._next) - self._oldest):
-                self._in_flight.popleft()
-            self._oldest = upto + 1
+            self._outbox.acknowledge(window.source, reply, upto)
+            window.advance(upto)
             self._progress_at = time.monotonic()
             if self._warned:
                 self._warned = False
                 logger.info("%s is answering", self._endpoint)
-        # One gap draws many such replies. Those to an earlier attempt have been acted on.
-        if reply.resend == self._attempt:
-            self._attempt += 1
-            self._in_flight.clear()
+        window.rewind(reply.resend)
 
     def _log(self, now: float) -> None:
         for log, losses in zip(self._logs, self._outbox.take_unlogged(), strict=True):

@@ -270,6 +270,41 @@ write(10_000)
     status_at(service, 11_111)
 
 
+@pytest.mark.parametrize("setup", ["", "sys.platform = 'other'"], ids=["wiped page", "pid"])
+def test_a_fork_from_c_sends_its_own_events(service, setup):
+    code = f"""
+import ctypes, threading
+{setup}
+write(1)
+producer.flush()
+# A thread that is asking for the GIL at such a fork can hang the child, so the sender is parked.
+sys.setswitchinterval(100)
+parked, forked = threading.Event(), threading.Event()
+producer._sender._log = lambda now: parked.set() or forked.wait()
+parked.wait()
+write(10)
+if ctypes.PyDLL(None).fork() == 0:
+    assert producer.pending == 0
+    write(100)
+    producer.close()
+    os._exit(0)
+forked.set()
+assert os.wait()[1] == 0
+"""
+    run(code, service.endpoints["ingest"])
+    status_at(service, 111)
+
+
+def test_tcp_gives_up_on_a_host_that_has_vanished(producer, monkeypatch):
+    seen, connect = [], zmq.Socket.connect
+    monkeypatch.setattr(
+        zmq.Socket, "connect", lambda self, to: seen.append(self.tcp_maxrt) or connect(self, to)
+    )
+    producer.log(**HIT)
+    producer.flush(PATIENCE)
+    assert 30_000 in seen
+
+
 def test_exit_without_a_service_ends_and_says_what_was_lost():
     assert "dropped 3 events" in run("write(3)", unused_endpoint(), close_timeout=0.1).stderr
 
@@ -281,7 +316,14 @@ def test_a_producer_loads_no_heavy_library():
 
 @pytest.mark.parametrize(
     "options",
-    [{"endpoint": "localhost:5555"}, {"stream": "s" * 257}, {"model": ""}, {"max_buffer": 0}],
+    [
+        {"endpoint": "localhost:5555"},
+        {"stream": "s" * 257},
+        {"model": ""},
+        {"max_buffer": 0},
+        {"max_spool": 0},
+        {"spool": ""},
+    ],
     ids=lambda options: next(iter(options)),
 )
 def test_a_bad_argument_is_refused_at_once(options):

@@ -147,7 +147,7 @@ def test_an_overfull_open_batch_is_sealed_within_the_limits(event, count):
     outbox = Outbox(64 << 20, block=False)
     outbox._open, outbox._open_bytes = [event] * count, len(event) * count
     outbox.seal()
-    batches = list(outbox._batches)
+    batches = list(outbox._batches.values())
     outbox.end()
     assert sum(len(msgspec.msgpack.decode(each.payload)) for each in batches) == count
     assert max(each.events for each in batches) <= MAX_MESSAGE_EVENTS
