@@ -317,9 +317,12 @@ def test_a_signal_handler_may_log_and_flush_in_the_middle_of_a_write(
 ):
     producer, pwrite = make_producer(service.endpoints["ingest"], spool=spool), os.pwrite
 
+    caller = threading.current_thread()
+
     def interrupted(file, data, at):
         written = pwrite(file, data, at)
-        if len(data) > spool_module.HEADER_BYTES:
+        # Not the write of the position, nor one of the service's.
+        if len(data) > spool_module.HEADER_BYTES and threading.current_thread() is caller:
             monkeypatch.setattr(os, "pwrite", pwrite)
             producer.log(model="handler", **HIT)
             producer.flush(PATIENCE)
