@@ -19,7 +19,7 @@ from .folding import SUBTOTAL, Cells, fold, merge
 from .messages import opened
 from .table_join import in_order, join
 
-_COUNTERS = ("unlabelled", "duplicates", "corrected", "unmatched_labels")
+_COUNTERS = ("unlabelled", "duplicates", "corrected", "retracted", "unmatched_labels")
 
 
 def evaluate(
@@ -42,7 +42,8 @@ def evaluate(
         by: The columns of ``df`` to group by. Without ``model`` among them, models are pooled.
         every: The length of a period: a duration, or months such as ``1mo``.
         timezone: Whose clock cuts the periods. A time without a zone is still UTC.
-        labels: Labels to join to ``df``, with the columns ``id``, ``y_true`` and optionally ``ts``.
+        labels: Labels to join to ``df``, with the columns ``id`` and ``y_true``, and optionally
+            ``ts``, ``stream`` and ``retract``.
         threshold: As for the accumulator.
         classes: As for the accumulator.
         logits: As for the accumulator.
@@ -73,7 +74,7 @@ def evaluate(
     whole = rows.where(rows.id.isNull()) if joined else rows
     waiting = F.when(predicts & F.col("y_true").isNull(), "unlabelled")
     whole = whole.withColumn("fate", F.coalesce("fate", waiting))
-    subtotals = fold(whole.drop("id", "model", "stream", "ts"), keys, settings, *stages)
+    subtotals = fold(whole.drop("id", "model", "stream", "ts", "retract"), keys, settings, *stages)
     if joined:
         by_stream = all(E.has(side, "stream") for side in (df, labels) if side is not None)
         halves = in_order(rows.where(rows.id.isNotNull()), keys, by_stream)
@@ -89,13 +90,15 @@ def roll_up(
     timezone: str = "UTC",
 ) -> DataFrame:
     """Merges rows that `evaluate` gave into fewer groups or longer periods, reading no event."""
-    # Stored results lack the metrics that are newer than they are.
+    # Stored results lack the metrics and counters that are newer than they are.
     for task, metrics in METRICS.items():
         if sum(metric.name in results.columns for metric in metrics) > len(metrics) / 2:
             names, keys = _groups(results, by, task)
             break
     else:
         raise ValueError("roll_up takes what evaluate returned, with its metrics")
+    if not E.has(results, "retracted"):
+        results = results.withColumn("retracted", F.lit(0))
     E.require(results, "results", *_COUNTERS, "reasons", "causes", "state")
     if calendar := None if every is None else Calendar(every, timezone):
         E.require(results, "with every, results", "start", "end")

@@ -24,6 +24,7 @@ def read(
 
     ``fate`` says what becomes of a row, and is null for one that is still to be scored.
     ``cause`` is null unless the row is refused, and then ``fate`` is the reason.
+    ``retract`` is there if either input has it, and is true or null.
     """
     if not any(has(df, name) for name in PREDICTION):
         raise ValueError(f"the DataFrame needs a column y_pred or y_score, and has {df.columns}")
@@ -53,7 +54,7 @@ def read(
     if timed:
         why = "expected a timestamp, ISO 8601 text, or Unix seconds (not milliseconds) as a number"
         events = refuse(events, F.abs("ts") > LATEST, "ts", why)  # NaN is Spark's largest number
-    return events
+    return _with_retractions_checked(events) if "retract" in events.columns else events
 
 
 def has(df: DataFrame, name: str) -> bool:
@@ -136,8 +137,19 @@ def names(df: DataFrame) -> dict[str, Column]:
     return {name: text(df, name) if has(df, name) else absent for name in ("model", "stream")}
 
 
+def _with_retractions_checked(events: DataFrame) -> DataFrame:
+    retract = F.col("retract")
+    events = refuse(events, ~retract.isin(0, 1), "retract", "expected true or false")
+    no_id = F.col("id").isNull() if "id" in events.columns else F.lit(True)
+    bad = (retract == 1) & (no_id | predicts(events) | F.col("y_true").isNotNull())
+    events = refuse(events, bad, "retract", "a retraction has an `id`, and no label or prediction")
+    return events.withColumn("retract", F.when(retract == 1, True))
+
+
 def _fields(df: DataFrame, values: tuple[str, ...], task: str, timed: bool) -> list[Column]:
     fields = {name: _value(df, name, task) for name in values if has(df, name)}
+    if has(df, "retract"):
+        fields["retract"] = _value(df, "retract", task).cast("double")
     for given, name in REJECTION.items():
         fields[name] = F.col(given) if has(df, given) else F.lit(None).cast("string")
     if has(df, "id"):
@@ -172,7 +184,8 @@ def _value(df: DataFrame, name: str, task: str) -> Column:
     else:
         fits = is_class and isinstance(kind, T.StringType)
     if not fits:
-        raise ValueError(f"{name} has the type {kind.simpleString()}: cast it to a number")
+        wanted = "a boolean" if name == "retract" else "a number"
+        raise ValueError(f"{name} has the type {kind.simpleString()}: cast it to {wanted}")
     return value
 
 

@@ -47,6 +47,7 @@ def _events(df: DataFrame, settings: Settings, tags: Iterable[str]) -> DataFrame
     fields = {
         **dict.fromkeys((*_NAMES, "id", *E.REJECTION), text),
         **{"ts": number, "weight": number, "y_true": label, "y_pred": label},
+        "retract": T.BooleanType(),
         "y_score": T.MapType(text, number) if settings.task == "multiclass" else number,
     }
     own = [tag for tag in tags if tag.lower() not in fields]
@@ -117,6 +118,7 @@ def _rows(
             "y_pred": label(event.y_pred),
             "y_score": _scores(settings, event.y_score),
             "weight": _number(event.weight),
+            "retract": event.retract == 1,
         }
 
 

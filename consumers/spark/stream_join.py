@@ -66,6 +66,9 @@ def _read(df: DataFrame, labels: DataFrame | None, stream: str, settings: Settin
     events = E.refuse(events, events.stream != stream, "stream", f"this query holds {stream!r}")
     for column, field in {"model": "model", **dict.fromkeys(tags, "tags")}.items():
         events = E.refuse_unless_name(events, column, field)
+    if "retract" in events.columns:
+        ignored = F.when(F.col("retract"), "ignored_retractions")
+        events = events.withColumn("fate", F.coalesce("fate", ignored)).drop("retract")
     return events.withColumns(
         {"ts": F.least(F.col("ts"), now), "model": F.coalesce("model", F.lit(DEFAULT_NAME))}
     )

@@ -23,13 +23,15 @@ def in_order(events: DataFrame, keys: Sequence[str], by_stream: bool) -> DataFra
     """Each id's events together, in the order that stands in for that of their arrival.
 
     The engine keeps the first prediction and the last label, so they go by time, with the undated
-    last. Ties go by all else that could change a result. Spark's sort spills to disk.
+    last. A retraction follows the labels of its own time, or there would be none to take back.
+    Other ties go by all else that could change a result. Spark's sort spills to disk.
     """
     stream = F.nullif("stream", F.lit(DEFAULT_NAME)) if by_stream else F.lit(None).cast("string")
     hashed = events.repartition("id").withColumns({"hash": F.xxhash64("id"), "stream": stream})
     # Spark sorts quickly by a key's first eight bytes, which ids often share and hashes do not.
     ts, ties = F.asc_nulls_last("ts"), (~E.predicts(events), E.prediction_digest(events))
-    return hashed.sortWithinPartitions("hash", ts, "y_true", *ties, "model", *keys)
+    labels = [name for name in ("retract", "y_true") if name in events.columns]
+    return hashed.sortWithinPartitions("hash", ts, *labels, *ties, "model", *keys)
 
 
 def join(settings: Settings, chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -44,12 +46,18 @@ def join(settings: Settings, chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
                 continue
             stream = rows["stream"][0].as_py()
             event = Event(id=rows["id"], model=rows["model"], ts=rows["ts"], **values(rows))
+            retracts = np.zeros(len(rows), bool)
+            if "retract" in rows.column_names:
+                retracts = np.asarray(rows["retract"].is_valid())
+                event = replace(event, retract=retracts) if retracts.any() else event
             outcomes, refusals = monitors[stream].count(event, len(rows))
             if refusals:
                 places, reasons, causes = map(list, zip(*refusals, strict=True))
                 yield with_columns(rows.take(places), fate=reasons, cause=causes)
             yield _fated(rows, outcomes & Outcome.DUPLICATE > 0, "duplicates")
-            yield _fated(rows, outcomes & Outcome.CORRECTED > 0, "corrected")
+            changed = outcomes & Outcome.CORRECTED > 0
+            yield _fated(rows, changed & ~retracts, "corrected")
+            yield _fated(rows, changed & retracts, "retracted")
             kept = rows.append_column("predicts", pa.array(outcomes & Outcome.PREDICTED > 0))
             recorded[stream].append(kept.filter(outcomes & Outcome.RECORDED > 0))
         for stream, tables in recorded.items():

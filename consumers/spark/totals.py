@@ -22,6 +22,10 @@ _FIXED = (
 )
 _LATEST_CAUSES = 10
 _CONFLICT = "a model has made a different prediction for an id that it had used"
+_IGNORED = {
+    "ignored_corrections": "labels differed from their id's first, which stands",
+    "ignored_retractions": "retractions took no label back",
+}
 
 
 class QueryTotals(msgspec.Struct, frozen=True, dict=True):
@@ -104,14 +108,15 @@ class QueryTotals(msgspec.Struct, frozen=True, dict=True):
 
     def snapshots(self, now: float) -> list[dict[str, Any]]:
         """The monitor's, with what only Spark's join does. For one thread at a time."""
-        own = {n: self.counts.get(n, 0) for n in ("ignored_corrections", "dropped_by_watermark")}
+        own = {n: self.counts.get(n, 0) for n in (*_IGNORED, "dropped_by_watermark")}
         snapshots = self.monitor.snapshots(now)
         for snapshot in snapshots:
             snapshot["counters"] |= own
-            if ignored := own["ignored_corrections"]:
-                text = f"{ignored:,} labels differed from their id's first, which stands: Spark "
-                finding = {"code": "ignored_corrections", "text": text + "corrects no row."}
-                snapshot["findings"].append(finding)
+            snapshot["findings"] += [
+                {"code": code, "text": f"{own[code]:,} {what}: Spark corrects no row."}
+                for code, what in _IGNORED.items()
+                if own[code]
+            ]
         return snapshots
 
     def to_bytes(self) -> bytes:
@@ -128,7 +133,7 @@ def _interpret(
     """A batch's counters and refusals. Spark drops a row without a word, so what it dropped is
     the difference between the rows that went in and those that came out."""
     reasons = Counter({reason: fates[reason] for reason in causes})
-    received = reasons.total() + fates["sent"] + fates["complete"]
+    received = reasons.total() + fates["sent"] + fates["complete"] + fates["ignored_retractions"]
     if conflicts := fates["distinct_prediction"] + fates["complete"] - fates["predicted"]:
         reasons["id_conflict"], causes["id_conflict"] = conflicts, _CONFLICT
     dropped = fates["sent"] - fates["distinct_prediction"] - fates["distinct_label_alone"]
@@ -138,6 +143,7 @@ def _interpret(
         "labels": fates["labelled"] + fates["complete"],
         "dropped_by_watermark" if late else "duplicates": dropped,
         "ignored_corrections": fates["distinct_label"] - fates["labelled"],
+        "ignored_retractions": fates["ignored_retractions"],
         "expired": fates["expired"],
         "unmatched_labels": fates["unmatched_labels"],
     }

@@ -24,6 +24,8 @@ from .support import PATIENCE, status_at
 
 IDS = 6000
 """More scores than a histogram has bins."""
+KINDS = 20
+"""Ids take turns at this many kinds of history."""
 START = 1_700_000_000
 MODELS = ("v1", "v2")
 
@@ -49,7 +51,7 @@ def messy(corrections_apply=True):
     log = Messy([[], [], []], defaultdict(list), Counter(), Counter(), Counter())
     first, second, third = log.rounds
     for at in range(IDS):
-        kind, ts, chance = at % 20, START + at, rng.random()
+        kind, ts, chance = at % KINDS, START + at, rng.random()
         truth, country = int(rng.random() < chance), ("FR", "DE", None)[at % 3]
         shared = {
             "id": f"tx-{at}",
@@ -60,6 +62,7 @@ def messy(corrections_apply=True):
         said = [shared | {"model": m, "y_score": chance**p} for p, m in enumerate(MODELS, 1)]
         label = {"id": f"tx-{at}", "ts": ts + 60, "y_true": truth}
         wrong = label | {"y_true": 1 - truth}
+        retraction = {"id": f"tx-{at}", "ts": ts + 90, "retract": True}
 
         if kind == 0:
             first.append(label)
@@ -76,6 +79,8 @@ def messy(corrections_apply=True):
             first.append(label)
             said = []
             log.counters["unmatched_labels"] += 1
+        elif kind == 12:
+            first += [*said, label]
         else:
             first += said
             second.append(label | {"ts": None} if kind == 5 else label)
@@ -96,6 +101,22 @@ def messy(corrections_apply=True):
         elif kind == 11:
             first += [label | {"y_true": 7}, said[0] | {"id": f"bad-{at}", "weight": -1}]
             log.reasons.update(["bad_y_true", "bad_weight"])
+        elif kind == 12:
+            second.append(retraction)
+            third.append(wrong | {"ts": ts + 120})
+            log.counters.update(["retracted", "labels"] if corrections_apply else ["corrected"])
+            truth = 1 - truth if corrections_apply else truth
+        elif kind in (13, 14):
+            third.append(retraction if kind == 13 else retraction | {"ts": None})
+            if corrections_apply:
+                log.counters.update(["retracted", "labels"])
+                truth = None
+        elif kind == 15:
+            third.append(retraction | {"ts": ts + 30})
+            log.counters["superseded"] += corrections_apply
+        elif kind == 16:
+            third.append(label | {"retract": True})
+            log.reasons["bad_retract"] += 1
 
         log.counters.update(predictions=len(said), labels=int(truth is not None))
         for each in said:
@@ -126,7 +147,7 @@ def windows_of(snapshots):
     return found
 
 
-def assert_windows_agree(found, log):
+def assert_windows_agree(found, log, *, same_bins=True):
     """With scikit-learn; and to the bit with a monitor that is sent only the rows that stand."""
     assert found.keys() == log.rows.keys()
     for place, rows in log.rows.items():
@@ -139,13 +160,14 @@ def assert_windows_agree(found, log):
             assert ours[name] == theirs[name] == close_to(exact[name], 1e-9), name
         for name in ("auc", "average_precision"):
             assert abs(ours[name] - exact[name]) <= ours[f"{name}_error"] + 1e-12 < 0.02
-        if place[1] is None:  # Only segments have bins that depend on the driver.
+        if same_bins and place[1] is None:  # A segment's bins depend on the driver.
             assert ours == theirs
 
 
 def assert_snapshots_agree(snapshots, status, *, unmatched=True):
     log = messy()
-    assert_windows_agree(windows_of(snapshots), log)
+    # A row that was scored and then taken back leaves the bins as coarse as it made them.
+    assert_windows_agree(windows_of(snapshots), log, same_bins=False)
     expected = log.counters if unmatched else {**log.counters, "unmatched_labels": 0}
     for snapshot in snapshots:
         assert {name: snapshot["counters"][name] for name in expected} == expected

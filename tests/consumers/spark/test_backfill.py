@@ -34,8 +34,8 @@ def frame(spark, rows, schema):
 
 
 def counts(row):
-    names = ("n", "unlabelled", "duplicates", "corrected", "unmatched_labels", "rejected")
-    return {name: row[name] for name in names if row[name]}
+    names = ("n", "unlabelled", "duplicates", "corrected", "retracted", "unmatched_labels")
+    return {name: row[name] for name in (*names, "rejected") if row[name]}
 
 
 def test_the_cluster_has_two_executor_processes(spark):
@@ -150,6 +150,23 @@ def test_times_decide_and_the_order_of_the_rows_does_not(spark):
     assert {row.case: (row.n, row.mae, abs(row.bias)) for row in results} == {
         case: (math.factorial(len(events)), error, error) for case, (events, error) in cases.items()
     }
+
+
+def test_a_retraction_among_the_labels_takes_back_those_up_to_its_time(spark):
+    df = frame(spark, [(at, "cat") for at in range(5)], "id int, y_pred string")
+    labels = [
+        *[(0, 5, "dog", 0), (0, 5, None, 1)],
+        *[(1, None, "dog", None), (1, None, None, 1)],
+        *[(2, 5, "dog", 0), (2, 6, None, 1), (2, 7, "cat", 0)],
+        *[(3, 5, "cat", 0), (3, 6, None, 2)],
+        (4, 5, None, 1),
+    ]
+    labels = frame(spark, labels, "id int, ts int, y_true string, Retract int")
+    [row] = evaluate(df, "multiclass", labels=labels).collect()
+    assert counts(row) == {"n": 2, "unlabelled": 3, "retracted": 3, "rejected": 1}
+    assert (row.accuracy, row.reasons) == (1, {"bad_retract": 1})
+    with pytest.raises(ValueError, match="retract has the type string: cast it to a boolean"):
+        evaluate(df, "multiclass", labels=labels.withColumn("retract", F.lit("yes")))
 
 
 def test_streams_keep_their_ids_apart_if_every_input_names_them(spark):

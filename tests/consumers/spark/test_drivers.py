@@ -7,13 +7,15 @@ import pytest
 from streameval.accumulators import METRICS
 from streameval.consumers.spark import evaluate, monitor, roll_up
 from tests.consumers.support import FREE
-from tests.consumers.test_drivers import assert_windows_agree, messy, windows_of
+from tests.consumers.test_drivers import IDS, KINDS, assert_windows_agree, messy, windows_of
 
 from .test_live import Source, caught_up
 
 SCHEMA = (
-    "id string, model string, ts long, y_true int, y_score double, weight double, country string"
+    "id string, model string, ts long, y_true int, y_score double, weight double, country string,"
+    " retract boolean"
 )
+OF_A_KIND = IDS // KINDS
 
 
 def test_a_backfill(spark, tmp_path):
@@ -36,10 +38,13 @@ def test_a_backfill(spark, tmp_path):
 
     [whole] = roll_up(results).collect()
     assert whole.reasons == log.reasons
-    for name in ("duplicates", "unmatched_labels"):
+    for name in ("retracted", "unmatched_labels"):
         assert whole[name] == log.counters[name]
-    # A table has no order of arrival, so the label with the later time corrects the other.
-    assert whole.corrected == log.counters["corrected"] + log.counters["superseded"]
+    # A table has no order of arrival, so the label with the later time corrects the other,
+    # and a retraction from before its label finds nothing to take back.
+    assert log.counters["superseded"] == 2 * OF_A_KIND
+    for name in ("corrected", "duplicates"):
+        assert whole[name] == log.counters[name] + OF_A_KIND
 
 
 @pytest.mark.usefixtures("no_idle_batches")
@@ -55,8 +60,10 @@ def test_a_live_query_in_which_the_first_label_stands(spark, tmp_path):
 
     expected = Counter(log.counters)
     expected["ignored_corrections"] = expected.pop("corrected") + expected.pop("superseded")
+    expected["ignored_retractions"] = 4 * OF_A_KIND
     del expected["unmatched_labels"]  # None has timed out.
     for snapshot in snapshots:
         assert +Counter(snapshot["counters"]) == expected
-        assert "ignored_corrections" in [finding["code"] for finding in snapshot["findings"]]
+        codes = {finding["code"] for finding in snapshot["findings"]}
+        assert codes >= {"ignored_corrections", "ignored_retractions"}
     assert (status["received"], status["reasons"]) == (len(log.events), log.reasons)
