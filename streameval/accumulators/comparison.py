@@ -96,9 +96,10 @@ class Comparison(ComparisonKernel):
         return self._judged().left_out
 
     def __getstate__(self) -> tuple[Accumulator, Accumulator, dict[str, Any]]:
+        codebook, last = self._champion._encoder.codebook, self._last_truth
         numbers = {
             "counts": [getattr(self, name) for name in _COUNTS],
-            "last_truth": self._last_truth,
+            "last_label": codebook.labels[int(last)] if codebook and last >= 0 else None,
             "differences": [each.dump() for each in self._differences],
         }
         return self.champion, self.challenger, numbers
@@ -111,7 +112,9 @@ class Comparison(ComparisonKernel):
         self._challenger._absorb(challenger)
         for name, count in zip(_COUNTS, numbers["counts"], strict=True):
             setattr(self, name, count)
-        self._last_truth = numbers["last_truth"]
+        codebook, last = self._champion._encoder.codebook, numbers["last_label"]
+        if codebook and last is not None and (code := codebook.find(last)) is not None:
+            self._last_truth = code
         for each, stored in zip(self._differences, numbers["differences"], strict=True):
             each.load(stored)
 

@@ -14,7 +14,7 @@ from streameval._kernels.input.errors import shown
 from streameval._kernels.state import intervals
 from streameval._kernels.state.intervals import Interval
 from streameval._kernels.state.multiclass import MulticlassKernel
-from streameval._kernels.state.ranking import Ranking, rank
+from streameval._kernels.state.ranking import Ranking, positive_losses, rank
 from streameval.accumulators import formulas
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.classification import ConfusionMetrics
@@ -92,7 +92,7 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
         return self._once(MulticlassKernel._margins)
 
     def _rankings(self) -> list[Ranking]:
-        return self._once(_rank_each)
+        return [ranking for ranking, _ in self._once(_read_bins)]
 
     def _macro(self, rate: _Rate) -> float:
         return formulas.mean([_or_zero(rate(*counts)) for counts in self._once(_present)])
@@ -184,9 +184,8 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
         baseline = intervals.largest_share(weight, square, total, total_square, len(cells))
         mcc, kappa = table.agreements(self.mcc, self.kappa)
         auc_macro, auc_weighted = intervals.auc_averages(self._rankings(), cells, squares)
-        loss, scored = self.log_loss, self._scored_weight()
-        variation = self._log_loss(squared=True) / loss / loss - 1 if loss else 0
-        rows = intervals.effective_rows(scored, self._scored_weight(squared=True))
+        scored = None if self._unranked else sum(each.positives for each in self._rankings())
+        rows = intervals.effective_rows(total, total_square, scored)
         return {
             "accuracy": accuracy,
             "balanced_accuracy": intervals.mean_of_rates(self.balanced_accuracy, recalls.tolist()),
@@ -204,8 +203,16 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
             "f1_weighted": table.f_average(self.f1_weighted, 0.5, weighted=True),
             "auc_macro": auc_macro,
             "auc_weighted": auc_weighted,
-            "log_loss": intervals.positive_mean(loss, variation, rows),
+            "log_loss": intervals.positive_mean(self.log_loss, self._loss_variation(scored), rows),
         }
+
+    def _loss_variation(self, scored: float | None) -> float:
+        """The variance of the rows' log losses, over their squared mean."""
+        if scored is None:
+            # Without histograms, all the loss is put on the wrong answers, which errs wide.
+            return 2 / max(1 - self.accuracy, 1 / max(self.n, 1)) - 1
+        total, squares = np.sum([(0, 0), *(each[1] for each in self._once(_read_bins))], axis=0)
+        return float(scored / total * (squares / total) - 1) if total else 0.0
 
 
 def _present(metrics: MulticlassMetrics) -> list[formulas.Counts]:
@@ -213,8 +220,9 @@ def _present(metrics: MulticlassMetrics) -> list[formulas.Counts]:
     return [c for c in formulas.one_vs_rest(*metrics._margins()) if c.tp or c.fp or c.fn]
 
 
-def _rank_each(metrics: MulticlassMetrics) -> list[Ranking]:
-    return [rank(metrics._bins(code)) for code in metrics._classes()[0]]
+def _read_bins(metrics: MulticlassMetrics) -> list[tuple[Ranking, tuple[float, float]]]:
+    each = map(metrics._bins, metrics._classes()[0])
+    return [(rank(bins), positive_losses(bins, metrics.logits)) for bins in each]
 
 
 def _average_auc(metrics: MulticlassMetrics) -> _AverageAuc:

@@ -50,10 +50,6 @@ def from_version_1(body: memoryview, names: Mapping[Any, Label] | None = None) -
         for each in state[1]:
             each[0] = names.get(each[0], each[0])
             each[4].append(b"")
-        # It lacks the squares of its log losses, which only an interval needs. Their sum is
-        # seldom over four times that of the losses.
-        digits, exponent = state[2][2]
-        state[2][3] = digits, exponent + 2 * bool(digits)
         state.append(False)  # It has all its histograms.
     if task != "regression":
         settings = [*settings[:-1], declared_again(settings[-1]), False]  # the last is `logits`
@@ -73,6 +69,6 @@ def comparison_from_version_1(old: Mapping[str, Any], task: str) -> dict[str, An
     empty = Differences().dump()
     return {
         "counts": [improper, rows, old["_late"], old["_waiting"], 0],
-        "last_truth": math.nan,
+        "last_label": None,
         "differences": [empty, empty] if task == "regression" else [*kept, empty],
     }

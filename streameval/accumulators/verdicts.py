@@ -126,6 +126,8 @@ def _others_against(
     """A metric differs clearly if it does row by row, or if the two intervals are far apart."""
     sides: list[Any] = [comparison._challenger, comparison._champion]
     intervals = [each.intervals() for each in sides]
+    # One extreme weight rules the metrics, but not the differences, where it is capped.
+    is_ruled = any(map(sequences.capped, comparison._differences))
     paired = {"log_loss": means.get("log_loss"), "rmse": means.get("mse")}
     for name in filter(intervals[0].__contains__, ("auc", "auc_macro", "log_loss", "rmse")):
         ours, theirs = (getattr(each, name) for each in sides)
@@ -136,7 +138,7 @@ def _others_against(
             gap + math.hypot(our_high - ours, theirs - their_low),
         )
         mean = paired.get(name)
-        if _is_against(apart, -side if "auc" in name else side) or (
+        if (not is_ruled and _is_against(apart, -side if "auc" in name else side)) or (
             mean and mean.rows and _is_against(mean.interval(_CLEARLY), side)
         ):
             yield f"its {_NAMES[name]} is clearly {{}} ({ours:.3g} against {theirs:.3g})"

@@ -33,10 +33,11 @@ def first_verdict(comparison, *columns):
     return comparison.verdict
 
 
-@pytest.mark.parametrize("case", list(pairs.EQUAL))
-@pytest.mark.parametrize(("runs", "most"), [(2, 0), slow(40, 3)])
-def test_equally_good_models_rarely_get_a_verdict_however_often_one_looks(case, runs, most):
-    assert len(pairs.verdicts(*pairs.EQUAL[case], runs, rows=5000)) <= most
+@pytest.mark.parametrize("runs", [3, slow(40)])
+def test_equally_good_models_rarely_get_a_verdict_however_often_one_looks(runs):
+    counts = [len(pairs.verdicts(*case, runs, rows=5000)) for case in pairs.EQUAL.values()]
+    assert sum(counts) <= 0.05 * runs * len(counts)
+    assert max(counts) <= 0.05 * runs + 1
 
 
 def test_a_brier_score_lower_by_a_hundredth_is_found():

@@ -76,7 +76,8 @@ def test_the_unit_of_the_weights_makes_no_difference(task):
     rows = random_rows(task, 200, weights="fractional")
     scaled = accumulate(task, [row | {"weight": row["weight"] * 1e6} for row in rows]).intervals()
     for name, interval in accumulate(task, rows).intervals().items():
-        assert scaled[name] == close_to(interval, 1e-9), name
+        unit = 1e6 if name in ("tp", "fp", "tn", "fn") else 1
+        assert scaled[name] == close_to((interval[0] * unit, interval[1] * unit), 1e-9), name
 
 
 def test_rows_of_next_to_no_weight_add_no_certainty(task):

@@ -262,7 +262,7 @@ def test_predictions_that_stop_fire_and_the_next_one_resolves():
     assert watch.states(GOOD, *[None] * 11) == "o" * 10 + "ff"
     assert watch.alerts()[0]["value"] == 11
     assert watch.predict("waits").states(None) == "o"
-    assert watch.changes() == ["ok", "firing", "ok"]
+    assert watch.changes() == ["firing", "ok"]
 
 
 def test_neither_a_label_nor_a_timeout_nor_another_model_is_a_prediction():

@@ -39,7 +39,7 @@ cdef class BinaryKernel(Kernel):
         cdef bint logits = self._encoder.logits
         if self.is_proper(row):
             allocated(sum_add(&self.losses.log_loss, binary_log_loss(row.truth, row.score, logits), weight))
-            allocated(sum_add(&self.losses.squares, binary_brier(row.truth, row.score, logits), weight))
+            allocated(sum_add(&self.losses.brier, binary_brier(row.truth, row.score, logits), weight))
         else:
             self.losses.improper += 1 if weight > 0 else -1
         return 0
@@ -97,7 +97,7 @@ cdef class BinaryKernel(Kernel):
                 brier[i] *= cell
                 self.losses.improper += 1 - cell
         allocated(sum_add_block(&self.losses.log_loss, log_loss, weights, n))
-        allocated(sum_add_block(&self.losses.squares, brier, weights, n))
+        allocated(sum_add_block(&self.losses.brier, brier, weights, n))
         self.histogram.limit = self._max_bins
         allocated(histogram_add_block(&self.histogram, scores, truth, weights, n, positives))
         return True
@@ -173,7 +173,7 @@ cdef class BinaryKernel(Kernel):
 
     def _brier(self):
         self._encoder.lock.wait()
-        return mean_loss(&self.losses, &self.losses.squares)
+        return mean_loss(&self.losses, &self.losses.brier)
 
     def _bins(self):
         with self._encoder.lock:

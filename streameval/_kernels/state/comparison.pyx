@@ -89,8 +89,9 @@ cdef class ComparisonKernel:
 
     cdef int extend(self, const Pair* pair) except -1:
         cdef int i
-        self._changes += pair.truth != self._last_truth and not isnan(self._last_truth)
-        self._last_truth = pair.truth
+        if not self.is_regression:
+            self._changes += pair.truth != self._last_truth and not isnan(self._last_truth)
+            self._last_truth = pair.truth
         for i in range(len(self._differences)):
             if not isnan(pair.differences[i]):
                 (<Differences>self._differences[i]).add(pair.weight, pair.differences[i])

@@ -92,9 +92,8 @@ cdef class MulticlassKernel(Kernel):
         allocated(count_add(&self.by_code[truth].scored, weight))
         allocated(count_add(&self.losses.scored, weight))
         if self.is_proper(row):
-            own = surprise(probability_of(own, self._encoder.logits))
-            allocated(sum_add(&self.losses.squares, own * own, weight))
-            return allocated(sum_add(&self.losses.log_loss, own, weight))
+            own = probability_of(own, self._encoder.logits)
+            return allocated(sum_add(&self.losses.log_loss, surprise(own), weight))
         self.losses.improper += step
         return 0
 
@@ -309,13 +308,9 @@ cdef class MulticlassKernel(Kernel):
                     out[<int>place[code], <int>place[cell.pred]] = weight_of(&cell.count, squared)
         return matrix
 
-    def _log_loss(self, bint squared=False):
+    def _log_loss(self):
         self._encoder.lock.wait()
-        return mean_loss(&self.losses, &self.losses.squares if squared else &self.losses.log_loss)
-
-    def _scored_weight(self, bint squared=False):
-        self._encoder.lock.wait()
-        return weight_of(&self.losses.scored, squared)
+        return mean_loss(&self.losses, &self.losses.log_loss)
 
     def _bins(self, int code):
         """One class against the rest, with its bin at 0 put in."""

@@ -13,13 +13,13 @@ cdef struct Losses:
     Count scored       # rows with a score and a weight over 0
     int64_t improper   # of those, rows with a score that is no probability; they add to no sum
     Sum log_loss
-    Sum squares        # binary: of the errors, for Brier; multiclass: of the log losses
+    Sum brier
 
 
 cdef inline void losses_clear(Losses* losses) noexcept:
     count_clear(&losses.scored)
     sum_clear(&losses.log_loss)
-    sum_clear(&losses.squares)
+    sum_clear(&losses.brier)
     losses.improper = 0
 
 
@@ -27,13 +27,13 @@ cdef inline int losses_merge(Losses* losses, Losses* other) except -1:
     losses.improper += other.improper
     allocated(count_merge(&losses.scored, &other.scored))
     allocated(sum_merge(&losses.log_loss, &other.log_loss))
-    return allocated(sum_merge(&losses.squares, &other.squares))
+    return allocated(sum_merge(&losses.brier, &other.brier))
 
 
 cdef inline int losses_scale(Losses* losses, double factor) except -1:
     allocated(count_scale(&losses.scored, factor))
     allocated(sum_scale(&losses.log_loss, factor))
-    return allocated(sum_scale(&losses.squares, factor))
+    return allocated(sum_scale(&losses.brier, factor))
 
 
 cdef inline double mean_loss(Losses* losses, Sum* total) except? -1:
@@ -41,19 +41,19 @@ cdef inline double mean_loss(Losses* losses, Sum* total) except? -1:
 
 
 cdef inline size_t losses_size(Losses* losses) noexcept:
-    return count_size(&losses.scored) + sum_size(&losses.log_loss) + sum_size(&losses.squares)
+    return count_size(&losses.scored) + sum_size(&losses.log_loss) + sum_size(&losses.brier)
 
 
 cdef inline tuple dump_losses(Losses* losses):
     return (
-        dump_count(&losses.scored), losses.improper, dump_sum(&losses.log_loss), dump_sum(&losses.squares)
+        dump_count(&losses.scored), losses.improper, dump_sum(&losses.log_loss), dump_sum(&losses.brier)
     )
 
 
 cdef inline int load_losses(Losses* losses, state) except -1:
-    scored, improper, log_loss, squares = state
+    scored, improper, log_loss, brier = state
     load_count(&losses.scored, scored)
     require(0 <= improper <= losses.scored.rows, "its counts disagree")
     losses.improper = improper
     load_sum(&losses.log_loss, log_loss)
-    return load_sum(&losses.squares, squares)
+    return load_sum(&losses.brier, brier)

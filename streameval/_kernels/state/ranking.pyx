@@ -159,3 +159,17 @@ def loss_variations(const double[:, ::1] bins not None):
         max(weight / totals[kind] * (squares[kind] / totals[kind]) - 1, 0.0) if totals[kind] else 0.0
         for kind in range(2)
     ]
+
+
+def positive_losses(const double[:, ::1] bins not None, bint logits):
+    """The weighted totals of the positives' log losses and of their squares, likewise."""
+    cdef double total = 0, squares = 0, loss
+    cdef Py_ssize_t i
+    if bins.shape[0] != 4:
+        raise ValueError("bins have four rows")
+    for i in range(bins.shape[1]):
+        if bins[3, i]:
+            loss = binary_log_loss(1, bins[0, i] / 2 + bins[1, i] / 2, logits)
+            total += bins[3, i] * loss
+            squares += bins[3, i] * loss * loss
+    return total, squares

@@ -89,7 +89,7 @@ class StoredDelays(msgspec.Struct, array_like=True):
 
 class StoredComparison(TypedDict):
     counts: tuple[_Count, _Count, _Count, _Count, _Count]
-    last_truth: float
+    last_label: Label | None
     differences: list[tuple[tuple[int, int], list[float], bytes]]
 
 

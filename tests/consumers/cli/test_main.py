@@ -90,5 +90,6 @@ def test_the_manual_has_every_flag_under_its_command():
     for name in ("evaluate", "replay"):
         documented[name] |= documented["Reading a log"]
     for name, each in typer.main.get_command(app).commands.items():
-        flags = {flag for param in each.params for flag in param.opts if flag.startswith("--")}
+        words = (word for param in each.params for word in (*param.opts, *param.secondary_opts))
+        flags = {word for word in words if word.startswith("--")}
         assert documented[name] == flags

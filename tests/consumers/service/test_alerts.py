@@ -61,7 +61,7 @@ def test_each_change_goes_out_once_on_its_model_s_topic(
     assert (topic, json.loads(payload)) == (b"alert/a%2Fb/v2/", fired)
 
     newcomer = cleanup.enter_context(listening(endpoints["publish"], stream="a/b"))
-    send(producer, right=1, model="v1")
+    send(producer, right=0, model="v1")
     assert next(newcomer)["model"] == "v1"
     send(producer, right=1)
     assert (next(alerts)["state"], next(newcomer)["state"]) == ("ok", "ok")

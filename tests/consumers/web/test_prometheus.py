@@ -10,6 +10,7 @@ from msgspec.json import decode, encode
 from prometheus_client.parser import text_string_to_metric_families
 
 from streameval import Monitor
+from streameval.accumulators import TRAITS
 from streameval.consumers.web.prometheus import exposition
 from streameval.consumers.web.vocabulary import COUNTERS
 
@@ -59,7 +60,8 @@ def test_the_values_are_the_snapshot_s(exposed, simulated, task):
         for metric, expected in window["metrics"].items():
             ends = [value(f"{metric}_{end}", **here) for end in ("lower", "upper")]
             assert value(metric, **here) == expected
-            assert ends == window["intervals"].get(metric, [None, None])
+            interval = None if TRAITS[metric].is_fact else window["intervals"].get(metric)
+            assert ends == (interval or [None, None])
             for segment, windows in snapshot["segments"]["country"].items():
                 there = here | {"tag": "country", "segment": segment}
                 assert value(f"segment_{metric}", **there) == windows[name]["metrics"][metric]

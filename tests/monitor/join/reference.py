@@ -90,8 +90,10 @@ def defined(metrics):
 
 
 def without_texts(entry):
-    """A snapshot, or any part of one, with only the code of each finding, and no delays."""
-    entry.pop("label_delay", None)
+    """A snapshot, or any part of one, with only the code of each finding, and no delays or
+    verdict."""
+    for key in ("label_delay", "interval", "verdict", "reason", "left_out"):
+        entry.pop(key, None)
     if "findings" in entry:
         entry["findings"] = [{"code": finding["code"]} for finding in entry["findings"]]
     for part in entry.values():
