@@ -50,7 +50,7 @@ class Streams:
     def __getitem__(self, stream: int) -> LogMonitor:
         if stream not in self.monitors:
             name, calendar = self._log.names["stream"][stream], self._every and self._every.calendar
-            self.monitors[stream] = LogMonitor(self._settings, name, calendar)
+            self.monitors[stream] = LogMonitor(self._settings, name, calendar, outlook=True)
         return self.monitors[stream]
 
     def count(self, batch: Rows, numbered: Numbered | None = None) -> None:

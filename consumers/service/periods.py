@@ -51,5 +51,5 @@ class PeriodsJob:
         if stream is None or stream not in monitors:
             raise KeyError(f"there is no stream {stream!r}" if stream else "there is no stream yet")
         yield from monitors[stream].read_periods(
-            query.every, query.model, query.segment, query.since, query.until
+            query.every, query.model, query.segment, query.since, query.until, query.explain
         )

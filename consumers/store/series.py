@@ -11,6 +11,7 @@ Json = dict[str, Any]
 Points = NDArray[np.float64]
 """A row for each moment, in order of time, and a column for each of a layout's values."""
 
+_OF_PREDICTIONS = "mean_score", "positive_rate", "mean_prediction"
 _UNKNOWN = "no_data", -math.inf
 
 
@@ -25,9 +26,26 @@ class Layout(NamedTuple):
         return 2 + len(self.metrics) + 2 * len(self.intervals)
 
 
+def figures_of(window: Mapping[str, Any]) -> tuple[Json, Json]:
+    """Its metrics and its outlook, each under a name of its own, and their intervals. A window has
+    the same names whether or not its drift and its estimate are known."""
+    values = dict(window["metrics"])
+    intervals = {k: ends for k, ends in window["intervals"].items() if not TRAITS[k].is_fact}
+    if "drift" in window:
+        predictions, drift = window["predictions"] or {}, window["drift"] or {}
+        values["predictions"] = predictions.get("n")
+        values |= {name: predictions[name] for name in _OF_PREDICTIONS if name in predictions}
+        values |= {"drift": drift.get("value"), "drift_limit": drift.get("limit")}
+    if "estimate" in window and "tp" in values:
+        estimate = window["estimate"] or {"metrics": {}, "intervals": {}}
+        for found, key in ((values, "metrics"), (intervals, "intervals")):
+            found |= {f"estimated_{name}": estimate[key].get(name) for name in ESTIMATED}
+    return values, intervals
+
+
 def point_of(time: float, window: Mapping[str, Any]) -> tuple[Layout, list[float]]:
     """One window of a snapshot as numbers, with NaN for what is undefined."""
-    metrics, intervals = window["metrics"], window["intervals"]
+    metrics, intervals = figures_of(window)
     ends = [end for interval in intervals.values() for end in interval or (None, None)]
     values = [time, window["n"], *metrics.values(), *ends]
     layout = Layout(tuple(metrics), tuple(intervals))

@@ -55,6 +55,7 @@ class PeriodsQuery(Struct, forbid_unknown_fields=True):
     segment: str | None = None
     since: float | str | None = None
     until: float | str | None = None
+    explain: str | None = None
 
 
 class PeriodsWanted(Struct, tag=True):

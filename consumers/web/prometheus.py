@@ -14,8 +14,8 @@ from prometheus_client.registry import Collector
 from streameval.accumulators import TRAITS, Verdict
 from streameval.monitor import State
 
-from ..store.series import Json
-from .vocabulary import COUNTERS
+from ..store.series import Json, figures_of
+from .vocabulary import COUNTERS, OUTLOOK
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -107,12 +107,11 @@ class _Families(Collector):
             if name in window:
                 text = f"The window's predictions that {verb} a label"
                 self._add(prefix + name, text, labels, window[name])
-        for name, value in window["metrics"].items():
-            self._add(prefix + name, TRAITS[name].text, labels, value)
-            if name in window["intervals"] and (
-                TRAITS[name].headline if prefix else not TRAITS[name].is_fact
-            ):
-                self._add_interval(prefix + name, labels, window["intervals"][name])
+        values, intervals = figures_of(window)
+        for name, value in values.items():
+            self._add(prefix + name, OUTLOOK.get(name) or TRAITS[name].text, labels, value)
+            if name in intervals and (not prefix or TRAITS[name].headline):
+                self._add_interval(prefix + name, labels, intervals[name])
 
     def _add_findings(self, name: str, labels: Labels, findings: list[Json]) -> None:
         for code in dict.fromkeys(finding["code"] for finding in findings):

@@ -1,6 +1,6 @@
 """What the names in a snapshot mean, for the page and for Prometheus."""
 
-from streameval.accumulators import METRICS
+from streameval.accumulators import ESTIMATED, METRICS, OF_PREDICTIONS
 
 from ..store.series import Json
 
@@ -23,7 +23,15 @@ COUNTERS = {
     "evicted_unsettled": "Evicted ids that had waited less than settle_after",
 }
 
+OUTLOOK = {
+    "predictions": "Predictions in the window, with labels or without",
+    **{each.name: each.text for figures in OF_PREDICTIONS.values() for each in figures},
+    "drift_limit": "The drift past which the predictions are unusual",
+    **{f"estimated_{name}": f"An estimate of {name}, before labels" for name in ESTIMATED},
+}
+"""The figures that a time window has beside its metrics."""
+
 
 def vocabulary() -> Json:
     metrics = {task: [metric._asdict() for metric in METRICS[task]] for task in METRICS}
-    return {"metrics": metrics, "counters": COUNTERS}
+    return {"metrics": metrics, "counters": COUNTERS, "outlook": OUTLOOK}

@@ -2,7 +2,7 @@
 
 from streameval.accumulators.base import Accumulator, from_bytes
 from streameval.accumulators.binary import BinaryMetrics
-from streameval.accumulators.catalogue import METRICS, TASKS, TRAITS
+from streameval.accumulators.catalogue import ESTIMATED, METRICS, OF_PREDICTIONS, TASKS, TRAITS
 from streameval.accumulators.comparison import Comparison
 from streameval.accumulators.envelope import Envelope
 from streameval.accumulators.multiclass import MulticlassMetrics
@@ -12,7 +12,9 @@ from streameval.accumulators.thresholds import OperatingPoint
 from streameval.accumulators.verdicts import Verdict
 
 __all__ = [
+    "ESTIMATED",
     "METRICS",
+    "OF_PREDICTIONS",
     "TASKS",
     "TRAITS",
     "Accumulator",

@@ -114,3 +114,21 @@ METRICS: dict[str, tuple[Metric, ...]] = {
 
 TRAITS = {metric.name: metric for metrics in METRICS.values() for metric in metrics}
 """Each metric by its name, which means the same in every task."""
+
+_of_predictions = partial(_of_any_rows, better=None, lowest=-math.inf, highest=math.inf)
+_MEAN_SCORE = _of_predictions("mean_score", "Mean score; for multiclass, of the likeliest class")
+_DRIFT = _weight("drift", "How unlike the usual ones the predictions are", better="lower")
+
+OF_PREDICTIONS: dict[str, tuple[Metric, ...]] = {
+    "binary": (
+        _MEAN_SCORE,
+        _of_any_rows("positive_rate", "Share of predictions decided positive", None),
+        _DRIFT,
+    ),
+    "multiclass": (_MEAN_SCORE, _DRIFT),
+    "regression": (_of_predictions("mean_prediction", "Mean of the predictions"), _DRIFT),
+}
+"""The figures that need no label."""
+
+ESTIMATED = "accuracy", "precision", "recall", "f1", "auc"
+"""The metrics of a binary task that are estimated before all the labels are in."""

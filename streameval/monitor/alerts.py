@@ -10,6 +10,7 @@ keep it from being judged until their labels are in.
 """
 
 from collections import deque
+from functools import partial
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -17,6 +18,7 @@ import msgspec
 from streameval._kernels.windows.grids import LONG_AGO, STEPS
 from streameval._kernels.windows.timeline import StepTimeline
 from streameval.monitor.gaps import Gaps
+from streameval.monitor.reading import spread_of, with_outlook
 from streameval.monitor.reasons import Seen, explain, explain_silence
 from streameval.monitor.rules import Evidence, Rule
 from streameval.monitor.settings import Settings
@@ -62,7 +64,7 @@ class Alerts:
     def __init__(self, settings: Settings, stream: Stream) -> None:
         self._rules = settings.alerts
         self._specs = {spec.name: spec for spec in settings.window_specs()}
-        self._windows, self._join = stream.windows, stream.join
+        self._stream, self._windows, self._join = stream, stream.windows, stream.join
         self._gaps = Gaps(stream)
         self._alerts: dict[_Key, _Alert] = {}
         # This is not stored: a restart has not seen the metric stay where it was.
@@ -105,7 +107,11 @@ class Alerts:
 
     def _settling(self, rule: Rule) -> StepTimeline | None:
         spec = self._specs.get(str(rule.window))
-        return self._windows.steps_of(spec) if spec and spec.kind == "settled" else None
+        return (
+            self._windows.steps_of(spec)
+            if spec and spec.kind == "settled" and rule.needs_labels
+            else None
+        )
 
     def _is_reopened(self, rule: Rule, model: str) -> bool:
         spec = self._specs[str(rule.window)]
@@ -127,14 +133,17 @@ class Alerts:
 
     def _watched(self, rule: Rule, model: str, end: int | None = None) -> list[tuple[_Key, Seen]]:
         windows, spec, now = self._windows, self._specs[str(rule.window)], self._join.now
-        found = [
-            (segment, each, windows.read(owner, each, spec, now, detailed=False, end=end))
-            for segment, owner, each in windows.segments(windows.models[model], rule.segment)
-        ]
-        count, watched = max(sum(window.n >= rule.min_rows for *_, window in found), 1), []
+        found = []
+        for segment, owner, each in windows.segments(windows.models[model], rule.segment):
+            window = windows.read(owner, each, spec, now, detailed=False, end=end)
+            if not rule.needs_labels:
+                window = with_outlook(self._stream, owner, each, spec, window, end)
+            found.append((segment, each, window))
+        count, watched = max(sum(rule.rows_in(x) >= rule.min_rows for *_, x in found), 1), []
         for segment, each, window in found:
-            gap = self._gaps.of(each, window) if spec.kind == "settled" else None
-            reading = rule.read(window, count)
+            is_settled = spec.kind == "settled" and rule.needs_labels
+            gap = self._gaps.of(each, window) if is_settled else None
+            reading = rule.read(window, count, partial(spread_of, self._stream, each, spec, end))
             if gap == "biased":
                 reading = reading._replace(evidence="no_data")
             watched.append(
@@ -209,7 +218,7 @@ class Alerts:
         join = self._join
         alert = self._alerts.get(key) or _Alert(join.now)
         if seen:
-            (evidence, value, interval), window = seen.reading, seen.window
+            (evidence, value, interval, _), window = seen.reading, seen.window
             start, end = (None if x is msgspec.UNSET else x for x in (window.start, window.end))
             reason = explain(rule, seen, alert.state, join.now - alert.since)
         else:

@@ -68,9 +68,11 @@ class Gaps:
         return found
 
     def _days(self, windows: WindowSet, since: float, until: float) -> Iterator[Period]:
-        assert self._stream.periods
-        now = self._stream.join.now
-        return self._stream.periods.read("", None, windows.by_time[1], "1d", since, until, now)
+        line, slices, now = self._stream.periods, windows.by_time[1], self._stream.join.now
+        assert line
+        for (start, end), steps in line.groups(slices, "1d").items():
+            if since < end and start < until:
+                yield line.read("", None, slices, (start, end), steps, now)
 
     def _usual_day(self, windows: WindowSet, before: float) -> Period | None:
         """The median one, by its share of missing labels."""

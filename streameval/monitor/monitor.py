@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any, Self
 
 import msgspec
@@ -12,7 +13,7 @@ from streameval._kernels.input.times import to_seconds
 from streameval._kernels.join.events import Reader
 from streameval._kernels.windows.sets import WindowSet
 from streameval.accumulators import Comparison
-from streameval.monitor import findings, merging, segments, state
+from streameval.monitor import explaining, findings, merging, reading, segments, state
 from streameval.monitor.alerts import Alerts
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
 from streameval.monitor.periods import LENGTHS
@@ -229,6 +230,7 @@ class Monitor:
         segment: str | None = None,
         since: Any = None,
         until: Any = None,
+        explain: str | None = None,
     ) -> list[dict[str, Any]]:
         """The metrics of each hour, day, week or month in which predictions were made.
 
@@ -238,18 +240,24 @@ class Monitor:
             segment: A tag in ``segments``, for a row for each of its values. Those have no hours.
             since: Only the periods that end after this time.
             until: Only those that start before this one.
+            explain: A metric. Each value's row then has its part in the change of that.
         """
-        rows: list[dict[str, Any]] = msgspec.to_builtins(
-            sorted(self.read_periods(every, model, segment, since, until), key=lambda x: x.start)
-        )
+        found = self.read_periods(every, model, segment, since, until, explain)
+        rows: list[dict[str, Any]] = msgspec.to_builtins(sorted(found, key=lambda x: x.start))
         return rows
 
     def read_periods(
-        self, every: str, model: str | None, segment: str | None, since: Any, until: Any
+        self,
+        every: str,
+        model: str | None,
+        segment: str | None,
+        since: Any,
+        until: Any,
+        explain: Any,
     ) -> Iterator[Period]:
         """The same, one at a time and for each model and value in turn. The monitor may be given
         events between two. Bad arguments raise at once."""
-        if (line := self._stream.periods) is None:
+        if self._stream.periods is None:
             raise ValueError("this monitor keeps no periods")
         every = "1w" if every == "7d" else every
         if every not in (lengths := LENGTHS if segment is None else LENGTHS[1:]):
@@ -258,16 +266,15 @@ class Monitor:
             raise ValueError(f"segment is {shown(segment)}: expected a tag in `segments`")
         start = -math.inf if since is None else to_seconds("since", since)
         end = math.inf if until is None else to_seconds("until", until)
-        sets = [
-            (name, value and {str(segment): value}, windows.by_time[1])
-            for name in (self.models if model is None else [model])
-            for value, _, windows in self._windows.segments(self._number_of(name), segment)
-        ]
-        return (
-            each
-            for name, value, slices in sets
-            for each in line.read(name, value, slices, every, start, end, self._join.now)
+        if explain is not None:
+            explaining.check(self.task, explain, segment)
+        names = self.models if model is None else [model]
+        for name in names:
+            self._number_of(name)
+        each = (
+            reading.periods(self._stream, x, segment, every, (start, end), explain) for x in names
         )
+        return chain.from_iterable(each)
 
     def _timing(self) -> dict[str, Any]:
         times = self._join.times
@@ -287,6 +294,7 @@ class Monitor:
 
     def _read_window(self, owner: Owner, windows: WindowSet, spec: WindowSpec) -> Window:
         window = self._windows.read(owner, windows, spec, self._join.now, detailed=not owner.code)
+        window = reading.with_outlook(self._stream, owner, windows, spec, window)
         # With a default label rows are scored in order, so those that wait bias nothing.
         if window.pending and self.settings.default_label is None:
             reopened = spec.kind == "settled" and self._windows.is_reopened(owner.model, spec)

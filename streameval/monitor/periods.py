@@ -2,13 +2,14 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
 
 from streameval._kernels.windows.grids import CalendarGrid
 from streameval._kernels.windows.slices import Slice, Slices
 from streameval._kernels.windows.timeline import Timeline
+from streameval.monitor.outlook import Step
 from streameval.monitor.reports import figures
 from streameval.monitor.snapshot import Period
 from streameval.windows.calendar import DAY, HOUR, Calendar
@@ -74,48 +75,58 @@ class PeriodTimeline(Timeline):
             self.first = self.coarse.index(now - DAYS_KEPT)
         return lost
 
+    def steps(self, slices: Slices) -> list[Step]:
+        """Its days and then its hours."""
+        sizes = [DAY] * len(slices._coarse) + [HOUR] * len(slices._fine)
+        return [
+            Step(at, at + size, x) for (at, x), size in zip(slices._in_order(), sizes, strict=True)
+        ]
+
+    def settled(self, slices: Slices, now: float) -> list[Step]:
+        """Those before the first that is not."""
+        until = min([now, *self._held()])
+        return [step for step in self.steps(slices) if step.end - 1 <= until]
+
+    def _held(self) -> list[float]:
+        return sorted(self.fine.moment(at) for at, each in self.holds.items() if each.count)
+
+    def groups(self, slices: Slices, every: str) -> dict[Bounds, list[Step]]:
+        """The periods that have a prediction, in order."""
+
+        def period_of(step: Step) -> Bounds:
+            middle = step.start if every in ("1h", "1d") else sum(self.bounds("1d", step.start)) / 2
+            return self.bounds(every, middle)
+
+        steps = self.steps(slices)[len(slices._coarse) if every == "1h" else 0 :]
+        return {key: list(x) for key, x in groupby((x for x in steps if x.held.count), period_of)}
+
+    def total(self, slices: Slices, steps: list[Step]) -> Slice:
+        """A copy, so that what is worked out from it is not kept beside each period."""
+        total = Slice(slices._pattern._spawn())
+        for step in steps:
+            total.absorb(step.held)
+        return total
+
     def read(
         self,
         model: str,
         segment: dict[str, str] | None,
         slices: Slices,
-        every: str,
-        since: float,
-        until: float,
+        bounds: Bounds,
+        steps: list[Step],
         now: float,
-    ) -> Iterator[Period]:
-        """The periods that have a prediction, and overlap the time from ``since`` to ``until``."""
-        held = sorted(self.fine.moment(at) for at, each in self.holds.items() if each.count)
-        for (start, end), total in self._merged(slices, every, since, until):
-            awaited = total.pending and bisect_right(held, start) < bisect_right(held, end)
-            metrics, intervals = figures(total.rows)
-            yield Period(
-                model=model,
-                segment=segment,
-                start=max(start, self.first / 1000),  # The days before have gone.
-                end=end,
-                n=total.rows.n,
-                pending=total.pending,
-                settled=end <= now and not awaited,
-                metrics=metrics,
-                intervals=intervals,
-            )
-
-    def _merged(
-        self, slices: Slices, every: str, since: float, until: float
-    ) -> Iterator[tuple[Bounds, Slice]]:
-        held = slices._in_order()[len(slices._coarse) if every == "1h" else 0 :]
-
-        def period_of(each: tuple[float, Slice]) -> Bounds:
-            middle = each[0] if every in ("1h", "1d") else sum(self.bounds("1d", each[0])) / 2
-            return self.bounds(every, middle)
-
-        near = (each for each in held if since - 32 * DAY < each[0] < until + 32 * DAY)
-        for (start, end), group in groupby(near, period_of):
-            if since < end and start < until:
-                # A copy, so that what is worked out from it is not kept beside each period.
-                total = Slice(slices._pattern._spawn())
-                for _, part in group:
-                    total.absorb(part)
-                if total.rows.n + total.pending + total.expired:
-                    yield (start, end), total
+    ) -> Period:
+        (start, end), total, held = bounds, self.total(slices, steps), self._held()
+        awaited = total.pending and bisect_right(held, start) < bisect_right(held, end)
+        metrics, intervals = figures(total.rows)
+        return Period(
+            model=model,
+            segment=segment,
+            start=max(start, self.first / 1000),  # The days before have gone.
+            end=end,
+            n=total.rows.n,
+            pending=total.pending,
+            settled=end <= now and not awaited,
+            metrics=metrics,
+            intervals=intervals,
+        )

@@ -14,6 +14,7 @@ from streameval.monitor.windows import total_of
 from streameval.windows.calendar import DAY
 from streameval.windows.durations import elapsed, parse_duration
 
+_WITHHELD = {True: "estimate_withheld", False: "drift_unknown"}
 _LENGTHS = "5m", "15m", "1h", "2h", "6h", "12h", "1d", "2d", "7d", "14d", "30d", "90d"
 
 
@@ -33,11 +34,18 @@ def explain_silence(rule: Rule, seconds: float) -> str:
 
 
 def explain(rule: Rule, seen: Seen, state: State, lasted: float) -> str:
-    evidence, value, interval = seen.reading
+    evidence, value, interval, most = seen.reading
+    if most is not None:
+        how = "unlike" if evidence == "bad" else "like" if state != "firing" else "not yet back to"
+        figures = f"drift is {value:.2g}, and its limit {most:.2g}"
+        return f"The predictions are {how} the usual ones: {figures}."
     if evidence == "no_data" or value is None or interval is None:
-        rows = seen.window.n
+        rows = rule.rows_in(seen.window)
         lack = f"The window has {rows:,} of the {rule.min_rows:,} rows that it needs"
         lack = lack if rows < rule.min_rows else f"{rule.metric} is undefined on the window's rows"
+        whys = (x.text for x in seen.window.findings if x.code == _WITHHELD.get(rule.estimate))
+        if not rule.needs_labels and rows >= rule.min_rows:
+            lack = next(whys, f"{rule.metric} is not known yet.")[:-1]
         if seen.gap == "biased":
             lack = "More of the window's labels are missing than usual, and mostly of one class"
         if state == "firing":
@@ -45,7 +53,7 @@ def explain(rule: Rule, seen: Seen, state: State, lasted: float) -> str:
         return f"{lack}.{_advice(rule, seen) if state == 'no_data' and lasted >= DAY else ''}"
     least, most = rule.limits
     limit = f"below {least:g}" if value < least else f"above {most:g}"
-    told = f"{rule.metric} is {value:.4g}"
+    told = f"{rule.metric} is {'estimated at ' * rule.estimate}{value:.4g}"
     ends = f"its interval ({interval[0]:.3g} to {interval[1]:.3g}"
     ends += f", allowing for {seen.segments:,} segments)" if seen.segments > 1 else ")"
     if evidence == "scarce":
@@ -64,6 +72,8 @@ def _advice(rule: Rule, seen: Seen) -> str:
     needed, rows = float(rule.min_rows), total_of(seen.windows).rows
     if isinstance(rows, BinaryMetrics) and seen.reading.evidence == "scarce":
         needed = max(needed, FEW_ROWS / max(1 - rows.baseline_accuracy, 1e-9))
+    if not rule.needs_labels:
+        return ""
     if seen.spec.kind == "count":
         enough = float(f"{1.5 * needed:.1g}")
         return f" A window of {enough:.0f} would have enough." * (enough > seen.spec.size)

@@ -96,7 +96,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             max_segments=check_count("max_segments", raw.max_segments),
             champion=None if raw.champion is None else check_name("champion", raw.champion),
             loss=check_loss(raw.task, raw.loss),
-            alerts=check_rules(listed("alerts", raw.alerts), raw.task, kinds, tags),
+            alerts=check_rules(
+                listed("alerts", raw.alerts), raw.task, kinds, tags, raw.settles_all
+            ),
             **encoder.settings,
         )
 

@@ -45,6 +45,38 @@ class BestThreshold(Struct, frozen=True):
     metrics: Metrics
 
 
+class Predicted(Struct, frozen=True, gc=False):
+    """Of all the predictions, with labels or without. Weights play no part."""
+
+    n: int
+    mean_score: float | UnsetType | None = UNSET
+    positive_rate: float | UnsetType | None = UNSET
+    mean_prediction: float | UnsetType | None = UNSET
+    class_shares: dict[str, float] | UnsetType = UNSET
+
+
+class Drift(Struct, frozen=True, gc=False):
+    value: float
+    limit: float
+
+
+class Distribution(Struct, frozen=True):
+    bins: list[Any]
+    """The least value in each, or for multiclass its class."""
+    shares: list[float]
+    usual: list[float]
+
+
+class Estimate(Struct, frozen=True):
+    metrics: Metrics
+    intervals: dict[str, Ends]
+
+
+class Explains(Struct, frozen=True):
+    within: float
+    mix: float
+
+
 class Window(Struct, frozen=True, kw_only=True):
     """The rows of one window or period. A field that does not apply to it is left out."""
 
@@ -56,6 +88,10 @@ class Window(Struct, frozen=True, kw_only=True):
     metrics: Metrics
     intervals: dict[str, Ends]
     findings: list[Finding]
+    predictions: Predicted | UnsetType | None = UNSET
+    drift: Drift | UnsetType | None = UNSET
+    distribution: Distribution | UnsetType = UNSET
+    estimate: Estimate | UnsetType | None = UNSET
     confusion: Confusion | UnsetType = UNSET
     curve: Curve | UnsetType | None = UNSET
     calibration: Calibration | UnsetType | None = UNSET
@@ -74,6 +110,10 @@ class Period(Struct, frozen=True):
     """Whether it is over, and no label is still expected for it."""
     metrics: Metrics
     intervals: dict[str, Ends]
+    predictions: Predicted | None = None
+    drift: Drift | None = None
+    estimate: Estimate | None = None
+    explains: Explains | UnsetType | None = UNSET
 
 
 class Compared(Struct, frozen=True):

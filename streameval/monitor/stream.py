@@ -14,6 +14,7 @@ from streameval._kernels.windows.classes import Admission
 from streameval._kernels.windows.timeline import UNWATCHED
 from streameval.accumulators import Accumulator, Comparison
 from streameval.monitor import records, segments, settling
+from streameval.monitor.outlook import Past
 from streameval.monitor.periods import PeriodTimeline
 from streameval.monitor.room import Thinning
 from streameval.monitor.settings import Settings
@@ -32,6 +33,7 @@ class Stream:
         self, name: str, pattern: Accumulator, tags: Iterable[str | None], *, live: bool = True
     ) -> None:
         self.windows = windows = Windows(pattern, tags)
+        windows.keeps_predictions = live
         encoder = pattern._encoder
         if pattern.task == "multiclass" and encoder.codebook.declared is None:
             encoder = pattern._blank()._encoder
@@ -40,6 +42,7 @@ class Stream:
         self.join = Join(name, windows, Records(encoder, len(windows.tags)))
         self.join.thinning = Thinning()
         self.settling = settling.Settling()
+        self.past = Past()
         self.tidied_at = -math.inf
         self.periods: PeriodTimeline | None = None
         self._learns = False
@@ -47,6 +50,10 @@ class Stream:
             self.periods = PeriodTimeline([(-math.inf, "UTC")])
             windows.add_timeline(self.periods)
             self.join.on_review = self._review
+
+    @property
+    def has_default_label(self) -> bool:
+        return not math.isnan(self.join.default_truth)
 
     def configure(self, settings: Settings, *, recount: bool = False) -> None:
         """Windows that are new start empty, but for the predictions that are pending. With
@@ -57,7 +64,7 @@ class Stream:
         known = 0 if recount else len(windows.timelines)
         for window in settings.window_specs():
             windows.add_window(window)
-        judged = {rule.window for rule in settings.alerts}
+        judged = {rule.window for rule in settings.alerts if rule.needs_labels}
         watched = {
             x.size for x in settings.window_specs() if x.kind == "settled" and x.name in judged
         }
@@ -142,6 +149,7 @@ class Stream:
         if clock >= self.tidied_at + HOUR:
             self.tidied_at = clock
             segments.retire_idle(self.windows, join.records, join.now)
+            self.past.keep_only(self.windows)
             self._free_names()
         return self.settling.falls_at
 

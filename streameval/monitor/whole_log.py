@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +19,11 @@ from streameval._kernels.windows.sets import WindowSet
 from streameval._kernels.windows.timeline import Timeline
 from streameval.monitor import findings, records
 from streameval.monitor.alerts import Alerts
+from streameval.monitor.estimates import Reference
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
 from streameval.monitor.monitor import Monitor
+from streameval.monitor.outlook import Series, Step, describe, estimated
+from streameval.monitor.reading import with_fields
 from streameval.monitor.room import IdBudget
 from streameval.monitor.settings import Settings
 from streameval.monitor.snapshot import Finding, Snapshot, Window
@@ -52,8 +56,14 @@ class LogMonitor(Monitor):
     """
 
     def __init__(
-        self, settings: Settings, stream: str = DEFAULT_NAME, calendar: Calendar | None = None
+        self,
+        settings: Settings,
+        stream: str = DEFAULT_NAME,
+        calendar: Calendar | None = None,
+        *,
+        outlook: bool = False,
     ) -> None:
+        """With ``outlook`` it also gives ``predictions``, ``drift`` and ``estimate``."""
         self.settings = settings = replace(
             settings, windows=("all",), label_timeout=math.inf, settle_after=math.inf, alerts=()
         )
@@ -61,7 +71,7 @@ class LogMonitor(Monitor):
         self._calendar = calendar
         name, pattern = check_name("stream", stream), settings.accumulator()
         kernels = Stream(name, pattern, settings.segments, live=False)
-        kernels.windows.thrifty = False
+        kernels.windows.thrifty, kernels.windows.keeps_predictions = False, outlook
         kernels.configure(settings)
         if calendar is not None:
             kernels.windows.add_timeline(Timeline("periods", CalendarGrid(calendar.bounds)))
@@ -139,23 +149,50 @@ class LogMonitor(Monitor):
                 segments={tag: {} for tag in self.settings.segments},
                 counters=self.counters,
             )
-            for start, end, window in self._periods(self._windows.add_set(*Owner(number)))
+            for start, end, window in self._periods(self._windows.add_set(*Owner(number)), own=True)
         }
         for tag in self.settings.segments:
             for value, _, windows in self._windows.segments(number, tag):
-                for start, _, window in self._periods(windows):
+                for start, _, window in self._periods(windows, own=False):
                     snapshots[start].segments[tag][value] = {name: window}
         return list(snapshots.values())
 
-    def _periods(self, windows: WindowSet) -> Iterator[tuple[float, float, Window]]:
-        if self._calendar is not None:
-            for moment, held in windows.by_time[1]._in_order():
-                start, end = self._calendar.bounds(moment)
-                yield start, end, described(held, detailed=False, start=start, end=end)
+    def _steps(self, windows: WindowSet) -> list[Step]:
+        if self._calendar is None:
+            return []
+        return [Step(*self._calendar.bounds(at), x) for at, x in windows.by_time[1]._in_order()]
+
+    def _periods(self, windows: WindowSet, own: bool) -> Iterator[tuple[float, float, Window]]:
+        steps, series = self._steps(windows), Series(self.task, own=False)
+        settled = _well_labelled(steps)
+        for step in steps:
+            window = described(step.held, detailed=False, start=step.start, end=step.end)
+            if self._windows.keeps_predictions:
+                fields = series.describe([step], step.end - step.start)
+                if own and self.task == "binary" and step.start not in settled:
+                    before = [each for start, each in settled.items() if start < step.start]
+                    fields = estimated(
+                        fields, partial(self._reference, before), [step], window, None
+                    )
+                window = with_fields(window, fields)
+            yield step.start, step.end, window
+
+    def _reference(self, settled: list[Step]) -> Reference | None:
+        length = min((step.end - step.start for step in settled), default=1)
+        return self._stream.past.reference(settled and settled[0].held, settled, length)
 
     def _read_window(self, owner: Owner, windows: WindowSet, spec: Any) -> Window:
         """No more labels are to come, so there is no advice to give on waiting for them."""
-        return self._windows.read(owner, windows, spec, 0, detailed=not owner.code)
+        window = self._windows.read(owner, windows, spec, 0, detailed=not owner.code)
+        total = total_of(windows)
+        if not (total.predictions and self.task == "binary" and 100 * total.pending > total.count):
+            return window
+        steps, whole = self._steps(windows), [Step(0, 1, total)]
+        if sum(step.held.count for step in steps) != total.count:
+            steps = whole
+        fields = describe(self.task, steps, None, own=False)
+        reference = partial(self._reference, list(_well_labelled(steps).values()) or whole)
+        return with_fields(window, estimated(fields, reference, steps, window, None))
 
     def _findings(self, model: str) -> Iterator[Finding]:
         windows = self._windows.add_set(*Owner(self._number_of(model)))
@@ -173,3 +210,10 @@ class LogMonitor(Monitor):
         yield from findings.of_lookalikes("models", self.models)
         for tag, values in zip(self._windows.tags, self._windows.values, strict=True):
             yield from findings.of_lookalikes(f"values of {tag!r}", values)
+
+
+def _well_labelled(steps: list[Step]) -> dict[float, Step]:
+    """By their starts, those with about as many of their labels as the periods that have any."""
+    shares = [step.held.rows.n / step.held.count if step.held.count else 0 for step in steps]
+    usual = np.median([share for share in shares if share] or [1])
+    return {x.start: x for x, share in zip(steps, shares, strict=True) if share >= 0.98 * usual}

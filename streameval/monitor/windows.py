@@ -10,10 +10,11 @@ from streameval._kernels.input.classes import OTHER
 from streameval._kernels.input.errors import Refused, shown
 from streameval._kernels.windows.count import CountWindow
 from streameval._kernels.windows.grids import STEPS, Grid
-from streameval._kernels.windows.sets import StreamWindows, WindowSet
+from streameval._kernels.windows.sets import MODEL_CELLS, SEGMENT_CELLS, StreamWindows, WindowSet
 from streameval._kernels.windows.slices import Slice, Slices
 from streameval._kernels.windows.timeline import StepTimeline, Timeline
 from streameval.accumulators import Accumulator
+from streameval.monitor.drift import POOL_WINDOWS
 from streameval.monitor.periods import PeriodTimeline
 from streameval.monitor.reports import report
 from streameval.monitor.settings import WindowSpec
@@ -132,7 +133,13 @@ class Windows(StreamWindows):
         )
         if self.thrifty and (is_period or (lean and timeline.name != "all")):
             pattern._most_ranked = MOST_RANKED
-        return Slices(pattern, timeline, coarse_only=is_period and lean)
+        slices = Slices(pattern, timeline, coarse_only=is_period and lean)
+        # Only a whole log has anything to say of the predictions in `all`.
+        if self.keeps_predictions and (timeline.name != "all" or not (self.thrifty or owner.code)):
+            slices._cells = SEGMENT_CELLS if owner.code else MODEL_CELLS
+            slices._follows_labels = self.pattern.task == "binary" and not owner.code
+            slices._past_periods = POOL_WINDOWS + 1 if isinstance(timeline, StepTimeline) else 0
+        return slices
 
     def step_timelines(self) -> list[StepTimeline]:
         return [line for line in self.timelines if isinstance(line, StepTimeline)]
@@ -155,7 +162,9 @@ class Windows(StreamWindows):
                     self._slices(owner, self.timelines[at]),
                 )
                 for moment, held in old._in_order() if old._timeline is self.timelines[at] else ():
-                    windows.by_time[at]._absorb(moment, Slice(held.rows, 0, held.expired))
+                    windows.by_time[at]._absorb(
+                        moment, Slice(held.rows, 0, held.expired, held.predictions)
+                    )
         for _, windows in sets:
             for window in windows.by_count:
                 window._newest, window._saved = min(window._newest, now), False
@@ -232,6 +241,8 @@ def absorb(target: WindowSet, source: WindowSet) -> None:
     for slices, others in zip(target.by_time, source.by_time, strict=True):
         for moment, held in others._in_order():
             slices._absorb(moment, held)
+        for index, held in others._past.items():
+            slices._remember(index, held)
 
 
 def _free_number(taken: Collection[int], first: int) -> int:
@@ -247,7 +258,7 @@ def total_of(windows: WindowSet) -> Slice:
 
 
 def predictions_in(held: Slice) -> int:
-    return int(held.rows.n + held.pending + held.expired)
+    return held.count
 
 
 def described(held: Slice, *, detailed: bool, **extent: float) -> Window:

@@ -358,6 +358,8 @@ cdef class Reader:
             for tag in range(len(self.segments)):
                 segment = self.segments[tag]
                 place.segments[tag] = 0 if segment is None else self.windows.segment_code(tag, <str>segment)
+        if not has_id:
+            self.windows.made(&row, place)
         if not (has_id or has_label):
             self.join.counters.pending += 1
             self.windows.predicted(&row, place)

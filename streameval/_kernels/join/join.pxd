@@ -77,6 +77,7 @@ cdef class Join:
     cdef bint repeats(self, Link latest, const Row* row, int model) except -1
     cdef int take(self, Digest digest, Link latest, Row* row, const Place* place, bint labels, double sent) except -1
     cdef int label(self, Link latest, double truth, double ts) except -1
+    cdef int note_label(self, Link link, double truth, double delay) except -1
     cdef int time_label(self, Link link, double truth) except -1
     cdef int wait(self, Link link, const Row* row, const Place* place) except -1
     cdef int stop_waiting(self, Link link, double truth) except -1

@@ -197,13 +197,15 @@ cdef class Join:
             records.to_change(link).flags |= TIMED
         elif place != NULL:
             self.delays.predicted(<int>row.pred if records.has_classes else 0, self.clock())
+        if place != NULL:
+            row.truth = label.truth
+            self.windows.made(row, place)
         if place == NULL:
             records.set_state(link, UNMATCHED)
         elif isnan(label.truth) or not isnan(self.default_truth):
             self.wait(link, row, place)
         else:
             records.set_state(link, SCORED)
-            row.truth = label.truth
             self.windows.scored(row, place, waited=False)
             label.serial = row.serial
         if not (isnan(label.truth) and isnan(label.ts)):
@@ -234,6 +236,8 @@ cdef class Join:
             # A label that comes again stands against any between its two times.
             ts = fmax(ts, earlier.ts)
         while link:
+            if changes and records.at(link).state in (WAITING, SCORED):
+                self.note_label(link, truth, self.times.now - records.at(link).ts)
             if changes and records.at(link).state == SCORED:
                 records.read(link, &row, entries, &place)
                 if retracts:
@@ -254,6 +258,15 @@ cdef class Join:
         if changes and self.pairing is not None and isnan(self.default_truth):
             self.pairing.relabel(records, latest, earlier.truth, truth)
         return DUPLICATE if not changes else 0 if first else CORRECTED
+
+    cdef int note_label(self, Link link, double truth, double delay) except -1:
+        """Comes before the label changes."""
+        cdef Row row
+        cdef Place place
+        if self.windows.is_binary and self.windows.keeps_predictions:
+            self.records.read(link, &row, NULL, &place)
+            self.windows.labelled(&row, &place, truth, NAN if self.records.at(link).flags & TIMED else delay)
+        return 0
 
     cdef int time_label(self, Link link, double truth) except -1:
         cdef Record* record = self.records.to_change(link)
@@ -302,6 +315,8 @@ cdef class Join:
         cdef double truth = self.default_truth if isnan(label) else label
         while link:
             if records.at(link).state == WAITING:
+                if isnan(label) and not isnan(truth):
+                    self.note_label(link, truth, self.label_timeout)
                 self.stop_waiting(link, truth)
                 self.counters.expired += isnan(truth) != 0
                 self.counters.defaulted += isnan(label) and not isnan(truth)

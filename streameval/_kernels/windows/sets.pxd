@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t, uint16_t
 from ..input.rows cimport Row, Rows
 from ..state.accumulator cimport Kernel
 from .classes cimport Admission
+from .predictions cimport Prediction
 from .routing cimport Recipient, Router
 
 cdef enum:
@@ -27,6 +28,8 @@ cdef class StreamWindows:
     cdef readonly dict models
     cdef public int64_t serial
     cdef public Admission admission  # None where the classes are known beforehand
+    cdef public bint keeps_predictions
+    cdef bint is_binary, has_entries
     cdef int pooled[MAX_TAGS]
     cdef Router router  # None while it holds no row
 
@@ -34,9 +37,14 @@ cdef class StreamWindows:
     cdef int sets_at(self, const Place* place, void** sets) except -1
     cdef int segment_code(self, int tag, str value) except -1
 
+    cdef Prediction prediction_of(self, const Row* row) noexcept
+    cdef object class_of(self, const Row* row)
+    cdef int made(self, const Row* row, const Place* place) except -1
+    cdef int labelled(self, const Row* row, const Place* place, double truth, double delay) except -1
     cdef int predicted(self, const Row* row, const Place* place) except -1
     cdef int scored(self, Row* row, const Place* place, bint waited) except -1
     cdef int all_scored(self, Rows rows, Py_ssize_t start, const Row* like, const Place* place) except -1
+    cdef int all_made(self, Rows rows, Py_ssize_t start, const Row* like, const Place* place) except -1
     cdef int corrected(self, Row* row, const Place* place, double truth) except -1
     cdef int withdrawn(self, Row* row, const Place* place) except -1
     cdef int expired(self, const Row* row, const Place* place) except -1

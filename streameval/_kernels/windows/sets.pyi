@@ -7,6 +7,8 @@ from .slices import Slices
 from .timeline import Timeline
 
 MOST_TAGS: int
+MODEL_CELLS: int
+SEGMENT_CELLS: int
 
 class WindowSet:
     by_count: list[CountWindow]
@@ -20,6 +22,7 @@ class StreamWindows:
     by_model: list[list[list[WindowSet | None]]]
     models: dict[str, int]
     serial: int
+    keeps_predictions: bool
     admission: Admission | None
     def __init__(self, pattern: Kernel) -> None: ...
     def reopen(self) -> None: ...

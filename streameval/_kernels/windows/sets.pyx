@@ -5,15 +5,21 @@ until `flush`, which every call into a join ends with.
 """
 
 cimport cython
-from libc.math cimport NAN, isnan
+from libc.math cimport NAN, fmax, isnan
+from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from ..state.accumulator cimport SHORT_RUN, RowCounter
+from ..input.rows cimport get_row
+from ..state.histogram cimport score_key
+from ..state.losses cimport probability_of
+from .predictions cimport Predictions
 from .routing cimport borrow, give_back
 from .slices cimport Slices
 from .timeline cimport Timeline
 
 MOST_TAGS = MAX_TAGS
+MODEL_CELLS, SEGMENT_CELLS = 256, 64  # of their predictions
 
 
 @cython.final
@@ -63,6 +69,7 @@ cdef class StreamWindows:
         self.pattern = pattern
         self.timelines, self.tags, self.values, self.by_model = [], [], [], []
         self.models = {}
+        self.is_binary, self.has_entries = pattern.task == "binary", pattern.task == "multiclass"
 
     cdef WindowSet at(self, int model, int tag, int code):
         cdef list sets = <list>(<list>self.by_model[model])[tag + 1]
@@ -98,6 +105,52 @@ cdef class StreamWindows:
         for tag in range(MAX_TAGS):
             self.pooled[tag] = 0
 
+    cdef Prediction prediction_of(self, const Row* row) noexcept:
+        """Without a value its key is its decision, which is under that of any value."""
+        cdef double value = row.score if self.is_binary else NAN if self.has_entries else row.pred
+        cdef int i, decision = self.is_binary and row.pred != 0
+        for i in range(row.entry_count):
+            value = fmax(value, row.entries[i].score)
+        cdef uint64_t key = decision if isnan(value) else score_key(value)
+        if self.pattern._encoder.logits:
+            value = probability_of(value, True)
+        return Prediction(key, value, row.weight, row.truth, decision)
+
+    cdef object class_of(self, const Row* row):
+        if not self.has_entries:
+            return None
+        codebook = self.pattern._encoder.codebook if self.admission is None else self.admission.names
+        return codebook.labels[<int>row.pred]
+
+    cdef int made(self, const Row* row, const Place* place) except -1:
+        """A new prediction, with its label if that is known."""
+        if not self.keeps_predictions:
+            return 0
+        cdef void* sets[MAX_TAGS + 1]
+        cdef Prediction prediction = self.prediction_of(row)
+        cdef Predictions found
+        cdef int i
+        label = self.class_of(row)
+        for i in range(self.sets_at(place, sets)):
+            for slices in (<WindowSet>sets[i]).by_time:
+                if (found := (<Slices>slices).predictions_at(row.ts)) is not None:
+                    found.add(&prediction, label)
+                    if not (i or isnan(row.truth) or row.backfilled):
+                        found.time_label(&prediction, row.truth, 0)
+        return 0
+
+    cdef int labelled(self, const Row* row, const Place* place, double truth, double delay) except -1:
+        """Its label changes from the row's to `truth`, whether or not it is scored yet. Any of the
+        three may be NaN."""
+        cdef Prediction prediction = self.prediction_of(row)
+        cdef Predictions found
+        for slices in self.at(place.model, -1, 0).by_time:
+            if (found := (<Slices>slices).predictions_at(row.ts)) is not None:
+                found.relabel(&prediction, truth)
+                if not isnan(delay + truth):
+                    found.time_label(&prediction, truth, delay)
+        return 0
+
     cdef int predicted(self, const Row* row, const Place* place) except -1:
         """It waits for its label."""
         return self.wait(row.ts, place, 1, 0)
@@ -130,12 +183,32 @@ cdef class StreamWindows:
         rows.ts, rows.serial = times, serials
         if like.backfilled:
             rows.backfilled = <char*>memset(rows.new_column(), True, rows.count)
+        if self.keeps_predictions:
+            self.all_made(rows, start, like, place)
         if self.admission is not None:
             self.admission.translate_all(rows, start)
         self.serial += rows.count - start
         self.flush()
         for at in range(self.sets_at(place, sets)):
             (<WindowSet>sets[at]).add_run(rows, start, rows.count)
+        return 0
+
+    cdef int all_made(self, Rows rows, Py_ssize_t start, const Row* like, const Place* place) except -1:
+        cdef void* sets[MAX_TAGS + 1]
+        cdef Predictions batch = Predictions(MODEL_CELLS, self.is_binary), found
+        cdef Prediction prediction
+        cdef Py_ssize_t at
+        cdef Row row
+        for at in range(start, rows.count):
+            get_row(rows, at, &row)
+            prediction = self.prediction_of(&row)
+            batch.add(&prediction, self.class_of(&row))
+            if not like.backfilled:
+                batch.time_label(&prediction, row.truth, 0)
+        for at in range(self.sets_at(place, sets)):
+            for slices in (<WindowSet>sets[at]).by_time:
+                if (found := (<Slices>slices).predictions_at(like.ts)) is not None:
+                    found.absorb(batch)
         return 0
 
     cdef int corrected(self, Row* row, const Place* place, double truth) except -1:

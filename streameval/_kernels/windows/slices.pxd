@@ -1,12 +1,14 @@
 from libc.stdint cimport int64_t
 
 from ..state.accumulator cimport Kernel, RowCounter
+from .predictions cimport Prediction, Predictions
 from .timeline cimport Timeline
 
 
 cdef class Slice:
     cdef readonly Kernel rows
     cdef public int64_t pending, expired
+    cdef public Predictions predictions
     cdef public bint saved
 
     cpdef absorb(self, Slice other)
@@ -22,7 +24,9 @@ cdef class Span:
 cdef class Slices(RowCounter):
     cdef readonly Kernel _pattern
     cdef readonly Timeline _timeline
-    cdef readonly dict _fine, _coarse
+    cdef readonly dict _fine, _coarse, _past
+    cdef public int _cells, _past_periods
+    cdef public bint _follows_labels
     cdef int64_t first, coarse_from, coarse_to  # the timeline's, as of the last slide
     cdef bint coarse_only
     cdef Slice recent
@@ -33,5 +37,7 @@ cdef class Slices(RowCounter):
     cdef Slice slice_at(self, int64_t index, double ts)
     cdef Slice to_change(self, dict slices, int64_t index)
     cdef int wait(self, double ts, int pending, int expired) except -1
+    cdef Predictions predictions_at(self, double ts)
+    cpdef _remember(self, int64_t period, Slice left)
     cpdef _slide(self)
     cdef Span span_to(self, int64_t last)

@@ -24,17 +24,27 @@ cdef class Slice:
     """The scored `rows`, and counts of the predictions that still wait or never got a label.
     Once it is `saved` a checkpoint holds it, and its owner changes a copy instead."""
 
-    def __init__(self, Kernel rows not None, int64_t pending=0, int64_t expired=0):
-        self.rows, self.pending, self.expired = rows, pending, expired
+    def __init__(self, Kernel rows not None, int64_t pending=0, int64_t expired=0, Predictions predictions=None):
+        self.rows, self.pending, self.expired, self.predictions = rows, pending, expired, predictions
+
+    @property
+    def count(self):
+        """Of its predictions."""
+        return self.rows.n + self.pending + self.expired
 
     cpdef absorb(self, Slice other):
         if other.rows.n:
             self.rows._absorb(other.rows)
         self.pending += other.pending
         self.expired += other.expired
+        if other.predictions is not None:
+            if self.predictions is None:
+                self.predictions = Predictions(other.predictions.limit, other.predictions.width > 2)
+            self.predictions.absorb(other.predictions)
 
     def __bytes__(self):
-        return encode((self.pending, self.expired, bytes(self.rows) if self.rows.n else None))
+        rows = bytes(self.rows) if self.rows.n else None
+        return encode((self.pending, self.expired, rows, self.predictions and self.predictions.dump()))
 
 
 @cython.final
@@ -49,11 +59,14 @@ cdef list take(dict slices, int64_t start, int64_t stop):
 
 
 cdef class Slices(RowCounter):
+    """With `_cells` its slices keep their predictions too, and with `_past_periods` it keeps those
+    of so many whole periods that have left it, in `_past`."""
+
     def __init__(self, Kernel pattern not None, Timeline timeline not None, bint coarse_only=False):
         if self._pattern is not None:
             raise TypeError("a window is set up once")
         self._pattern, self._encoder, self._timeline = pattern, pattern._encoder, timeline
-        self._fine, self._coarse, self.spans = {}, {}, []
+        self._fine, self._coarse, self._past, self.spans = {}, {}, {}, []
         self.first, self.coarse_from, self.coarse_to = timeline.first, timeline.coarse_from, timeline.coarse_to
         self.coarse_only = coarse_only
 
@@ -127,6 +140,18 @@ cdef class Slices(RowCounter):
             found.expired += expired
         return 0
 
+    cdef Predictions predictions_at(self, double ts):
+        cdef Slice found = self.slice_at(self._timeline.fine.index(ts), ts) if self._cells else None
+        if found is None:
+            return None
+        if found.predictions is None:
+            found.predictions = Predictions(self._cells, self._follows_labels)
+        return found.predictions
+
+    cpdef _remember(self, int64_t period, Slice left):
+        if self._past_periods and left.predictions is not None:
+            self.to_change(self._past, period).absorb(Slice(self._pattern, predictions=left.predictions))
+
     def _in_order(self):
         """Each slice from the oldest, after a time that is in it."""
         tiers = (self._timeline.coarse, self._coarse), (self._timeline.fine, self._fine)
@@ -144,9 +169,15 @@ cdef class Slices(RowCounter):
         cdef Timeline timeline = self._timeline
         cdef Span span
         if timeline.first > self.first:
-            take(self._fine, self.first, timeline.first)
-            if self._coarse:
-                take(self._coarse, long_ago, timeline.coarse.index(timeline.fine.moment(timeline.first)))
+            for index, each in take(self._fine, self.first, timeline.first):
+                if self._past_periods:
+                    self._remember(timeline.coarse.index(timeline.fine.moment(index)), each)
+            if self._coarse or self._past:
+                period = timeline.coarse.index(timeline.fine.moment(timeline.first))
+                for index, each in take(self._coarse, long_ago, period):
+                    self._remember(index, each)
+                if len(self._past) > self._past_periods:
+                    take(self._past, long_ago, period - self._past_periods)
             self.spans = [span for span in self.spans if span.first >= timeline.first]
         self.first, self.recent = timeline.first, None
         if (self.coarse_from, self.coarse_to) != (timeline.coarse_from, timeline.coarse_to):

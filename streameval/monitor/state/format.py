@@ -3,7 +3,7 @@
 ``head`` is the MessagePack of `Head`, and says which other parts there are:
 
 - ``records/N``: a chunk of the join's records (see chunks.pxd)
-- ``SET/TIMELINE/TIER/N``: a slice of time, with its counts and its accumulator's bytes
+- ``SET/TIMELINE/TIER/N``: a slice of time, with its counts, accumulator and predictions
 - ``SET/count/SIZE``: the rows of a count window
 - ``MODEL/champion`` and ``MODEL/challenger``: the accumulators of that model's comparison
 - ``alerts``: their states
@@ -26,7 +26,7 @@ from streameval.monitor.settings import MAX_TAGS, Settings
 from streameval.monitor.settling import Settling
 
 VERSION = 2
-TIERS = "fine", "coarse"
+TIERS = "fine", "coarse", "past"
 
 Part = SupportsBytes
 Parts = Mapping[str, bytes]
@@ -50,7 +50,7 @@ class StoredSet(msgspec.Struct, array_like=True):
     model: _Number
     tag: int
     code: _Number
-    slices: dict[str, tuple[list[_Step], list[_Step]]]
+    slices: dict[str, tuple[list[_Step], list[_Step], list[_Step]]]
     """For each timeline, the indexes of its slices in each of the `TIERS`."""
 
 
@@ -58,6 +58,20 @@ class StoredSlice(msgspec.Struct, array_like=True):
     pending: _Count
     expired: _Count
     rows: bytes | None
+    predictions: (
+        tuple[
+            _Count,
+            _Count,
+            _Count,
+            bytes,
+            bytes,
+            tuple[bytes, int],
+            list[tuple[Label, _Count]],
+            bytes,
+            bytes,
+        ]
+        | None
+    ) = None
 
 
 class StoredCounts(msgspec.Struct, array_like=True):

@@ -9,6 +9,7 @@ import numpy as np
 from streameval._kernels.input.errors import shown
 from streameval._kernels.input.fields import check_name
 from streameval._kernels.windows.grids import LONG_AGO, STEPS
+from streameval._kernels.windows.predictions import Predictions
 from streameval._kernels.windows.slices import Slice, Slices
 from streameval._kernels.windows.timeline import StepTimeline
 from streameval.accumulators import Accumulator, codec
@@ -232,7 +233,8 @@ def _load_set(windows: Windows, stored: StoredSet, parts: Parts) -> None:
     for slices in loaded.by_time:
         if (name := slices._timeline.name) not in stored.slices:
             raise damaged("a set has lost a window")
-        tiers = zip(TIERS, (slices._fine, slices._coarse), stored.slices[name], strict=True)
+        kept = slices._fine, slices._coarse, slices._past
+        tiers = zip(TIERS, kept, stored.slices[name], strict=True)
         for tier, held, indexes in tiers:
             for index in indexes:
                 held[index] = _load_slice(slices, part(parts, f"{prefix}/{name}/{tier}/{index}"))
@@ -242,6 +244,9 @@ def _load_slice(slices: Slices, data: bytes) -> Slice:
     stored, pattern = decode(data, StoredSlice), slices._pattern
     rows = pattern._spawn() if stored.rows is None else _load_rows(pattern, stored.rows)
     loaded = Slice(rows, stored.pending, stored.expired)
+    if stored.predictions:
+        loaded.predictions = Predictions(slices._cells, slices._follows_labels)
+        loaded.predictions.load(stored.predictions)
     loaded.saved = True
     return loaded
 

@@ -87,8 +87,8 @@ def _save_set(
         parts[f"{prefix}/count/{window.window_size}"], window._saved = rows, True
     for slices in windows.by_time:
         name = slices._timeline.name
-        stored.slices[name] = sorted(slices._fine), sorted(slices._coarse)
-        for tier, held in zip(TIERS, (slices._fine, slices._coarse), strict=True):
+        stored.slices[name] = sorted(slices._fine), sorted(slices._coarse), sorted(slices._past)
+        for tier, held in zip(TIERS, (slices._fine, slices._coarse, slices._past), strict=True):
             start = f"{prefix}/{name}/{tier}/"
             for index, each in held.items():
                 parts[f"{start}{index}"] = each if everything or not each.saved else None

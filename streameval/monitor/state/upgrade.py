@@ -115,9 +115,9 @@ class _FromVersion1(Mapping[str, bytes]):
     def _set(self, model: int, tag: int, code: int, expired: int, periods: Any) -> list[Any]:
         prefix = f"{model}/{tag + 1}/{code}"
         self._makers[f"{prefix}/all/fine/0"] = partial(self._slice, expired, f"{prefix}/all")
-        slices: dict[str, Any] = {"all": ([0], []), "periods": ([], [])}
+        slices: dict[str, Any] = {"all": ([0], [], []), "periods": ([], [], [])}
         for period, (_, steps, lost) in periods.items():
-            slices[repr(period)] = sorted({*steps, *lost}), []
+            slices[repr(period)] = sorted({*steps, *lost}), [], []
             for at in slices[repr(period)][0]:
                 key = f"{prefix}/step/{period}/{at}" if at in steps else None
                 made = partial(self._slice, lost.get(at, 0), key)

@@ -1,0 +1,36 @@
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+DELAY_GROUPS: int
+DELAY_EDGES: NDArray[np.float64]
+
+class Predictions:
+    n: int
+    valued: int
+    positives: int
+    count: int
+    limit: int
+    width: int
+    shift: int
+    decided: dict[Any, int]
+    delays: NDArray[np.float32] | None
+    def __init__(self, limit: int, follows_labels: bool = False) -> None: ...
+    @property
+    def mean(self) -> float: ...
+    def absorb(self, other: Predictions, factor: float = 1.0) -> None: ...
+    def starts(self) -> NDArray[np.uint64]: ...
+    def table(self) -> NDArray[np.float64]: ...
+    def dump(self) -> tuple[Any, ...]: ...
+    def load(self, state: tuple[Any, ...]) -> None: ...
+
+def pooled(
+    parts: Iterable[Predictions], limit: int, follows_labels: bool = False
+) -> Predictions: ...
+def tables(
+    parts: list[Predictions], starts: NDArray[np.uint64], width: int
+) -> NDArray[np.float64]: ...
+def groups_of(scores: NDArray[np.float64]) -> NDArray[np.intp]: ...
+def divergence(counts: NDArray[np.float64], shares: NDArray[np.float64]) -> float: ...

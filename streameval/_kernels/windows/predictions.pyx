@@ -1,0 +1,267 @@
+"""All the predictions of a slice of time, whether or not they have labels.
+
+Their values lie in up to `limit` cells on the grid of histogram.h, which only ever gets coarser, so
+the cells do not depend on the order of the rows. A cell has its count and its least value. In one
+that `follows_labels` it also has, for each decision, the weight of the negatives, the positives and
+those without a label; and `delays` has the weight of the labels by class, score group and delay.
+"""
+
+cimport cython
+from cpython.mem cimport PyMem_RawFree
+from libc.math cimport NAN, fmin, isnan, log, log2
+from libc.string cimport memcpy, memmove, memset
+
+from ..input.codebook cimport MAX_CLASSES
+from ..input.rows cimport reallocate
+from ..state.sums cimport allocated, dump_sum, load_sum, require, sum_add, sum_clear, sum_integer, sum_merge
+
+import numpy as np
+
+from ..input.classes import OTHER
+
+cdef enum:
+    COUNT, LEAST, OUTCOMES
+cdef enum:
+    UNLABELLED = 2
+    FULL_WIDTH = 8
+    GROUPS = 16
+    DELAY_BINS = 81
+
+DELAY_GROUPS = GROUPS
+DELAY_EDGES = 16 * 2 ** (np.arange(DELAY_BINS) / 4.0)  # the end of each bin, in seconds
+
+_LOG_ODDS = np.array([-6.5, -4.5, -3, -2.25, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2.25, 3, 4.5, 6.5])
+cdef double[GROUPS - 1] group_edges = (1 / (1 + np.exp(-_LOG_ODDS))).tolist()
+
+
+cdef int group_of(double score) noexcept:
+    cdef int i, group = 0
+    for i in range(GROUPS - 1):
+        group += score >= group_edges[i]
+    return group
+
+
+cdef inline int outcome_of(const Prediction* prediction, double truth) noexcept:
+    return OUTCOMES + 3 * prediction.decision + (UNLABELLED if isnan(truth) else <int>truth)
+
+
+cdef inline void add_cell(double* cell, const double* other, int width, double factor) noexcept:
+    cdef int i
+    cell[<int>COUNT] += other[<int>COUNT] * factor
+    cell[<int>LEAST] = fmin(cell[<int>LEAST], other[<int>LEAST])
+    for i in range(OUTCOMES, width):
+        cell[i] += other[i] * factor
+
+
+@cython.final
+cdef class Predictions:
+    """`valued` of the `n` have a value. `decided` counts a multiclass stream's by their class."""
+
+    def __cinit__(self, int limit, bint follows_labels=False):
+        self.limit, self.width, self.decided = max(limit, 2), FULL_WIDTH if follows_labels else OUTCOMES, {}
+
+    def __dealloc__(self):
+        PyMem_RawFree(self.keys)
+        PyMem_RawFree(self.cells)
+        sum_clear(&self.total)
+
+    cdef Py_ssize_t place(self, uint64_t key) noexcept:
+        """That of the first cell whose key is not less."""
+        cdef Py_ssize_t at = 0, left = self.count
+        while left > 1:
+            at += left // 2 * (self.keys[at + left // 2 - 1] < key)
+            left -= left // 2
+        return at + (left and self.keys[at] < key)
+
+    cdef int reserve(self, int count) except -1:
+        if count > self.room:
+            count = max(count, min(2 * self.room + 4, self.limit + 1))
+            self.keys = <uint64_t*>reallocate(self.keys, count * sizeof(uint64_t))
+            self.cells = <double*>reallocate(self.cells, count * self.width * sizeof(double))
+            self.room = count
+        return 0
+
+    cdef void coarsen(self, int shift) noexcept:
+        """To that shift, and then until the cells are few enough."""
+        cdef int i, kept, step, width = self.width
+        while self.shift < shift or self.count > self.limit:
+            step, kept = max(shift - self.shift, 1), 0
+            for i in range(self.count):
+                if kept and self.keys[kept - 1] == self.keys[i] >> step:
+                    add_cell(self.cells + (kept - 1) * width, self.cells + i * width, width, 1)
+                else:
+                    self.keys[kept] = self.keys[i] >> step
+                    memmove(self.cells + kept * width, self.cells + i * width, width * sizeof(double))
+                    kept += 1
+            self.count, self.shift = kept, self.shift + step
+
+    cdef int add(self, const Prediction* prediction, object label) except -1:
+        cdef uint64_t key = prediction.key >> self.shift
+        cdef Py_ssize_t at = self.place(key), later = self.count - at, width = self.width
+        cdef double* cell
+        if not later or self.keys[at] != key:
+            self.reserve(self.count + 1)
+            cell = self.cells + at * width
+            memmove(self.keys + at + 1, self.keys + at, later * sizeof(uint64_t))
+            memmove(cell + width, cell, later * width * sizeof(double))
+            memset(cell, 0, width * sizeof(double))
+            self.keys[at], cell[<int>LEAST] = key, prediction.value
+            self.count += 1
+        cell = self.cells + at * width
+        cell[<int>COUNT] += 1
+        if not cell[<int>LEAST] <= prediction.value and not isnan(prediction.value):
+            cell[<int>LEAST] = prediction.value
+        if width == FULL_WIDTH:
+            cell[outcome_of(prediction, prediction.truth)] += prediction.weight
+        if self.count > self.limit:
+            self.coarsen(0)
+        self.n += 1
+        self.positives += prediction.decision
+        if not isnan(prediction.value):
+            self.valued += 1
+            allocated(sum_add(&self.total, prediction.value, 1))
+        return 0 if label is None else self.count_class(label, 1)
+
+    cdef int count_class(self, object label, int64_t count) except -1:
+        if len(self.decided) >= MAX_CLASSES and label not in self.decided:
+            label = OTHER
+        self.decided[label] = self.decided.get(label, 0) + count
+        return 0
+
+    cdef int relabel(self, const Prediction* prediction, double truth) except -1:
+        cdef Py_ssize_t at = self.place(prediction.key >> self.shift)
+        if self.width == FULL_WIDTH and at < self.count and self.keys[at] == prediction.key >> self.shift:
+            self.cells[at * FULL_WIDTH + outcome_of(prediction, prediction.truth)] -= prediction.weight
+            self.cells[at * FULL_WIDTH + outcome_of(prediction, truth)] += prediction.weight
+        return 0
+
+    cdef int time_label(self, const Prediction* prediction, double truth, double delay) except -1:
+        if self.width != FULL_WIDTH:
+            return 0
+        if self.delays is None:
+            self.delay_view = self.delays = np.zeros((2, GROUPS, DELAY_BINS), np.float32)
+        cdef int at = min(<int>(4 * log2(delay / 16)) + 1, DELAY_BINS - 1) if delay > 16 else 0
+        self.delay_view[<int>truth, group_of(prediction.value), at] += min(prediction.weight, 1e20)
+        return 0
+
+    cpdef absorb(self, Predictions other, double factor=1):
+        """Adds another's predictions. The `factor` is on their cells and delays alone."""
+        if other is None or not other.n:
+            return
+        self.coarsen(other.shift)
+        cdef int step = self.shift - other.shift, width = self.width
+        cdef Py_ssize_t at = 0, i
+        cdef uint64_t key
+        for i in range(other.count):
+            key = other.keys[i] >> step
+            while at < self.count and self.keys[at] < key:
+                at += 1
+            if at == self.count or self.keys[at] != key:
+                self.reserve(self.count + other.count - i if self.count == self.room else 0)
+                memmove(self.keys + at + 1, self.keys + at, (self.count - at) * sizeof(uint64_t))
+                memmove(self.cells + (at + 1) * width, self.cells + at * width, (self.count - at) * width * sizeof(double))
+                memset(self.cells + at * width, 0, width * sizeof(double))
+                self.keys[at], self.cells[at * width + LEAST] = key, NAN
+                self.count += 1
+            add_cell(self.cells + at * width, other.cells + i * other.width, min(width, other.width), factor)
+        self.coarsen(0)
+        self.n, self.valued = self.n + other.n, self.valued + other.valued
+        self.positives += other.positives
+        allocated(sum_merge(&self.total, &other.total))
+        for label, count in other.decided.items():
+            self.count_class(label, count)
+        if width == FULL_WIDTH and other.delays is not None:
+            delays = other.delays * np.float32(factor)
+            self.delay_view = self.delays = delays if self.delays is None else delays + self.delays
+
+    @property
+    def mean(self):
+        cdef int low = min(self.total.low, 0)
+        return sum_integer(&self.total, low) / (<object>self.valued << -32 * low) if self.valued else NAN
+
+    def starts(self):
+        """The key at which each cell starts."""
+        cdef uint64_t[::1] starts = np.empty(self.count, np.uint64)
+        cdef int i
+        for i in range(self.count):
+            starts[i] = self.keys[i] << self.shift
+        return starts.base
+
+    def table(self):
+        """A row for each cell."""
+        cdef double[:, ::1] table = np.empty((self.count, self.width))
+        if self.count:
+            memcpy(&table[0, 0], self.cells, self.count * self.width * sizeof(double))
+        return table.base
+
+    def dump(self):
+        places = np.flatnonzero(0 if self.delays is None else self.delays).astype(np.uint16)
+        return (
+            self.valued, self.positives, self.shift, self.starts().tobytes(), self.table().tobytes(),
+            dump_sum(&self.total), list(self.decided.items()),
+            places.tobytes(), b"" if self.delays is None else self.delays.ravel()[places].tobytes(),
+        )
+
+    def load(self, state):
+        """Fills an empty one."""
+        valued, positives, shift, starts, cells, total, decided, places, delays = state
+        require(0 <= shift < 64 and len(cells) == len(starts) * self.width, "its predictions are cut short")
+        keys, table = np.frombuffer(starts, np.uint64) >> shift, np.frombuffer(cells).reshape(-1, self.width)
+        places, delays, n = np.frombuffer(places, np.uint16), np.frombuffer(delays, np.float32), table[:, 0].sum()
+        require(
+            len(keys) <= self.limit and np.array_equal(keys, np.unique(keys)) and (table[:, 0] >= 1).all()
+            and 0 <= min(valued, positives) <= max(valued, positives) <= n < 2**62
+            and (abs(table[:, OUTCOMES:]) < 1e120).all() and all([count > 0 for _, count in decided])
+            and len(places) == len(delays) and (places < 2 * GROUPS * DELAY_BINS).all() and (delays >= 0).all(),
+            "its predictions are out of range",
+        )
+        self.reserve(len(keys))
+        cdef bytes key_bytes = keys.tobytes(), cell_bytes = cells
+        if len(keys):
+            memcpy(self.keys, <char*>key_bytes, len(keys) * sizeof(uint64_t))
+            memcpy(self.cells, <char*>cell_bytes, len(cells))
+        self.count, self.shift, self.decided = len(keys), shift, dict(decided)
+        self.n, self.valued, self.positives = int(n), valued, positives
+        load_sum(&self.total, total)
+        if len(places):
+            self.delay_view = self.delays = np.zeros((2, GROUPS, DELAY_BINS), np.float32)
+            self.delays.ravel()[places] = delays
+
+
+def pooled(parts, int limit, bint follows_labels=False):
+    cdef Predictions pool = Predictions(limit, follows_labels)
+    for part in parts:
+        pool.absorb(part)
+    return pool
+
+
+def tables(list parts, const uint64_t[::1] starts, int width):
+    """Each part's cells, gathered into the ranges of keys that begin at `starts`. The first range
+    takes any before it too. Only their counts, unless `width` is that of every part."""
+    cdef double[:, :, ::1] out = np.zeros((len(parts), max(len(starts), 1), max(width, 1)))
+    cdef Predictions part
+    cdef Py_ssize_t row, at, i, column
+    for row, part in enumerate(parts):
+        at = 0
+        for i in range(part.count):
+            while at + 1 < starts.shape[0] and starts[at + 1] <= (2 * part.keys[i] + 1 << part.shift) >> 1:
+                at += 1
+            for column in range(min(width, part.width)):
+                out[row, at, column] += part.cells[i * part.width + column]
+    return out.base
+
+
+def groups_of(const double[:] scores):
+    return np.array([group_of(score) for score in scores], np.intp)
+
+
+def divergence(const double[:] counts, const double[:] shares):
+    """Jensen and Shannon's, in nats."""
+    cdef double total = 0, result = 0, p, q
+    cdef Py_ssize_t i, size = min(counts.shape[0], shares.shape[0])
+    for i in range(size):
+        total += counts[i]
+    for i in range(size):
+        p, q = counts[i] / total, shares[i]
+        result += (p * log(2 * p / (p + q)) if p else 0) + (q * log(2 * q / (p + q)) if q else 0)
+    return max(result / 2, 0.0)

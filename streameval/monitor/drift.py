@@ -1,0 +1,111 @@
+"""Whether a window's predictions are unlike those of the windows before it.
+
+Tests of significance flag every large window, and fixed limits every small one. This limit is the
+sum of two parts: four times what is usual for the stream, which allows for its seasons, and what
+chance gives a window of this size once in a hundred.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval._kernels.input.classes import OTHER
+from streameval._kernels.windows.predictions import Predictions, divergence, pooled, tables
+from streameval.monitor.snapshot import Distribution, Drift
+from streameval.windows.calendar import DAY, WEEK
+
+Floats = NDArray[np.float64]
+
+POOL_WINDOWS = 168
+FEWEST_WINDOWS = 6
+FEWEST_ROWS = 30
+_LEAST_LIMIT = 0.01
+_MOST_CLASSES = 20
+
+
+class _Usual(NamedTuple):
+    """The pool's shares of some bins, and how far its windows' lie from them beyond chance."""
+
+    shares: Floats
+    freedom: int
+    spread: float
+    rows: float
+
+    @classmethod
+    def of(cls, counts: Floats) -> "_Usual":
+        sizes, totals = counts.sum(axis=1), counts.sum(axis=0)
+        shares, freedom = totals / totals.sum(), max(int((totals > 0).sum()) - 1, 1)
+        excess = np.array([divergence(each, shares) for each in counts]) - freedom / 8 / sizes
+        # Each window is itself in the pool. A past fault must not blind it to the next.
+        excess = np.minimum(excess, 3 * abs(np.sort(excess)[len(excess) * 4 // 5]))
+        spread = float(excess.mean()) * (len(counts) / (len(counts) - 1)) ** 2
+        return cls(shares, freedom, spread, float(totals.sum()))
+
+    def judge(self, counts: Floats, rows: int, caution: float) -> Drift:
+        # Wilson and Hilferty's 99% point of chi-squared.
+        scale = 2 / 9 / self.freedom
+        chance = self.freedom * (1 - scale + 2.326 * math.sqrt(scale)) ** 3 / 8
+        limit = caution * max(_LEAST_LIMIT, 4 * self.spread) + chance * (1 / rows + 1 / self.rows)
+        return Drift(divergence(counts, self.shares), limit)
+
+
+class Pool:
+    """The predictions of up to 168 past windows, each ``length`` seconds long."""
+
+    def __init__(self, windows: Sequence[Predictions], length: float) -> None:
+        pool = pooled(windows, windows[0].limit)
+        self._starts, self._edges = _deciles(pool)
+        self._values = _Usual.of(tables(list(windows), self._starts, 1)[..., 0])
+        self._classes = sorted(pool.decided, key=lambda x: (-pool.decided[x], str(x)))
+        del self._classes[_MOST_CLASSES:]
+        if self._classes:
+            self._decisions = _Usual.of(np.array([self._by_class(each) for each in windows]))
+        # A pool that has not yet seen a whole day, or a whole week, does not know their seasons.
+        seen, most = len(windows) * length, POOL_WINDOWS * length
+        self._caution = 1.0 + 4 * (seen < DAY <= most) + 2 * (seen < WEEK <= most)
+
+    @classmethod
+    def of(cls, windows: Sequence[Predictions], length: float) -> "Pool | None":
+        """None if they are too few."""
+        windows = [each for each in windows[-POOL_WINDOWS:] if each.n]
+        enough = len(windows) >= FEWEST_WINDOWS and sum(x.n for x in windows) >= 10 * FEWEST_ROWS
+        return cls(windows, length) if enough else None
+
+    def judge(self, window: Predictions) -> Drift:
+        """Of a multiclass window's two comparisons, the one that is nearer its limit."""
+        found = [self._values.judge(self._by_value(window), window.n, self._caution)]
+        if self._classes:
+            found.append(self._decisions.judge(self._by_class(window), window.n, self._caution))
+        return max(found, key=lambda drift: drift.value / drift.limit)
+
+    def distribution(self, window: Predictions) -> Distribution:
+        if self._classes:
+            shares = self._by_class(window) / window.n, self._decisions.shares
+            return Distribution([*self._classes, OTHER], *(each.tolist() for each in shares))
+        # The two outer bins, which the pool has nothing in, join their neighbours.
+        shares = self._by_value(window) / window.n, self._values.shares
+        starts = [0, *range(2, len(self._starts) - 1)]
+        return Distribution(self._edges, *(np.add.reduceat(x, starts).tolist() for x in shares))
+
+    def _by_value(self, window: Predictions) -> Floats:
+        return tables([window], self._starts, 1).ravel()
+
+    def _by_class(self, window: Predictions) -> Floats:
+        counts = [window.decided.get(label, 0) for label in self._classes]
+        return np.array([*counts, window.n - sum(counts)], float)
+
+
+def _deciles(pool: Predictions) -> tuple[NDArray[np.uint64], list[float | None]]:
+    """The first key of each bin, with one bin more on either side of all the pool's values, and
+    the least value of each of the others. A value that fills a decile has a bin to itself."""
+    starts, (counts, least) = pool.starts(), pool.table().T[:2]
+    ends = counts.cumsum() / counts.sum()
+    cuts = np.r_[0, ends.searchsorted(np.arange(1, 10) / 10 - 1e-9) + 1]
+    cuts = np.unique(np.r_[cuts, np.flatnonzero(counts > counts.sum() / 10)])
+    cuts = cuts[cuts < len(starts)]
+    beyond = starts[-1] + np.uint64(1 << pool.shift)
+    edges = [None if math.isnan(value) else value for value in least[cuts].tolist()]
+    return np.array([0, *starts[cuts], beyond], np.uint64), edges

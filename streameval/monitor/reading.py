@@ -1,0 +1,133 @@
+"""Reads a stream's windows and periods, with their outlook."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from streameval._kernels.windows.sets import WindowSet
+from streameval._kernels.windows.slices import Slices
+from streameval.monitor import estimates, explaining, outlook
+from streameval.monitor.outlook import Fields, Step
+from streameval.monitor.periods import Bounds
+from streameval.monitor.settings import WindowSpec
+from streameval.monitor.snapshot import Period, Window
+from streameval.monitor.stream import Stream
+from streameval.monitor.windows import Owner
+from streameval.windows.calendar import DAY, HOUR
+
+
+def with_fields(window: Window, fields: Fields) -> Window:
+    return replace(window, **fields | {"findings": window.findings + fields["findings"]})
+
+
+def _span(
+    stream: Stream, windows: WindowSet, spec: WindowSpec, end: int | None
+) -> tuple[Slices, int]:
+    """With a default label all windows are settled ones, whose outlook is of the latest span."""
+    line, slices = (
+        stream.windows.steps_of(spec),
+        windows.by_time[stream.windows.place_of(spec) or 0],
+    )
+    if spec.kind == "time" or stream.has_default_label:
+        return slices, line.current
+    return slices, (line.settled_end if end is None else end) - 1
+
+
+def spread_of(
+    stream: Stream, windows: WindowSet, spec: WindowSpec, end: int | None, name: str, value: float
+) -> list[float]:
+    """The interval of a figure of a window's predictions."""
+    return outlook.interval_of(name, value, outlook.span_of(*_span(stream, windows, spec, end)))
+
+
+def with_outlook(
+    stream: Stream,
+    owner: Owner,
+    windows: WindowSet,
+    spec: WindowSpec,
+    window: Window,
+    end: int | None = None,
+) -> Window:
+    if spec.kind not in ("time", "settled") or not stream.periods:
+        return window
+    task, now = stream.windows.pattern.task, stream.join.now
+    slices, last = _span(stream, windows, spec, end)
+    steps, pool = outlook.span_of(slices, last), stream.past.pool(slices, last, owner.code)
+    fields = outlook.describe(task, steps, pool, own=not owner.code)
+    if task == "binary" and not owner.code and (spec.kind == "time" or stream.has_default_label):
+        latest = stream.windows.read(
+            owner, windows, spec._replace(kind="time"), now, detailed=False
+        )
+        reference = partial(_reference, stream, windows, spec.size, slices)
+        fields = outlook.estimated(fields, reference, steps, latest, now)
+    return with_fields(window, fields)
+
+
+def _reference(
+    stream: Stream, windows: WindowSet, length: float, steps: Slices | None = None
+) -> estimates.Reference | None:
+    """From the settled hours and days; until those are enough, from a window's settled steps."""
+    assert stream.periods
+    settled = stream.periods.settled(windows.by_time[1], stream.join.now)
+    found = stream.past.reference(windows, settled, max(length, HOUR))
+    if steps and not (found and found.labelled >= estimates.FEWEST_SETTLED):
+        line = stream.windows.steps_of(WindowSpec("", "time", length))
+        until = line.settled_end * length / 60 if line.settles else 0
+        settled = [step for step in outlook.history_of(steps) if step.end <= until]
+        return stream.past.reference(steps, settled, length)
+    return found
+
+
+def periods(
+    stream: Stream, model: str, tag: str | None, every: str, span: Bounds, explain: str | None
+) -> Iterator[Period]:
+    """Those of each value of the tag in turn, or with none the model's own."""
+    found = list(stream.windows.segments(stream.windows.models[model], tag))
+    explained = _explained(stream, found, every, explain) if explain else {}
+    assert stream.periods
+    task, now = stream.windows.pattern.task, stream.join.now
+    for value, _, windows in found:
+        series, slices = outlook.Series(task, own=False), windows.by_time[1]
+        groups = stream.periods.groups(slices, every)
+        # A value that has gone still has its part in the change.
+        gone: dict[Bounds, list[Step]] = {at: [] for at in explained if value in explained[at]}
+        for bounds, steps in sorted((gone | groups).items(), key=lambda each: each[0]):
+            if not (span[0] < bounds[1] and bounds[0] < span[1]):
+                series.skip(steps)
+                continue
+            period = stream.periods.read(
+                model, value and {str(tag): value}, slices, bounds, steps, now
+            )
+            fields = series.describe(steps, bounds[1] - bounds[0])
+            if task == "binary" and tag is None and not period.settled:
+                rows = Window(
+                    n=period.n,
+                    pending=period.pending,
+                    metrics=period.metrics,
+                    intervals={},
+                    findings=[],
+                )
+                length = min(max(round((bounds[1] - bounds[0]) / DAY) * DAY, HOUR), 7 * DAY)
+                reference = partial(_reference, stream, windows, length)
+                fields = outlook.estimated(fields, reference, steps, rows, now)
+            if explain:
+                fields["explains"] = explained.get(bounds, {}).get(value)
+            del fields["findings"]
+            yield replace(period, **fields)
+
+
+def _explained(
+    stream: Stream, found: list[tuple[str, Owner, WindowSet]], every: str, metric: str
+) -> dict[Bounds, dict[str, explaining.Explains]]:
+    assert stream.periods
+    shares: dict[Bounds, dict[str, explaining.Share]] = defaultdict(dict)
+    for value, _, windows in found:
+        slices = windows.by_time[1]
+        for bounds, steps in stream.periods.groups(slices, every).items():
+            if share := explaining.share_of(stream.periods.total(slices, steps).rows, metric):
+                shares[bounds][value] = share
+    order = sorted(shares)
+    return {b: explaining.split(shares[a], shares[b]) for a, b in pairwise(order)}
