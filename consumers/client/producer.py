@@ -208,6 +208,15 @@ class Producer:
             id=[id] if is_one_value(id) else id, ts=ts, stream=stream, retract=True
         )
 
+    def retire(self, model: str | None = None, *, stream: str | None = None) -> bool:
+        """End a model's snapshots and alerts, until its next prediction. By default it is this
+        producer's own."""
+        names = (
+            self._stream if stream is None else stream,
+            self._model if model is None else model,
+        )
+        return self._log_awkward(self._start(), Event(*names, retire=True))
+
     def flush(self, timeout: float | None = None) -> None:
         """Wait until every event queued so far has been acknowledged, and those found in the spool.
 

@@ -1,16 +1,21 @@
 """A log as the events that a service would have been sent."""
 
+import os
+import stat
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from streameval.monitor import FARTHEST_AHEAD
 from streameval.values import Array
 
 from .log import Log
 from .problems import ROW_BITS
 from .rows import Rows, array
+from .workspace import InputError
 
 Columns = dict[str, Any]
 
@@ -58,6 +63,7 @@ class Replay:
 
     def _columns(self, rows: Rows, keep_ts: bool) -> Columns:
         columns = msgspec.structs.asdict(self._log.columns(rows, timed=keep_ts))
+        del columns["retire"]
         if isinstance(scores := columns["y_score"], dict):
             columns["y_score"] = {str(label): column for label, column in scores.items()}
         streams = self._log.names["stream"]
@@ -67,7 +73,8 @@ class Replay:
 
 
 def _store(log: Log) -> None:
-    """Reads the log into the table ``events``."""
+    """Reads the log into the table ``events``. Labels alone take their file's time by default."""
+    times = [] if log.inputs.files else [_modified(source.name) for source in log.sources]
     tags = "".join(f", tag{at} VARCHAR" for at in range(len(log.inputs.segments)))
     with log.space.db.cursor() as db:
         db.execute(f"""
@@ -75,6 +82,27 @@ def _store(log: Log) -> None:
                 ts DOUBLE, y_true DOUBLE, y_pred DOUBLE, y_score DOUBLE, weight DOUBLE,
                 retract DOUBLE, classes INTEGER[], scores DOUBLE[] {tags})""")
         for rows in log.read():
+            if times and len(rows):
+                given = rows.numbers.get("ts", np.full(len(rows), np.nan))
+                if (untimed := np.isnan(given)).any():
+                    file = int(rows.codes["place"][0]) >> ROW_BITS
+                    modified = _checked(log.sources[file].name, times[file])
+                    rows.numbers["ts"] = np.where(untimed, modified, given)
             db.from_arrow(rows.to_arrow()).query("batch", "INSERT INTO events BY NAME FROM batch")
     # From here on ``place`` holds the order, and keeping it besides would take memory.
     log.space.db.execute("SET preserve_insertion_order = false")
+
+
+def _modified(name: str) -> float:
+    """What comes down a pipe is new."""
+    about = os.stat(0 if name == "standard input" else name)
+    return about.st_mtime if stat.S_ISREG(about.st_mode) else time.time()
+
+
+def _checked(name: str, modified: float) -> float:
+    if (ahead := modified - time.time()) > FARTHEST_AHEAD:
+        raise InputError(
+            f"{name} has rows without a ts, and its time of modification is {ahead:,.0f} s ahead "
+            "of now: give them a ts, or set its time with `touch`"
+        )
+    return modified

@@ -17,7 +17,7 @@ RAW_DTYPES = {
     )
 }
 _RAW_NAMES = {(dtype.kind, dtype.itemsize): name for name, dtype in RAW_DTYPES.items()}
-SHARED_FIELDS = ("stream", "model", "ts", "weight", "tags", "retract")
+SHARED_FIELDS = ("stream", "model", "ts", "weight", "tags", "retract", "retire")
 """The fields that may hold one value for all rows; for ``tags``, each tag may."""
 KEYED_FIELDS = {"y_score": 1000, "tags": MAX_TAGS}
 """The fields that may hold a column for each class or tag, and for how many."""

@@ -1,6 +1,7 @@
 """What the service and its clients agree on: limits, batch headers, replies and topics."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 import msgspec
@@ -70,3 +71,8 @@ def snapshot_topic(stream: str, model: str) -> bytes:
 
 def alert_topic(stream: str, model: str) -> bytes:
     return ALERT_TOPIC + topic_part(stream) + topic_part(model)
+
+
+def is_gone(status: Mapping[str, Any], stream: str, model: str) -> bool:
+    """Whether a status says that a model has no more snapshots. Spark's lists no models."""
+    return "models" in status and model not in status["models"].get(stream, ())

@@ -84,7 +84,7 @@ def _read_stream(name: str, table: object) -> Settings:
         if "task" not in table:
             raise ValueError("task is missing")
         for key, value in table.items():
-            if isinstance(value, dict):  # A monitor would take its keys for a list.
+            if isinstance(value, dict) and key != "models":  # Its keys would pass for a list.
                 raise ValueError(f"{key} cannot be a table")
         return Settings.of(**table)
     except ValueError as error:

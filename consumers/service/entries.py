@@ -16,6 +16,12 @@ class Start(_Entry, tag="start"):
     config: Config
 
 
+class Reload(_Entry, tag="reload"):
+    """The service took these settings while it ran."""
+
+    config: Config
+
+
 class Tick(_Entry, tag="tick"):
     """The service was still running."""
 
@@ -56,4 +62,4 @@ class AlertState(_Entry, tag="alerts"):
     state: bytes
 
 
-Entry = Start | Tick | Pause | Messages | Batch | Lost | AlertState
+Entry = Start | Reload | Tick | Pause | Messages | Batch | Lost | AlertState

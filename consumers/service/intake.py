@@ -127,7 +127,10 @@ class Intake:
             "reasons": dict(self._reasons),
             "latest": list(self._latest),
             "streams": list(self.monitors),
-            "labels_only": [name for name, each in self.monitors.items() if not each.models],
+            "models": {name: each.models for name, each in self.monitors.items()},
+            "labels_only": [
+                name for name, each in self.monitors.items() if not (each.models or each.retired)
+            ],
         }
 
     def _settle(self, now: float) -> list[Rejection]:

@@ -14,6 +14,7 @@ from .descriptors import LimitWatch
 from .inputs import Input
 from .memory import Store
 from .publisher import Publisher
+from .reloading import Reloader
 from .web_process import WebProcess
 
 logger = logging.getLogger(__package__)
@@ -30,12 +31,14 @@ class Loop:
         security: Security,
         web: WebProcess | None,
         poller: zmq.Poller,
+        reloader: Reloader,
     ) -> None:
         self._inputs = inputs
         self._store = store
         self._publisher = publisher
         self._security = security
         self._web = web
+        self._reloader = reloader
         self._rejected = ThrottledLog(logger, "rejected")
         self._descriptors = LimitWatch()
         self._poller = poller
@@ -69,6 +72,7 @@ class Loop:
             for each in self._inputs:
                 self._poller.register(each.socket, zmq.POLLIN if self._reading else 0)
         ready = dict(self._poller.poll(math.ceil(1000 * wait)))
+        self._reloader.tend(store)
         began = time.monotonic()
         for each in self._inputs if self._reading else ():
             step = each.drain if each.socket in ready else each.idle

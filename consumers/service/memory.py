@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from streameval import Monitor
+
 from .clock import Clock
 from .config import Config
 from .entries import Entry, Pause, Start
@@ -19,6 +21,8 @@ class Store:
     """While false, the inputs are left unread."""
     stalled = False
     """Whether what has been counted is failing to reach the disk."""
+    config_error: str | None = None
+    """Why the latest reload changed nothing."""
 
     def __init__(self, config: Config, clock: Clock | None = None, state: State | None = None):
         self._state = state or State(Summary())
@@ -30,6 +34,15 @@ class Store:
     @property
     def intake(self) -> Intake:
         return self._state.intake
+
+    @property
+    def monitors(self) -> dict[str, Monitor]:
+        """Also those of the streams that the config leaves out."""
+        return self._state.monitors
+
+    def check(self, config: Config) -> None:
+        """Raises ``SettingsConflict`` if the stored numbers do not fit the config."""
+        self._state.check(config)
 
     def now(self) -> float:
         """The time for monitors, once the store is open. Where it does anything but run on, a

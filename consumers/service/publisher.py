@@ -8,7 +8,9 @@ from typing import Any
 
 from msgspec.json import encode
 
-from ..protocol.wire import STATUS_TOPIC, alert_topic, snapshot_topic
+from streameval import Monitor
+
+from ..protocol.wire import STATUS_TOPIC, alert_topic, is_gone, snapshot_topic
 from ..transport.outlet import Outlet
 from ..transport.sockets import Context, send_pair
 from .entries import AlertState
@@ -25,7 +27,10 @@ class Publisher(Outlet):
         super().__init__(context, endpoint)
         self.copy_to: Callable[[bytes, bytes], None] | None = None
         """Also gets the topic and payload of each message."""
+        self.on_drop: Callable[[bytes], None] | None = None
+        """Gets the topic of each model that has no more snapshots."""
         self._store = store
+        self._shown: set[tuple[str, str]] = set()
         self._counts: dict[str, Any] = store.intake.status()
         self._interval = interval
         self._next_round = time.monotonic()
@@ -66,6 +71,8 @@ class Publisher(Outlet):
         monitors = self._store.intake.monitors
         for monitor in monitors.values():
             monitor.advance(now)
+        for stream, monitor in self._store.monitors.items():
+            self._publish_changes(stream, monitor, now)
         # A round that overran is finished first, or its last models would never have their turn.
         if not self._round:
             self._round.extend(
@@ -76,8 +83,23 @@ class Publisher(Outlet):
     def _send_status(self, counts: dict[str, Any]) -> None:
         self._counts, now = counts, self._store.now()
         started = self._store.started
-        about = {"version": 1, "time": now, "started": started, "interval": self._interval}
+        about: dict[str, Any] = {
+            "version": 1,
+            "time": now,
+            "started": started,
+            "interval": self._interval,
+        }
+        about["config_error"] = self._store.config_error
         self.send(STATUS_TOPIC, encode(about | counts | self._store.status()))
+        for stream, model in [each for each in self._shown if is_gone(counts, *each)]:
+            self._shown.remove((stream, model))
+            self.drop(topic := snapshot_topic(stream, model))
+            if self.on_drop is not None:
+                self.on_drop(topic)
+
+    def _send_snapshot(self, stream: str, model: str, payload: bytes) -> None:
+        self._shown.add((stream, model))
+        self.send(snapshot_topic(stream, model), payload)
 
     def _send_change(self, topic: bytes, payload: bytes) -> None:
         """Not kept for new subscribers: old ones would get it too, as if it had fired again."""
@@ -87,15 +109,19 @@ class Publisher(Outlet):
 
     def _publish_next_snapshot(self) -> None:
         stream, model = self._round.popleft()
-        monitor, now = self._store.intake.monitors[stream], self._store.now()
+        monitor, now = self._store.intake.monitors.get(stream), self._store.now()
+        if monitor is None:
+            return
         monitor.advance(now)
-        monitor.review(model)
-        snapshot = monitor.read(model)
+        if model in monitor.models:
+            monitor.review(model)
+            snapshot = monitor.read(model)
+            self._publish_changes(stream, monitor, now)
+            self._store.after_commit(partial(self._send_snapshot, stream, model, encode(snapshot)))
+
+    def _publish_changes(self, stream: str, monitor: Monitor, now: float) -> None:
         if changes := monitor.take_alert_changes():
             self._store.count(AlertState(now, stream, monitor.alert_state))
         for change in changes:
-            topic = alert_topic(stream, model)
+            topic = alert_topic(stream, change["model"])
             self._store.after_commit(partial(self._send_change, topic, encode(change)))
-        self._store.after_commit(
-            partial(self.send, snapshot_topic(stream, model), encode(snapshot))
-        )

@@ -8,9 +8,11 @@ import socket
 import threading
 import time
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
+from queue import Empty
 from typing import Any, Self
 
 import zmq
@@ -33,6 +35,7 @@ from .inputs import Ingest, Input, Pull, Subscription
 from .loop import Loop
 from .memory import Store
 from .publisher import Publisher
+from .reloading import Reloader
 from .web_process import WebProcess
 
 logger = logging.getLogger(__package__)
@@ -100,6 +103,8 @@ class Service:
         **settings: Any,
     ) -> None:
         self._config = make_config(config, task=task, **settings)
+        read = None if config is None else partial(make_config, Path(config).absolute(), **settings)
+        self._reloader = Reloader(read)
         self._state = _state_folder(state)
         self._interval = parse_duration(interval, "interval")
         self._access = None if http is None or http == "none" else Access(http, http_token)
@@ -188,6 +193,21 @@ class Service:
         # Bounded, since a signal handler may have interrupted the holder of a lock of `logging`.
         self._wait(_STOP_SECONDS)
 
+    def reload(self) -> bool:
+        """Read the config file again, and return whether it is now in use. A bad one changes
+        nothing, and shows in the log and in the status as ``config_error``.
+
+        Any thread or signal handler may call this. Before the start, it is done at the start.
+        """
+        answer, thread = self._reloader.ask(), self._thread
+        deadline = time.monotonic() + _STOP_SECONDS
+        while thread not in (None, threading.current_thread()) and time.monotonic() < deadline:
+            with suppress(Empty):
+                return answer.get(timeout=4 * TICK)
+            if not self._serving.locked():
+                break
+        return False
+
     def _wait(self, seconds: float) -> None:
         # Not `Thread.join`: once Ctrl-C has interrupted it, Python 3.11 takes the thread for dead.
         thread, deadline = self._thread, time.monotonic() + seconds
@@ -232,13 +252,14 @@ class Service:
             web = WebProcess(listener, self._web_setup(self._access), poller)
             resources.callback(web.close)
             publisher.copy_to = web.publish
+            publisher.on_drop = web.drop
         store.open()
         if web is not None:
             try:
                 web.start()
             except OSError as error:
                 raise ServiceError(f"the HTTP process did not start: {error}") from None
-        return Loop(inputs, store, publisher, self._security, web, poller)
+        return Loop(inputs, store, publisher, self._security, web, poller, self._reloader)
 
     def _listen(self, access: Access) -> socket.socket:
         # First, since it waits for the HTTP process of a killed service, which has the port too.

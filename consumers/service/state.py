@@ -11,8 +11,11 @@ from streameval.monitor import Forget, IdBudget, Parts
 from ..protocol.wire import Rejection, Reply
 from ..store.checkpoints import Changes, LazyParts
 from .config import Config
-from .entries import AlertState, Batch, Entry, Lost, Messages, Pause, Start, Tick
+from .entries import AlertState, Batch, Entry, Lost, Messages, Pause, Reload, Start, Tick
 from .intake import Counts, Intake, UnknownStream
+
+_MOST_IDS_SHED = 50_000
+"""For one entry, after ``max_ids`` has been lowered, so that no pause is long."""
 
 
 class Outcome(NamedTuple):
@@ -32,7 +35,7 @@ class Summary(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class State:
-    """The intake, under the config of the latest start.
+    """The intake, under the config of the latest start or reload.
 
     A stored stream that the config leaves out is ``dormant``: its time stands still and its ids
     take no room from the others, as if the service were down for it.
@@ -66,6 +69,7 @@ class State:
     def apply(self, entry: Entry) -> Outcome:
         reply: Reply | None = None
         rejections: list[Rejection] = []
+        self._approach_limit(entry)
         match entry:
             case Batch():
                 reply, rejections = self.intake.take_batch(entry.frames, entry.now)
@@ -80,12 +84,20 @@ class State:
             case Pause():
                 self._pause(entry)
             case AlertState():
-                self.intake.monitors[entry.stream].alert_state = entry.state
+                self.monitors[entry.stream].alert_state = entry.state
             case Start():
-                self._start(entry.config, entry.now)
+                self._reconfigure(entry.config, self.now, entry.now)
+                self._allow_for_clock(0.0)
+            case Reload():
+                self._reconfigure(entry.config, entry.now, entry.now)
         self.serial += 1
         self.now = entry.now
         return Outcome(reply, rejections)
+
+    def check(self, config: Config) -> None:
+        """Raises ``SettingsConflict`` if the stored numbers do not fit the config."""
+        for stream, monitor in self.monitors.items():
+            monitor.check(config.settings(stream) or monitor.settings)
 
     def changes(self) -> Changes:
         """Hand over what has changed since the last call. Later entries do not alter it."""
@@ -108,13 +120,19 @@ class State:
             self._rebuilt.add(stream)
         else:
             del monitors[stream]
-        # The config may name what has just gone. With none, the next start builds all anew.
+        # The config may name what has just gone. The next start takes the streams up again.
         self._configure(Config(), self.intake.counts(), self._budget)
         self.dormant = monitors
 
     def _advance(self, now: float) -> None:
         for monitor in self.intake.monitors.values():
             monitor.advance(now)
+
+    def _approach_limit(self, entry: Entry) -> None:
+        budget, limit = self._budget, self._config.max_ids
+        if isinstance(entry, Batch | Messages) and budget.used > limit + _MOST_IDS_SHED:
+            self._advance(entry.now)  # Or it would matter when the monitors were last read.
+        budget.max_ids = max(limit, budget.used - _MOST_IDS_SHED)
 
     def _pause(self, pause: Pause) -> None:
         self._advance(pause.since)
@@ -141,32 +159,25 @@ class State:
         self._config, self._budget, self._make_monitor = config, budget, make_monitor
         self.intake = Intake(make_monitor, len(config.streams) + config.max_streams, counts)
 
-    def _start(self, config: Config, now: float) -> None:
-        """Raises ``SettingsConflict`` if the stored numbers do not fit the config."""
-        self._advance(self.now)
-        monitors, before = self.monitors, self._config
-        # A budget cannot let go of a monitor, so if one has to be built anew, all are.
-        rebuild = config.max_ids != before.max_ids or any(
-            config.settings(stream) != before.settings(stream) for stream in monitors
-        )
-        budget = IdBudget(config.max_ids) if rebuild else self._budget
-        self._configure(config, self.intake.counts(), budget)
+    def _reconfigure(self, config: Config, since: float, now: float) -> None:
+        """The service was not running from ``since``. A conflict changes nothing."""
+        self.check(config)
+        self._advance(since)
+        monitors = self.monitors
+        self._configure(config, self.intake.counts(), IdBudget(config.max_ids))
         self.dormant = {}
         for stream, monitor in monitors.items():
-            declared = config.settings(stream) is not None
-            if rebuild:
-                parts = _parts_of(monitor)
-                if declared:
-                    monitor = self._make_monitor(stream)
-                    monitor.load(parts)
-                else:
-                    monitor = Monitor.restore(parts)
-                self._rebuilt.add(stream)
-            if declared:
+            if (settings := config.settings(stream)) is None:
+                # Nothing would ever resolve an alert that it left firing.
+                settings = msgspec.structs.replace(monitor.settings, alerts=())
+                monitor.configure(settings, IdBudget(config.max_ids))
+                self.dormant[stream] = monitor
+            else:
+                monitor.configure(settings, self._budget)
                 monitor.rewind(now)  # The clock may have been set back while it was dormant.
                 monitor.resume(now)
-            (self.intake.monitors if declared else self.dormant)[stream] = monitor
-        self._allow_for_clock(0.0)
+                self.intake.monitors[stream] = monitor
+        self._allow_for_clock(self.skew)
 
 
 def _parts_of(monitor: Monitor) -> Parts:

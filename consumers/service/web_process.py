@@ -81,6 +81,10 @@ class WebProcess:
         elif self._child is not None:
             self._child.send(next(self._change_keys), message)
 
+    def drop(self, topic: bytes) -> None:
+        """The next child does not get its last message."""
+        self._latest.pop(topic, None)
+
     @property
     def is_busy(self) -> bool:
         return self._job is not None

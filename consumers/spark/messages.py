@@ -94,7 +94,7 @@ def _rows(
     events = [entry for entry in entries if not isinstance(entry, Rejection)]
     yield from (_rejected(e.reason, e.text) for e in entries if isinstance(e, Rejection))
     # The query decides on what is no fault of one event: its stream, model, time, or a repeated id.
-    unnamed = [replace(event, stream=None, model=None) for event in events]
+    unnamed = [replace(event, stream=None, model=None, retire=None) for event in events]
     refusals = judge(settings).observe_many(unnamed, now=LATEST)
     refused = {each.row: each for each in refusals if each.reason != "id_conflict"}
     label = _number if settings.task == "regression" else E.class_text

@@ -40,6 +40,10 @@ class Outlet:
         self._latest[topic] = payload
         self._queue(topic, payload)
 
+    def drop(self, topic: bytes) -> None:
+        """New subscribers no longer get its last message."""
+        self._latest_bytes -= len(self._latest.pop(topic, b""))
+
     def welcome(self) -> None:
         """Replay the latest messages that match new subscriptions. Old subscribers get them too."""
         prefixes = []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.json import decode
 
-from ..protocol.wire import ALERT_TOPIC, STATUS_TOPIC
+from ..protocol.wire import ALERT_TOPIC, STATUS_TOPIC, is_gone
 from ..store.history import MAX_ALERT_CHANGES
 from ..store.series import Json
 from .messages import Beat, Published
@@ -38,6 +38,8 @@ class Latest:
                 self._beat = message
             case Published(topic, payload) if topic == STATUS_TOPIC:
                 self.status = decode(payload)
+                for gone in [key for key in self.snapshots if is_gone(self.status, *key)]:
+                    del self.snapshots[gone]
             case Published(topic, payload) if topic.startswith(ALERT_TOPIC):
                 self.alert_changes.append(decode(payload))
             case Published(_, payload):

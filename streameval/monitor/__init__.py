@@ -3,7 +3,7 @@
 from streameval._kernels.input.classes import OTHER
 from streameval._kernels.input.errors import Refused
 from streameval._kernels.input.fields import check_name
-from streameval._kernels.join.events import FARTHEST_AHEAD
+from streameval._kernels.join.checks import FARTHEST_AHEAD
 from streameval._kernels.join.join import Outcome
 from streameval._kernels.windows.grids import STEPS
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal

@@ -60,8 +60,7 @@ class _Turning(NamedTuple):
 
 class Alerts:
     def __init__(self, settings: Settings, stream: Stream) -> None:
-        self._rules = settings.alerts
-        self._specs = {spec.name: spec for spec in settings.window_specs()}
+        self._rules: tuple[Rule, ...] = ()
         self._windows, self._join = stream.windows, stream.join
         self._gaps = Gaps(stream)
         self._alerts: dict[_Key, _Alert] = {}
@@ -70,6 +69,34 @@ class Alerts:
         self._judged: dict[tuple[str, StepTimeline], int] = {}
         self._reopened: set[tuple[str, StepTimeline]] = set()
         self.changes: deque[Alert] = deque(maxlen=_MOST_CHANGES)
+        # Those of the changes that no review made. Nothing would make them again after a restart.
+        self._ended: deque[Alert] = deque(maxlen=_MOST_CHANGES)
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
+        """An alert carries on where a rule still watches the same thing, for a model that is not
+        retired. Any other ends, with a last change to ``ok`` if it was firing."""
+        before = {rule.name: rule for rule in self._rules}
+        self._rules, retired = settings.alerts, self._windows.retired
+        self._specs = {spec.name: spec for spec in settings.window_specs()}
+        for key in [key for key in self._alerts if not self._is_watched(key)]:
+            self._turning.pop(key, None)
+            if self._alerts.pop(key).state == "firing":
+                why = (
+                    "The model was retired" if key.model in retired else "No rule watches this now"
+                )
+                ended = {"state": "ok", "value": None, "reason": f"{why}, so the alert has ended."}
+                last = msgspec.structs.replace(self._report(before[key.name], key, None), **ended)
+                self._ended.append(last)
+                self.changes.append(last)
+        self._judged = {of: end for of, end in self._judged.items() if of[0] not in retired}
+        self._reopened = {of for of in self._reopened if of[0] not in retired}
+
+    def take_changes(self) -> list[Alert]:
+        changes = list(self.changes)
+        self.changes.clear()
+        self._ended.clear()
+        return changes
 
     def review(self, model: str) -> None:
         """Moves a model's alerts on."""
@@ -88,7 +115,7 @@ class Alerts:
             if self._is_reopened(rule, model):
                 self._reopened.add((model, line))
             line.judged = min(
-                self._judged.get((x, line), line.judged) for x in self._windows.models
+                self._judged.get((x, line), line.judged) for x in self._windows.active
             )
 
     def read(self, model: str) -> list[Alert]:
@@ -235,23 +262,28 @@ class Alerts:
         )
 
     def dump(self) -> bytes:
-        return msgspec.msgpack.encode([x for x in self._alerts.items() if self._is_watched(x[0])])
+        watched = [x for x in self._alerts.items() if self._is_watched(x[0])]
+        return msgspec.msgpack.encode([*watched, *self._ended])
 
     def load(self, data: bytes) -> None:
         """Takes up the stored alerts, where a rule still watches the same thing."""
-        stored = decode(data, list[tuple[_Key, _Alert]])
-        self._alerts = {key: alert for key, alert in stored if self._is_watched(key)}
+        stored = decode(data, list[tuple[_Key, _Alert] | Alert])
+        self._alerts = dict(x for x in stored if isinstance(x, tuple) and self._is_watched(x[0]))
+        self.take_changes()
+        self._ended.extend(x for x in stored if isinstance(x, Alert))
+        self.changes.extend(self._ended)
         for alert in self._alerts.values():
             alert.state = "firing" if alert.fired else alert.state
 
     def _is_watched(self, key: _Key) -> bool:
         windows = self._windows
-        return key.model in windows.models and any(
+        is_active = key.model in windows.models and key.model not in windows.retired
+        return is_active and any(
             (key.name, key.subject) == (rule.name, rule.subject)
             and (
                 not rule.segment or key.segment in windows.values[windows.tags.index(rule.segment)]
             )
-            for rule in self._rules
+            for rule in self._rules_of(key.model)
         )
 
 

@@ -24,6 +24,7 @@ class Event(msgspec.Struct, gc=False, omit_defaults=True):
     weight: Any = None
     tags: Any = None
     retract: Any = None
+    retire: Any = None
 
 
 class Refusal(NamedTuple):

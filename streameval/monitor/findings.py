@@ -189,13 +189,15 @@ def of_waiting(kind: str, scored: int, pending: float) -> Iterator[Finding]:
         )
 
 
-def of_names(named: Mapping[str, str | None], models: Collection[str]) -> Iterator[Finding]:
+def of_names(
+    named: Mapping[str, str | None], models: Collection[str], retired: Collection[str] = ()
+) -> Iterator[Finding]:
     """``named`` has the model that each setting names, where a slip would do nothing at all."""
     for setting, model in named.items():
         if model is not None and model not in models:
+            why = "is retired" if model in retired else "has sent no prediction"
             yield Finding(
-                "unknown_model",
-                f"{setting} names the model {shown(model)}, which has sent no prediction.",
+                "unknown_model", f"{setting} names the model {shown(model)}, which {why}."
             )
 
 

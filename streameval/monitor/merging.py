@@ -10,9 +10,16 @@ from streameval._kernels.input.encoders import Encoder
 from streameval._kernels.join import sweeps
 from streameval._kernels.windows.grids import STEPS
 from streameval._kernels.windows.timeline import StepTimeline
+from streameval.monitor.settings import Settings
 from streameval.monitor.settling import Floats
 from streameval.monitor.stream import Stream
 from streameval.monitor.windows import Windows, absorb
+
+
+def check_settings(a: Settings, b: Settings) -> None:
+    for name in Settings.__struct_fields__:
+        if (ours := getattr(a, name)) != (theirs := getattr(b, name)):
+            raise ValueError(f"cannot merge: {name} is {ours} here and {theirs} there")
 
 
 def check(ours: Stream, theirs: Stream) -> None:
@@ -29,6 +36,8 @@ def check(ours: Stream, theirs: Stream) -> None:
         raise ValueError("cannot merge: their periods were cut in different time zones")
     if len(theirs.join.records) and any(line.first_serial for line in b.timelines):
         raise ValueError("cannot merge: the other has a window that is newer than some of its rows")
+    if a.retired or b.retired:
+        raise ValueError("cannot merge: one has a retired model")
     if len(a.models.keys() | b.models.keys()) > a.max_models:
         raise ValueError(f"cannot merge: together they have over {a.max_models} models")
     if len({*_labels(a.pattern._encoder), *_labels(b.pattern._encoder)}) > MOST_CLASSES:
@@ -53,6 +62,11 @@ def merge(ours: Stream, theirs: Stream) -> None:
             segments[tag][code] = a.add_value(tag, value)
 
     _add_slices(a, b, models, segments)
+    if a.thresholds and b.thresholds:
+        for name, used in b.thresholds.used.items():
+            copies = [a.thresholds.make(each.value, each.first, each.last) for each in used]
+            both = a.thresholds.used.get(name, []) + copies
+            a.thresholds.used[name] = sorted(both, key=lambda each: each.last)
     if join.pairing and theirs.join.pairing:
         for model, comparison in theirs.join.pairing.comparisons.items():
             join.pairing.comparison_of(models[model])._absorb(comparison)
@@ -62,7 +76,7 @@ def merge(ours: Stream, theirs: Stream) -> None:
         join.use_budget(None)
         join.records = sweeps.merged(join, theirs.join, models, segments, classes, a.serial)
         join.use_budget(budget)
-        sweeps.count_waiting(join, [])
+        sweeps.hold_waiting(join, a.timelines)
     a.serial += b.serial
     _add_delays(ours, theirs, classes)
     latest = {

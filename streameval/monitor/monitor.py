@@ -11,15 +11,13 @@ from streameval._kernels.input.fields import check_name
 from streameval._kernels.input.times import to_seconds
 from streameval._kernels.join.events import Reader
 from streameval._kernels.windows.sets import WindowSet
-from streameval.accumulators import Comparison
-from streameval.monitor import findings, merging, segments, state
+from streameval.monitor import findings, merging, retiring, segments, state, thresholds
 from streameval.monitor.alerts import Alerts
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
 from streameval.monitor.periods import LENGTHS
-from streameval.monitor.reports import comparison_report
 from streameval.monitor.room import IdBudget
 from streameval.monitor.settings import DEFAULT_MAX_IDS, DEFAULT_WINDOWS, Settings, WindowSpec
-from streameval.monitor.snapshot import Compared, Finding, Period, Snapshot, Window
+from streameval.monitor.snapshot import Finding, Period, Snapshot, Window
 from streameval.monitor.stream import Stream
 from streameval.monitor.windows import Owner
 from streameval.windows.durations import Duration
@@ -61,6 +59,7 @@ class Monitor:
         alerts: Iterable[Mapping[str, Any]] = (),
         timezone: str = "UTC",
         loss: str | None = None,
+        models: Mapping[str, Mapping[str, float]] | None = None,
     ) -> None:
         given = locals()
         settings = Settings.of(**{name: given[name] for name in Settings.__struct_fields__})
@@ -90,7 +89,7 @@ class Monitor:
     def _use(self, stream: Stream, alerts: Alerts) -> None:
         self._stream, self._windows, self._join = stream, stream.windows, stream.join
         self._join.use_budget(self._budget)
-        self._reader = Reader(self._join, DEFAULT_NAME)
+        self._reader = Reader(self._join, DEFAULT_NAME, on_retire=self._retire)
         self._alerts = alerts
         self._recent = findings.RecentCounts(self.counters)
         self._unstored = False
@@ -106,8 +105,12 @@ class Monitor:
 
     @property
     def models(self) -> list[str]:
-        """The models that have sent a prediction or been added, in the order that they came."""
-        return list(self._windows.models)
+        """Those that have sent a prediction or been added, in that order, less the `retired`."""
+        return self._windows.active
+
+    @property
+    def retired(self) -> list[str]:
+        return list(self._windows.retired)
 
     @property
     def counters(self) -> dict[str, int]:
@@ -116,8 +119,28 @@ class Monitor:
 
     def add_model(self, model: str) -> None:
         """Gives a model its empty windows, so that it has a snapshot before its first event."""
-        if (name := check_name("model", model)) not in self._windows.models:
+        if (name := check_name("model", model)) not in self.models:
             self._windows.add_model(name)
+
+    def _retire(self, model: str) -> None:
+        retiring.retire(self._windows, self._join, model)
+        self._alerts.configure(self.settings)
+
+    def check(self, settings: Settings) -> None:
+        """Raises `SettingsConflict` if these would change the meaning of what it has counted."""
+        state.check_meaning(self.stream, settings, self.settings)
+        state.place_tags(self.stream, settings, self._windows.tags)
+
+    def configure(self, settings: Settings, max_ids: IdBudget | None = None) -> None:
+        """Carries on under other settings, if they pass `check`, as `load` would."""
+        self.check(settings)
+        self.settings, self._budget, skew = settings, max_ids or self._budget, self._reader.skew
+        self._join.use_budget(self._budget)
+        self._stream.use_tags(state.place_tags(self.stream, settings, self._windows.tags))
+        self._stream.configure(settings)
+        self._alerts.configure(settings)
+        self._reader = Reader(self._join, DEFAULT_NAME, on_retire=self._retire)
+        self._reader.skew = skew
 
     def advance(self, now: Any) -> None:
         """Moves time on: windows slide and ids time out."""
@@ -166,9 +189,7 @@ class Monitor:
         """
         if not isinstance(other, Monitor) or other is self:
             raise ValueError(f"cannot merge {shown(other)}: expected another Monitor")
-        for name in Settings.__struct_fields__:
-            if (ours := getattr(self.settings, name)) != (theirs := getattr(other.settings, name)):
-                raise ValueError(f"cannot merge: {name} is {ours} here and {theirs} there")
+        merging.check_settings(self.settings, other.settings)
         merging.check(self._stream, other._stream)
         merging.merge(self._stream, other._stream)
 
@@ -199,9 +220,10 @@ class Monitor:
         number, specs = self._number_of(model), self.settings.window_specs()
 
         def each_window(owner: Owner, windows: WindowSet) -> dict[str, Window]:
-            return {spec.name: self._read_window(owner, windows, spec) for spec in specs}
+            read = {spec.name: self._read_window(owner, windows, spec) for spec in specs}
+            return thresholds.reviewed(read, self._join, model, own=not owner.code)
 
-        join, comparison = self._join, self._compared(model)
+        join, comparison = self._join, self._stream.compared(model, self.settings.loss)
         return Snapshot(
             stream=self.stream,
             model=model,
@@ -260,8 +282,8 @@ class Monitor:
         end = math.inf if until is None else to_seconds("until", until)
         sets = [
             (name, value and {str(segment): value}, windows.by_time[1])
-            for name in (self.models if model is None else [model])
-            for value, _, windows in self._windows.segments(self._number_of(name), segment)
+            for name in (self._windows.models if model is None else [model])
+            for value, _, windows in self._windows.segments(self._windows.number_of(name), segment)
         ]
         return (
             each
@@ -270,20 +292,12 @@ class Monitor:
         )
 
     def _timing(self) -> dict[str, Any]:
-        times = self._join.times
-        latest = {
-            x: times[x] if times[x] > -math.inf else None for x in ("last_prediction", "last_label")
-        }
-        return {
-            "settle_after": self._join.settle_after,
-            "label_delay": self._stream.label_delay(),
-            **latest,
-        }
+        return self._stream.timing()
 
     def _number_of(self, model: str) -> int:
-        if model not in self._windows.models:
-            raise KeyError(f"the model {shown(model)} has sent no prediction")
-        return self._windows.models[model]
+        if model in self._windows.retired:
+            raise KeyError(f"the model {shown(model)} is retired")
+        return self._windows.number_of(model)
 
     def _read_window(self, owner: Owner, windows: WindowSet, spec: WindowSpec) -> Window:
         window = self._windows.read(owner, windows, spec, self._join.now, detailed=not owner.code)
@@ -295,20 +309,13 @@ class Monitor:
             return msgspec.structs.replace(window, findings=[*window.findings, *waiting])
         return window
 
-    def _compared(self, model: str) -> Compared | None:
-        pairing = self._join.pairing
-        if pairing is None or model == pairing.champion:
-            return None
-        comparison = pairing.comparisons.get(self._windows.models[model])
-        comparison = comparison or Comparison._like(self._windows.pattern)
-        return comparison_report(comparison, pairing.champion, self.settings.loss)
-
     def _findings(self, model: str) -> Iterator[Finding]:
         yield from findings.of_counts(self._recent.of(self.counters), self._budget.needed)
         yield from findings.of_awaited(self._stream.awaited_classes())
         yield from self._pooled(model)
         named = {f"The alert {rule.name!r}": rule.model for rule in self.settings.alerts}
-        yield from findings.of_names({"`champion`": self.settings.champion, **named}, self.models)
+        named = {"`champion`": self.settings.champion, **named}
+        yield from findings.of_names(named, self.models, self._windows.retired)
 
     def _pooled(self, model: str) -> Iterator[Finding]:
         for tag in self.settings.segments:
@@ -317,8 +324,7 @@ class Monitor:
 
     def take_alert_changes(self) -> list[dict[str, Any]]:
         """Each alert as it stood when it changed state, since this was last called."""
-        changes: list[dict[str, Any]] = msgspec.to_builtins(list(self._alerts.changes))
-        self._alerts.changes.clear()
+        changes: list[dict[str, Any]] = msgspec.to_builtins(self._alerts.take_changes())
         return changes
 
     @property
@@ -350,7 +356,7 @@ class Monitor:
         would change the meaning of stored numbers raises `SettingsConflict`, and damaged parts
         ValueError.
         """
-        if self.models or len(self._join.records):
+        if self._windows.models or len(self._join.records):
             raise ValueError("only a monitor that has counted nothing can load a checkpoint")
         current = state.upgraded(parts)
         stream, is_as_stored = state.load(
@@ -379,11 +385,7 @@ class Monitor:
     @property
     def hidden(self) -> state.Forget:
         """The windows and segment tags that it counts for a checkpoint's sake and does not show."""
-        shown = {*self.settings.windows, "all"}
-        return state.Forget(
-            windows=[each.name for each in self._windows.counted if each.name not in shown],
-            segments=[t for t in self._windows.tags if t and t not in self.settings.segments],
-        )
+        return state.hidden(self.settings, self._windows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         parts = {key: bytes(part) for key, part in self.checkpoint().items() if part is not None}

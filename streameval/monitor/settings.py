@@ -48,6 +48,12 @@ def parse_window(name: object, *, all_settle: bool = False) -> WindowSpec:
     )
 
 
+class ModelSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What one model has in place of its stream's."""
+
+    threshold: float
+
+
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Those of one stream, as a `Monitor` takes them. `of` checks them and gives each one
     spelling, with none left out, so that no later default can alter what was stored."""
@@ -67,6 +73,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     alerts: tuple[Rule, ...] = ()
     timezone: str = "UTC"
     loss: Loss | None = None
+    models: dict[str, ModelSettings] = {}
 
     @classmethod
     def of(cls, **given: Any) -> Self:
@@ -97,6 +104,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             champion=None if raw.champion is None else check_name("champion", raw.champion),
             loss=check_loss(raw.task, raw.loss),
             alerts=check_rules(listed("alerts", raw.alerts), raw.task, kinds, tags),
+            models=check_models(raw),
             **encoder.settings,
         )
 
@@ -115,6 +123,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def meaning(self) -> dict[str, object]:
         """Those that cannot change under stored numbers."""
         of_task = self.accumulator()._meaning()
+        of_task.pop("threshold", None)
         return {"task": self.task, **of_task, "default_label": self.default_label}
 
 
@@ -135,6 +144,23 @@ def check_segments(segments: Iterable[object]) -> tuple[str, ...]:
     if len(tags) > MAX_TAGS:
         raise ValueError(f"segments has {len(tags)} tags, over the limit of {MAX_TAGS}")
     return tuple(dict.fromkeys(tags))
+
+
+def check_models(raw: Settings) -> dict[str, ModelSettings]:
+    if not isinstance(raw.models, Mapping):
+        raise ValueError(f"models is {shown(raw.models)}: expected a table for each model")
+    checked = {}
+    for model, given in raw.models.items():
+        own: Any = msgspec.structs.asdict(given) if isinstance(given, ModelSettings) else given
+        try:
+            if not isinstance(own, Mapping) or own.get("threshold") is None or len(own) > 1:
+                has = ", ".join(map(shown, own)) if isinstance(own, Mapping) else shown(own)
+                raise ValueError(f"it has {has or 'nothing'}: expected a threshold, and no more")
+            encoder = accumulator_for(raw.task, own["threshold"], None, raw.logits)._encoder
+            checked[check_name("its name", model)] = ModelSettings(encoder.settings["threshold"])
+        except ValueError as error:
+            raise ValueError(f"model {shown(model)}: {error}") from None
+    return checked
 
 
 def check_wait(value: Duration) -> float | Literal["auto"]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,15 @@ from streameval._kernels.join.join import Join
 from streameval._kernels.join.pairing import Pairing
 from streameval._kernels.join.records import Records
 from streameval._kernels.windows.classes import Admission
-from streameval._kernels.windows.timeline import UNWATCHED
-from streameval.accumulators import Accumulator, Comparison
-from streameval.monitor import records, segments, settling
+from streameval._kernels.windows.timeline import UNWATCHED, Timeline
+from streameval.accumulators import Accumulator, BinaryMetrics, Comparison
+from streameval.accumulators.verdicts import Loss
+from streameval.monitor import records, retiring, segments, settling, thresholds
 from streameval.monitor.periods import PeriodTimeline
+from streameval.monitor.reports import comparison_report
 from streameval.monitor.room import Thinning
 from streameval.monitor.settings import Settings
+from streameval.monitor.snapshot import Compared
 from streameval.monitor.windows import Windows
 from streameval.windows.calendar import HOUR
 
@@ -31,6 +35,10 @@ class Stream:
     def __init__(
         self, name: str, pattern: Accumulator, tags: Iterable[str | None], *, live: bool = True
     ) -> None:
+        if live and pattern.task == "binary":
+            # Each row comes decided, by one of `windows.thresholds`, and findings go by those.
+            given: dict[str, Any] = pattern._encoder.settings | {"threshold": thresholds.DEFAULT}
+            pattern = BinaryMetrics(**given)
         self.windows = windows = Windows(pattern, tags)
         encoder = pattern._encoder
         if pattern.task == "multiclass" and encoder.codebook.declared is None:
@@ -48,12 +56,17 @@ class Stream:
             windows.add_timeline(self.periods)
             self.join.on_review = self._review
 
-    def configure(self, settings: Settings, *, recount: bool = False) -> None:
+    def configure(self, settings: Settings, *, recount: bool = False, loaded: bool = False) -> None:
         """Windows that are new start empty, but for the predictions that are pending. With
         ``recount``, those have yet to be counted in the others too, and the periods are to be
-        filled from the ids that are remembered."""
+        filled from the ids that are remembered. Those of a stream just ``loaded`` hold no slice."""
         windows, join = self.windows, self.join
         windows.max_models, windows.max_segments = settings.max_models, settings.max_segments
+        windows.reopen()
+        if windows.thresholds and settings.threshold is not None:
+            by_model = {model: each.threshold for model, each in settings.models.items()}
+            windows.thresholds.configure(settings.threshold, by_model)
+        held = [line for line in windows.timelines if line.settles and not loaded]
         known = 0 if recount else len(windows.timelines)
         for window in settings.window_specs():
             windows.add_window(window)
@@ -76,16 +89,25 @@ class Stream:
         else:
             join.settle_after = settings.settle_after
         self.crown(settings.champion)
-        self.recount(range(known, len(windows.timelines)), fill=recount)
+        self.recount(range(known, len(windows.timelines)), held, fill=recount)
 
-    def recount(self, new: Iterable[int], *, fill: bool = False) -> None:
-        """Counts the waiting predictions into the timelines at these places."""
+    def use_tags(self, tags: list[str | None]) -> None:
+        """Predictions that came before a tag did are in none of its segments."""
+        self.windows.use_tags(tags)
+        self.join.records.make_room_for(len(tags))
+
+    def recount(
+        self, new: Iterable[int], held: Iterable[Timeline] = (), *, fill: bool = False
+    ) -> None:
+        """Counts the waiting predictions into the timelines at these places, and has them hold
+        those that they do not already."""
         join = self.join
         if join.now > -math.inf:
-            sweeps.count_waiting(join, [])
+            sweeps.hold_waiting(
+                join, [x for x in self.windows.timelines if x.settles and x not in held]
+            )
             join.slide()
-            if new := list(new):
-                sweeps.count_waiting(join, new)
+            sweeps.count_waiting(join, list(new))
             if fill and self.periods:
                 sweeps.count_scored(join, self.windows.timelines.index(self.periods))
             join.advance(join.now)
@@ -122,6 +144,22 @@ class Stream:
         }
         self.recount(self.windows.rewind(now))
 
+    def compared(self, model: str, loss: Loss | None) -> Compared | None:
+        pairing = self.join.pairing
+        if pairing is None or model == pairing.champion:
+            return None
+        comparison = pairing.comparisons.get(self.windows.models[model])
+        comparison = comparison or Comparison._like(self.windows.pattern)
+        return comparison_report(comparison, pairing.champion, loss)
+
+    def timing(self) -> dict[str, Any]:
+        """A snapshot's fields on when events come."""
+        times = self.join.times
+        latest = {
+            x: times[x] if times[x] > -math.inf else None for x in ("last_prediction", "last_label")
+        }
+        return {"settle_after": self.join.settle_after, "label_delay": self.label_delay(), **latest}
+
     def label_delay(self) -> dict[str, dict[str, float]]:
         """The seconds within which half, 90% and 99% of each class's labels have come."""
         counts, codebook = (
@@ -142,6 +180,7 @@ class Stream:
         if clock >= self.tidied_at + HOUR:
             self.tidied_at = clock
             segments.retire_idle(self.windows, join.records, join.now)
+            retiring.tidy(self.windows, join)
             self._free_names()
         return self.settling.falls_at
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from streameval._kernels.input.classes import OTHER
 from streameval._kernels.input.errors import Refused, shown
+from streameval._kernels.join.thresholds import Thresholds
 from streameval._kernels.windows.count import CountWindow
 from streameval._kernels.windows.grids import STEPS, Grid
 from streameval._kernels.windows.sets import StreamWindows, WindowSet
@@ -50,9 +51,23 @@ class Windows(StreamWindows):
         super().__init__(pattern)
         self.counted: list[WindowSpec] = []
         self._sizes: list[int] = []
-        self.tags.extend(tags)
-        self.values.extend({} for _ in self.tags)
+        self.retired: dict[str, float] = {}
+        """Those of the `models` that are, and since when, from the earliest."""
+        self.thresholds = Thresholds(pattern._encoder) if pattern.task == "binary" else None
+        self.use_tags(list(tags))
         self.add_timeline(Timeline("all", Grid()))
+
+    @property
+    def active(self) -> list[str]:
+        """The models that are not retired."""
+        return [model for model in self.models if model not in self.retired]
+
+    def use_tags(self, tags: list[str | None]) -> None:
+        """Those that it has keep their places."""
+        self.tags[:] = tags
+        self.values.extend({} for _ in tags[len(self.values) :])
+        for sets in self.by_model:
+            sets.extend([] for _ in tags[len(sets) - 1 :])
 
     def add_window(self, window: WindowSpec) -> None:
         """It starts empty, unless one of the same size is there to share its rows."""
@@ -74,20 +89,41 @@ class Windows(StreamWindows):
             self._complete(owner, windows)
 
     def add_model(self, model: str, number: int | None = None) -> int:
-        """Gives a new model its windows, and by default the lowest free number."""
+        """Gives a new model its windows, and by default the lowest free number. A retired one
+        comes back with its own."""
         if number is None:
-            if len(self.models) >= self.max_models:
+            if len(self.models) - len(self.retired) >= self.max_models:
                 raise Refused(
                     f"model {shown(model)} is one more than max_models ({self.max_models}): raise "
-                    "that, or drop a model with `streameval forget`",
+                    "that, or free a place with `streameval retire`",
                     "too_many_models",
                 )
+            if self.retired.pop(model, None) is not None:
+                return self.models[model]
             number = _free_number(self.models.values(), 0)
         self.models[model] = number
         while len(self.by_model) <= number:
             self.by_model.append([[] for _ in range(len(self.tags) + 1)])
         self.add_set(number, -1, 0)
         return number
+
+    def number_of(self, model: str) -> int:
+        if model not in self.models:
+            raise KeyError(f"the model {shown(model)} has sent no prediction")
+        return self.models[model]
+
+    def drop_model(self, model: str) -> None:
+        """A retired one, which no record names any more."""
+        self.by_model[self.models.pop(model)] = [[] for _ in range(len(self.tags) + 1)]
+        del self.retired[model]
+        if self.thresholds:
+            self.thresholds.used.pop(model, None)
+
+    def empty_count_windows(self, model: int) -> None:
+        for owner, windows in self.sets(model):
+            if any(window._view(False).n for window in windows.by_count):
+                windows.by_count = []
+                self._complete(owner, windows)
 
     def add_value(self, tag: int, value: str) -> int:
         """The code of the segment for a value of a tag."""

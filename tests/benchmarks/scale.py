@@ -18,8 +18,8 @@ from streameval.consumers.protocol.columns import pack
 from streameval.consumers.service.clock import Clock
 from streameval.consumers.service.config import make_config
 from streameval.consumers.service.durable import DurableStore
-from streameval.consumers.service.entries import Messages
-from streameval.monitor import Event
+from streameval.consumers.service.entries import Messages, Reload
+from streameval.monitor import DEFAULT_WINDOWS, Event
 from tests.benchmarks.harness import Limit, benchmark, check, in_process
 from tests.score_shapes import shaped_scores
 
@@ -63,6 +63,11 @@ class Feed:
         while not store.accepting:
             time.sleep(0.005)
             store.tend()
+
+    def reload(self, **settings):
+        began = time.thread_time()
+        self._store.count(Reload(self._store.now(), make_config(None, task="binary", **settings)))
+        self.counting += time.thread_time() - began
 
     def snapshot(self, model):
         snapshot = self._store.intake.monitors["default"].snapshot(model, self._store.now())
@@ -202,6 +207,41 @@ def run_thinning(pipe, folder):
     )
 
 
+def run_reload(pipe, folder):
+    """All the ids wait, which is the most to count again, and a checkpoint holds them, which is
+    the most to copy. Each pause includes the next batch."""
+    feed, limits, settings = Feed(folder), [], {"segments": ["shard"]}
+    batches = (np.arange(start, start + 10_000) for start in range(0, 10**8, 10_000))
+
+    def send():
+        _, scores, tags = feed.draw(10_000)
+        feed.time += 3
+        feed.send(
+            id=next(batches), ts=feed.time - np.linspace(3, 0, 10_000), y_score=scores, tags=tags
+        )
+
+    for _ in range(990):
+        send()
+    changes = {
+        "a changed threshold": {"threshold": 0.7},
+        "a new alert": {"alerts": [{"name": "low", "metric": "auc", "below": 0.7}]},
+        "a new settled window": {"windows": [*DEFAULT_WINDOWS, "1d:settled"]},
+        "a second segment tag": {"segments": ["shard", "b"]},
+        "a third segment tag, which lengthens each record": {"segments": ["shard", "b", "c"]},
+        "a higher max_ids": {"max_ids": 20_000_000},
+        "half the max_ids": {"max_ids": 5_000_000},
+    }
+    for what, change in changes.items():
+        feed.wait_for_disk()
+        feed._store._begin_checkpoint()
+        feed.wait_for_disk()
+        feed.counting, settings = 0, settings | change
+        feed.reload(**settings)
+        send()
+        limits.append(Limit(f"a reload with 10M ids: {what}", 1e3 * feed.counting, 1000, "ms"))
+    pipe.send(limits)
+
+
 @benchmark
 def months_of_late_labels():
     yield from report(run_months)
@@ -210,6 +250,11 @@ def months_of_late_labels():
 @benchmark
 def thinning():
     yield from report(run_thinning)
+
+
+@benchmark
+def reload():
+    yield from report(run_reload)
 
 
 @benchmark

@@ -148,7 +148,7 @@ def serve(
     """Take events over ZeroMQ and publish snapshots of their metrics.
 
     An endpoint is `tcp://HOST:PORT` or `ipc://PATH`; the port `*` takes a free one.
-    Ctrl-C or SIGTERM publishes a last snapshot and stops.
+    Ctrl-C or SIGTERM publishes a last snapshot and stops. SIGHUP reads the config file again.
     """
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
     if (task is None) == (config is None):
@@ -190,6 +190,7 @@ def serve(
         )
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: service.stop())
+    signal.signal(signal.SIGHUP, lambda *_: service.reload())
     if stop_on_eof:
         threading.Thread(target=_stop_on_eof, args=(service,), daemon=True).start()
     try:

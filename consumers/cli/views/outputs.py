@@ -38,7 +38,7 @@ class View:
         self._calm_at = time.monotonic()
         self._trouble: str | None = None
         self._refusals: list[str] = []
-        self._stray: str | None = None
+        self._warnings: list[str] = []
 
     def __enter__(self) -> Self:
         return self
@@ -81,9 +81,10 @@ class View:
         if refusals and refusals != self._refusals:
             print(*refusals, sep="; latest: ", file=sys.stderr)
         self._refusals = refusals
-        if (stray := self.received.stray_labels()) and stray != self._stray:
-            print(stray, file=sys.stderr)
-        self._stray = stray
+        before, self._warnings = self._warnings, self.received.warnings()
+        for warning in self._warnings:
+            if warning not in before:
+                print(warning, file=sys.stderr)
 
 
 class JsonView(View):

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from streameval.accumulators import METRICS
 
+from ...protocol.wire import is_gone
 from ...reporting import printable
 from .text import natural
 
@@ -131,6 +132,7 @@ class Received:
     def add_status(self, status: Message, now: float) -> None:
         self._heard = now
         before, self.status = self.status, status
+        self._models = {key: m for key, m in self._models.items() if not is_gone(status, *key[:2])}
         if status["started"] != before.get("started"):
             # A restarted service may not have the models of the one before it.
             started = status["started"] if before else -math.inf
@@ -162,6 +164,12 @@ class Received:
         if error := self.status.get("storage_error"):
             return printable(f"The service has paused: {error}")
         return None
+
+    def warnings(self) -> list[str]:
+        """What is amiss in a service whose numbers are fresh."""
+        error = self.status.get("config_error")
+        reload = error and printable(f"The config was not reloaded: {error}")
+        return [each for each in (reload, self.stray_labels()) if each]
 
     def stray_labels(self) -> str | None:
         """Names the streams that no model's findings can speak for."""

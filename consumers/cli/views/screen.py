@@ -39,8 +39,7 @@ def screen(
         )
     if models and (alarm := received.alarm()):
         top.append(Text(alarm, "bold red"))
-    if stray := received.stray_labels():
-        top.append(Text(stray, "yellow"))
+    top += [Text(warning, "yellow") for warning in received.warnings()]
     bottom = _counters(received, width, height // 6) + _refusals(received, width, height // 8)
     if models:
         top += _decisions(models, width, height // 5)

@@ -14,6 +14,7 @@ function draw(world) {
   const troubles = world.lost ? [world.lost] : [
     status.stalled && `The service is not counting events: ${status.stalled}. The numbers below are out of date.`,
     status.storage_error,
+    status.config_error && `The config was not reloaded: ${status.config_error}`,
     status.history_error,
     world.history.error,
     world.history.damaged > 0 && `The history has ${plural(world.history.damaged, "damaged record")}, left out here.`,

@@ -71,6 +71,17 @@ cdef class Chunk:
         self.point()
         return 0
 
+    def widen(self, int stride):
+        """Makes each record longer, by zeros."""
+        cdef bytearray wider = bytearray(self.room * stride)
+        cdef char* start = PyByteArray_AS_STRING(wider)
+        cdef int offset
+        for offset in range(self.count):
+            memcpy(start + offset * stride, self.at(offset), self.stride)
+        others = [bytearray(each) if self.saved else each for each in self.buffers[LABELS:]]
+        self.buffers, self.stride, self.saved = [wider, *others], stride, False
+        self.point()
+
     cdef Record* push(self) except NULL:
         """A new record of zeros, in a chunk that is not full."""
         if self.saved or self.count == self.room:

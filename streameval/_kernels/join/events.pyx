@@ -8,27 +8,26 @@ cimport cython
 from libc.math cimport NAN, fabs
 from libc.stdint cimport uint8_t
 
-from ..windows.sets cimport MAX_TAGS, Place, StreamWindows
+from ..windows.sets cimport Place, StreamWindows
 from ..input.codebook cimport MAX_CLASSES
 from ..input.columns cimport Column, Value, check_aligned, column, column_or_constant, is_absent, is_null, object_of, value_of
 from ..input.encoders cimport Encoder
 from ..input.fields cimport check_name, read_id, read_plain_id, tag_text
+from .checks cimport checked_tags, incomplete, is_true, too_early
 from .ids cimport Digest, index_prefetch
 from .join cimport DUPLICATE, PREDICTED, Join, Times
 from .records cimport NOWHERE, Link
+from .thresholds cimport Threshold, Thresholds
 from ..input.rows cimport Entry, Row, Rows
 from ..state.accumulator cimport FEWEST_IN_BLOCK
 from ..input.times cimport seconds
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from ..input.arrays import by_name
 from ..input.errors import Refused, bad, shown
+from .checks import FARTHEST_AHEAD
 
-# Clocks differ; past this many seconds ahead, a time is a mistake.
-FARTHEST_AHEAD = 300
 cdef double farthest_ahead = FARTHEST_AHEAD
 
 # A prediction that comes so many seconds after its time is a backfill.
@@ -47,6 +46,7 @@ cdef struct Fields:
     Value y_score
     Value weight
     Value retract
+    Value retire
 
 
 cdef enum:
@@ -69,18 +69,6 @@ cdef class TagColumn:
         self.name, self.place, self.values = name, place, values
 
 
-cdef dict checked_tags(tags):
-    if type(tags) is not dict:
-        if not isinstance(tags, Mapping):
-            raise bad("tags", tags, "expected {tag: value}")
-        tags = dict(tags)
-    if len(<dict>tags) > MAX_TAGS:
-        raise Refused(f"tags has {len(tags):,} entries, over the limit of {MAX_TAGS}", "bad_tags")
-    for tag in <dict>tags:
-        check_name("tags", tag)
-    return <dict>tags
-
-
 cdef inline str named_tag(tag, Value value):
     try:
         return tag_text(value)
@@ -94,23 +82,29 @@ cdef class Reader:
     cdef StreamWindows windows
     cdef Encoder encoder
     cdef str stream, default_model
-    cdef dict tag_places
+    cdef dict tag_places, retired
     cdef list segments  # the names of the segments of the event being read
-    cdef object recent_model
-    cdef int recent_number
+    cdef Thresholds thresholds
+    cdef object on_retire
+    cdef object model         # of the event being read, as it was given; the next four are its
+    cdef str name
+    cdef int number           # -1 if it is new
+    cdef bint is_retired
+    cdef Threshold threshold  # None until it is needed
+    cdef Encoder decider      # of the last prediction
     cdef Place place    # of the event being read, or the last
     cdef Row last       # likewise
     cdef bint timeless
     cdef public double skew
 
-    def __init__(self, Join join, str default_model, bint timeless=False):
+    def __init__(self, Join join, str default_model, bint timeless=False, on_retire=None):
         """A `timeless` one has no clock, so a row has its own time or none, and needs no id to be
         pending for good. A time that is about `skew` from now is from a clock that is so far out."""
-        self.timeless = timeless
+        self.timeless, self.on_retire, self.thresholds = timeless, on_retire, join.windows.thresholds
         self.join = join
         self.windows = join.windows
         self.encoder = join.records.encoder
-        self.stream = join.stream
+        self.stream, self.retired = join.stream, join.windows.retired
         self.default_model = default_model
         self.tag_places = {tag: at for at, tag in enumerate(self.windows.tags) if tag is not None}
         self.segments = [None] * len(self.windows.tags)
@@ -120,8 +114,7 @@ cdef class Reader:
         try:
             return self.each_event(events)
         finally:
-            self.windows.flush()
-            self.join.expect_review()
+            self.finish()
 
     def read_columns(self, columns, Py_ssize_t count, uint8_t[::1] outcomes=None, const double[:] positions=None):
         """The same, for an event whose fields are columns. It fills in any `outcomes`. A timeless
@@ -131,8 +124,12 @@ cdef class Reader:
         try:
             return self.each_row(columns, count, outcomes, positions)
         finally:
-            self.windows.flush()
-            self.join.expect_review()
+            self.finish()
+
+    cdef finish(self):
+        self.model = None
+        self.windows.flush()
+        self.join.expect_review()
 
     cdef list each_event(self, events):
         cdef list refused = []
@@ -144,10 +141,10 @@ cdef class Reader:
             # These locals keep alive what `fields` borrows.
             stream, model, id, ts = event.stream, event.model, event.id, event.ts
             y_true, y_pred, y_score, weight = event.y_true, event.y_pred, event.y_score, event.weight
-            retract = event.retract
+            retract, retire = event.retract, event.retire
             fields = Fields(
-                value_of(stream), value_of(model), value_of(id), value_of(ts),
-                value_of(y_true), value_of(y_pred), value_of(y_score), value_of(weight), value_of(retract),
+                value_of(stream), value_of(model), value_of(id), value_of(ts), value_of(y_true),
+                value_of(y_pred), value_of(y_score), value_of(weight), value_of(retract), value_of(retire),
             )
             classes = self.class_count()
             try:
@@ -165,6 +162,7 @@ cdef class Reader:
         cdef Column ts = column_or_constant("ts", columns.ts, count)
         cdef Column weight = column_or_constant("weight", ONE if columns.weight is None else columns.weight, count)
         cdef Column retract = column_or_constant("retract", columns.retract, count)
+        cdef Column retire = column_or_constant("retire", columns.retire, count)
         cdef Column id = column("id", columns.id, count, True)
         cdef Column y_true = column("y_true", columns.y_true, count, has_classes)
         cdef Column y_pred = column("y_pred", columns.y_pred, count, has_classes)
@@ -190,7 +188,7 @@ cdef class Reader:
         cdef int outcome
         cdef bint together = (
             count >= FEWEST_IN_BLOCK and tag_rows is None
-            and max(stream.count, model.count, ts.count, id.count, retract.count) < 0
+            and max(stream.count, model.count, ts.count, id.count, retract.count, retire.count) < 0
             and all([(<TagColumn>each).values.count < 0 for each in tag_columns])
         )
         for at in range(1 - AHEAD, 0):
@@ -201,7 +199,7 @@ cdef class Reader:
                 self.join.times.now = positions[at]
             fields = Fields(
                 stream.at(at), model.at(at), id.at(at), ts.at(at),
-                y_true.at(at), y_pred.at(at), y_score.at(at), weight.at(at), retract.at(at),
+                y_true.at(at), y_pred.at(at), y_score.at(at), weight.at(at), retract.at(at), retire.at(at),
             )
             classes = self.class_count()
             try:
@@ -231,7 +229,7 @@ cdef class Reader:
         """Counts at once the rows that go where the first has just gone. False, with nothing
         counted, unless every one of them is plain and good."""
         cdef Py_ssize_t classes = self.class_count()
-        cdef Rows rows = self.encoder.plain_rows(y_true, y_pred, weight, y_score)
+        cdef Rows rows = self.decider.plain_rows(y_true, y_pred, weight, y_score)
         if rows is None or (self.windows.admission is not None and self.class_count() > MAX_CLASSES):
             self.drop_classes(classes)
             return False
@@ -277,14 +275,24 @@ cdef class Reader:
                     self.segments[place] = text
         return 0
 
-    cdef int model_number(self, model) except -2:
-        """-1 for a model that is new."""
-        if model is not self.recent_model:
-            number = self.windows.models.get(check_name("model", model))
-            if number is None:
-                return -1
-            self.recent_model, self.recent_number = model, number
-        return self.recent_number
+    cdef int look_up(self, model) except -1:
+        self.name = check_name("model", model)
+        self.model, self.number, self.threshold = model, self.windows.models.get(self.name, -1), None
+        self.is_retired = self.name in self.retired
+        return 0
+
+    cdef bint repeats(self, Link latest, const Row* row, bint decided) except -1:
+        """A prediction that comes again may have been `decided` by an earlier threshold."""
+        cdef Row then = row[0]
+        cdef Threshold earlier
+        try:
+            return self.join.repeats(latest, row, self.number)
+        except Refused:
+            for earlier in self.thresholds.used.get(self.name, ()) if decided else ():
+                then.pred = earlier.encoder.decision(row)
+                if then.pred != row.pred:
+                    return self.join.repeats(latest, &then, self.number)
+            raise
 
     cdef inline bint is_backfill(self, double ts) noexcept:
         """What a pause has just held up is not."""
@@ -295,6 +303,7 @@ cdef class Reader:
         """Returns the event's outcome."""
         cdef bint has_id = not is_absent(fields.id), has_label = not is_absent(fields.y_true)
         cdef bint has_prediction = not (is_absent(fields.y_pred) and is_absent(fields.y_score))
+        cdef bint decided = has_prediction and self.thresholds is not None and is_absent(fields.y_pred)
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
         cdef Place* place = &self.place
@@ -309,7 +318,15 @@ cdef class Reader:
             if stream is not self.stream and (not isinstance(stream, str) or stream != self.stream):
                 raise bad("stream", stream, f"this monitor holds the stream {self.stream!r}")
         model = self.default_model if is_absent(fields.model) else object_of(fields.model)
-        place.model = self.model_number(model)
+        if model is not self.model:
+            self.look_up(model)
+        if not is_absent(fields.retire) and self.on_retire is not None and is_true(
+            "retire", fields.retire, not (has_id or has_label or has_prediction), "it goes with no `id`, label or prediction"
+        ):
+            self.model = None
+            self.windows.flush()
+            self.on_retire(self.name)
+            return 0
         row.truth, row.backfilled = NAN, False
         if not is_absent(fields.ts):
             sent = seconds("ts", fields.ts)
@@ -326,10 +343,16 @@ cdef class Reader:
             row.truth = self.encoder.label("y_true", fields.y_true)
             if self.windows.admission is not None:
                 self.windows.admission.check_label(row.truth)
-        if not is_absent(fields.retract) and retracts(fields.retract, has_id, has_label or has_prediction):
+        if not is_absent(fields.retract) and is_true(
+            "retract", fields.retract, has_id and not (has_label or has_prediction),
+            "a retraction has an `id`, and no label or prediction",
+        ):
             has_label = True
+        if decided and self.threshold is None:
+            self.threshold = self.thresholds.current(self.name)
         if has_prediction:
-            self.encoder.prediction(
+            self.decider = self.threshold.encoder if decided else self.encoder
+            self.decider.prediction(
                 fields.y_pred, value_of(ONE) if is_absent(fields.weight) else fields.weight,
                 fields.y_score, &row, entries,
             )
@@ -341,20 +364,23 @@ cdef class Reader:
             else:
                 read_id(fields.id, &digest)
             latest = self.join.records.find(digest)
-        if has_prediction and place.model < 0:
-            place.model = self.windows.add_model(check_name("model", model))
-        elif has_prediction and latest:
+        if has_prediction and latest and self.number >= 0:
             try:
-                has_prediction = not self.join.repeats(latest, &row, place.model)
+                has_prediction = not self.repeats(latest, &row, decided)
             except Refused as refusal:
                 advice = "" if self.timeless else "; ids must not be reused within label_timeout"
                 raise Refused(f"id is {shown(object_of(fields.id))}: {refusal}{advice}", refusal.reason) from None
+        if has_prediction and (self.number < 0 or self.is_retired):
+            self.number, self.is_retired = self.windows.add_model(self.name), False
+        place.model = self.number
 
         # From here on the event counts.
         if has_label:
             self.join.times.last_label = self.join.times.now
         if has_prediction:
             self.join.note_prediction(&row)
+            if decided:
+                self.thresholds.note(self.name, self.threshold, row.ts)
             for tag in range(len(self.segments)):
                 segment = self.segments[tag]
                 place.segments[tag] = 0 if segment is None else self.windows.segment_code(tag, <str>segment)
@@ -370,26 +396,3 @@ cdef class Reader:
         outcome = self.join.take(digest, latest, &row, place if has_prediction else NULL, has_label, sent)
         self.join.counters.duplicates += outcome == DUPLICATE
         return outcome
-
-
-cdef bint retracts(Value value, bint has_id, bint says_more) except -1:
-    given = object_of(value)
-    if not isinstance(given, (int, float, np.bool_, np.number)) or given not in (0, 1):
-        raise bad("retract", given, "expected true or false")
-    if given and (says_more or not has_id):
-        raise bad("retract", given, "a retraction has an `id`, and no label or prediction")
-    return given
-
-
-cdef object too_early(Value given, double ts, double now):
-    why = f"{ts - now:,.0f} s ahead of now, and the most is {FARTHEST_AHEAD}"
-    if abs(ts / 1000 - now) < abs(ts - now) / 2:
-        why += "; is it in milliseconds?"
-    return bad("ts", object_of(given), why)
-
-
-cdef object incomplete(bint has_label, bint has_prediction):
-    if has_label or has_prediction:
-        half, other = ("label", "`y_pred` or `y_score`") if has_label else ("prediction", "`y_true`")
-        return Refused(f"a {half} without {other} needs an `id` by which to be joined", "incomplete")
-    return Refused("an event needs `y_true`, `y_pred` or `y_score`", "incomplete")

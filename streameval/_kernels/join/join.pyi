@@ -21,6 +21,7 @@ class Budget:
 
 class Join:
     stream: str
+    windows: Any
     records: Records
     pairing: Pairing | None
     delays: Delays

@@ -23,16 +23,23 @@ from ..input.encoders import MulticlassEncoder
 @cython.final
 cdef class Records:
     def __cinit__(self, Encoder encoder, int tags):
-        self.encoder, self.tags, self.loose = encoder, tags, []
-        self.stride = sizeof(Record) + (tags + 1) // 4 * 8
+        self.encoder, self.loose = encoder, []
         self.has_classes = encoder.codebook is not None
         self.has_entries = isinstance(encoder, MulticlassEncoder)
         self.chunks, self.free_slots = [None], []
+        self.make_room_for(tags)
         self.index.salt = randbits(64) | 1
         allocated(index_resize(&self.index, 16))
 
     def __dealloc__(self):
         PyMem_RawFree(self.index.slots)
+
+    def make_room_for(self, int tags):
+        """So many segment tags, which are no fewer than before."""
+        self.tags, self.stride = tags, sizeof(Record) + (tags + 1) // 4 * 8
+        for chunk in self:
+            if chunk.stride != self.stride:
+                chunk.widen(self.stride)
 
     cdef uint64_t* slot_of(self, Digest digest) noexcept:
         """The id's slot in the index, or an empty one."""

@@ -1,6 +1,6 @@
 """Passes over all of a join's records, for when its windows change or it takes in another."""
 
-from libc.math cimport isnan
+from libc.math cimport NAN, isnan
 from libc.stdint cimport int64_t
 
 from ..input.codebook cimport MAX_CLASSES
@@ -8,7 +8,7 @@ from ..input.rows cimport Entry, Row
 from ..windows.sets cimport MAX_TAGS, Place, WindowSet
 from ..windows.slices cimport Slices
 from ..windows.timeline cimport Timeline
-from .chunks cimport OVERDUE, PAIRED, SCORED, UNCOMPARED, UNMATCHED, WAITING, Chunk, Label, Record, State
+from .chunks cimport MATCHED, OVERDUE, PAIRED, SCORED, UNCOMPARED, UNMATCHED, WAITING, Chunk, Label, Record, State
 from .join cimport Join
 from .records cimport Cursor, Link, Records
 
@@ -19,27 +19,35 @@ cdef inline Link step(Records records, Cursor* cursor) noexcept:
     return link
 
 
+def hold_waiting(Join join, list timelines):
+    """Has each prediction that is not overdue hold its slices in these timelines, afresh."""
+    cdef Cursor cursor = join.records.start()
+    cdef Link link
+    cdef const Record* record
+    for timeline in timelines:
+        (<Timeline>timeline).release_all()
+    while timelines and (link := step(join.records, &cursor)):
+        record = join.records.at(link)
+        if record.state == WAITING and not record.flags & OVERDUE:
+            for timeline in timelines:
+                (<Timeline>timeline).hold(record.ts, 1)
+
+
 def count_waiting(Join join, list new):
-    """Has each waiting prediction hold its slices again, and counts it as pending in the
-    timelines at the places `new`."""
+    """Counts each waiting prediction as pending in the timelines at the places `new`."""
     cdef Records records = join.records
     cdef Cursor cursor = records.start()
-    cdef Link link = step(records, &cursor)
+    cdef Link link
     cdef void* sets[MAX_TAGS + 1]
     cdef Row row
     cdef Place place
     cdef int i
-    for timeline in join.windows.timelines:
-        (<Timeline>timeline).release_all()
-    while link:
+    while new and (link := step(records, &cursor)):
         if records.at(link).state == WAITING:
             records.read(link, &row, NULL, &place)
-            if not records.at(link).flags & OVERDUE:
-                join.windows.hold(row.ts, 1)
-            for i in range(join.windows.sets_at(&place, sets) if new else 0):
+            for i in range(join.windows.sets_at(&place, sets)):
                 for at in new:
                     (<Slices>(<WindowSet>sets[i]).by_time[<Py_ssize_t>at]).wait(row.ts, 1, 0)
-        link = step(records, &cursor)
 
 
 def count_scored(Join join, int at):
@@ -80,6 +88,22 @@ def move_segments(Records records, int tag, list codes, int to):
     while link := step(records, &cursor):
         if moves[(&records.at(link).segments[0])[tag]]:
             (&records.to_change(link).segments[0])[tag] = to
+
+
+def drop_models(Join join, list numbers):
+    """Lets these models' predictions go. Their ids keep their labels and their times of arrival."""
+    cdef Records records = join.records
+    cdef Cursor cursor = records.start()
+    cdef Link link
+    cdef bytearray goes = bytearray(65536)
+    for number in numbers:
+        goes[number] = True
+    while link := step(records, &cursor):
+        if records.at(link).state in (WAITING, SCORED) and goes[records.at(link).model]:
+            if records.at(link).state == WAITING:
+                join.stop_waiting(link, NAN)
+                join.counters.expired += 1
+            records.set_state(link, MATCHED)
 
 
 def finish(Join join):

@@ -1,7 +1,16 @@
 """A monitor's state as named parts, and back."""
 
 from streameval.monitor.state.format import Part, Parts, part, read_head
-from streameval.monitor.state.loading import NOTHING, Forget, SettingsConflict, load, without
+from streameval.monitor.state.loading import (
+    NOTHING,
+    Forget,
+    SettingsConflict,
+    check_meaning,
+    hidden,
+    load,
+    place_tags,
+    without,
+)
 from streameval.monitor.state.saving import save
 from streameval.monitor.state.upgrade import upgraded
 
@@ -11,8 +20,11 @@ __all__ = [
     "Part",
     "Parts",
     "SettingsConflict",
+    "check_meaning",
+    "hidden",
     "load",
     "part",
+    "place_tags",
     "read_head",
     "save",
     "upgraded",

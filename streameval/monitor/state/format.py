@@ -119,6 +119,9 @@ class Head(_Version, forbid_unknown_fields=True):
     thinning: Thinning = msgspec.field(default_factory=Thinning)
     thinned_to: tuple[tuple[_Count, _Number] | None, tuple[_Count, _Number] | None] = None, None
     tidied_at: float = -math.inf
+    retired: dict[str, float] = {}
+    thresholds: dict[str, list[tuple[float, float, float]]] | None = None
+    """As in join/thresholds.pyx. Without them, the one in ``settings`` has decided every row."""
     recount: bool = False
     """It has no periods, and its slices lack their counts of pending predictions."""
 
@@ -157,6 +160,7 @@ def read_head(parts: Parts) -> Head:
         )
     head = decode(part(parts, "head"), Head)
     times = [*head.times.values(), head.tidied_at, *msgspec.structs.astuple(head.settling)]
+    times += head.retired.values()
     if head.delays:
         times += msgspec.structs.astuple(head.delays)[3:]
     levels = head.thinning.waiting.level, head.thinning.overdue.level

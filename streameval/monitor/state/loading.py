@@ -47,6 +47,14 @@ class Forget(NamedTuple):
 NOTHING = Forget()
 
 
+def hidden(settings: Settings, windows: Windows) -> Forget:
+    shown = {*settings.windows, "all"}
+    return Forget(
+        windows=[each.name for each in windows.counted if each.name not in shown],
+        segments=[tag for tag in windows.tags if tag and tag not in settings.segments],
+    )
+
+
 def without(settings: Settings, forget: Forget) -> Settings:
     """Stored settings, checked again, less what is forgotten and the alerts that need that."""
     kept = {
@@ -61,7 +69,7 @@ def without(settings: Settings, forget: Forget) -> Settings:
     return Settings.of(**msgspec.structs.asdict(settings) | kept)
 
 
-def _check_meaning(name: str, settings: Settings, stored: Settings) -> None:
+def check_meaning(name: str, settings: Settings, stored: Settings) -> None:
     before, after = stored.meaning(), settings.meaning()
     for setting, value in before.items():
         if after[setting] != value:
@@ -98,11 +106,12 @@ def load(
 ) -> tuple[Stream, bool]:
     """The stored stream under these settings, and whether its parts are still as stored."""
     head = read_head(parts)
-    _check_meaning(name, settings, head.settings)
+    check_meaning(name, settings, head.settings)
     _check_forget(head, forget)
     forgotten_tags = [at for at, (tag, _) in enumerate(head.tags) if tag in forget.segments]
     forgotten_models = [head.models[model] for model in forget.models]
-    tags = _place_tags(name, settings, head, forgotten_tags)
+    kept = [None if at in forgotten_tags else tag for at, (tag, _) in enumerate(head.tags)]
+    tags = place_tags(name, settings, kept)
     stream = Stream(name, settings.accumulator(), tags, live=live)
     windows, join = stream.windows, stream.join
     if codebook := windows.pattern._encoder.codebook:
@@ -119,6 +128,8 @@ def load(
     for model, number in head.models.items():
         if model not in forget.models:
             windows.add_model(check_name("model", model), number)
+    windows.retired.update((x, since) for x, since in head.retired.items() if x in windows.models)
+    _load_thresholds(windows, head)
     for stored in head.sets:
         if stored.model not in forgotten_models and stored.tag not in forgotten_tags:
             _load_set(windows, stored, parts)
@@ -143,15 +154,13 @@ def load(
         join.records.thin_from(bool(only_overdue), place)
     if codebook and codebook.labels != head.classes:
         raise damaged("it has lost a class")
-    stream.configure(settings, recount=head.recount)
+    stream.configure(settings, recount=head.recount, loaded=True)
     return stream, not any(forget) and len(tags) == len(head.tags)
 
 
-def _place_tags(
-    name: str, settings: Settings, head: Head, forgotten: list[int]
-) -> list[str | None]:
+def place_tags(name: str, settings: Settings, stored: list[str | None]) -> list[str | None]:
     """Stored tags keep their places, since stored predictions list their segments by place."""
-    tags = [None if at in forgotten else tag for at, (tag, _) in enumerate(head.tags)]
+    tags = list(stored)
     for tag in settings.segments:
         if tag in tags:
             continue
@@ -193,6 +202,15 @@ def _load_what_was_learnt(stream: Stream, head: Head) -> None:
         delays.use(labels, decisions, answered)
         for name in stored.__struct_fields__[3:]:
             setattr(delays, name, getattr(stored, name))
+
+
+def _load_thresholds(windows: Windows, head: Head) -> None:
+    if windows.thresholds is None:
+        return
+    stored, only = head.thresholds, head.settings.accumulator()._encoder.settings["threshold"]
+    for model in windows.models:
+        if used := [(only, -np.inf, head.times["now"])] if stored is None else stored.get(model):
+            windows.thresholds.used[model] = [windows.thresholds.make(*each) for each in used]
 
 
 def _load_timelines(windows: Windows, head: Head, forget: Forget) -> None:

@@ -57,6 +57,11 @@ def save(
         thinning=join.thinning,
         thinned_to=join.records.thinned_to,
         tidied_at=stream.tidied_at,
+        retired=windows.retired,
+        thresholds={
+            model: [(each.value, each.first, each.last) for each in used]
+            for model, used in (windows.thresholds.used if windows.thresholds else {}).items()
+        },
         serial=windows.serial,
         comparisons=comparisons,
         timelines={line.name: _stored(line) for line in windows.timelines},

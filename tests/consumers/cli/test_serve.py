@@ -105,9 +105,29 @@ def test_the_next_run_carries_on_under_a_config_file_unless_the_meaning_changes(
         wait_for_rows(logged(serve, "publish"), count)
         serve.process.kill()
         serve.finish()
-    flags = "--ingest", FREE, "--publish", FREE, "--task", "binary", "--threshold", "0.7"
+    flags = "--ingest", FREE, "--publish", FREE, "--task", "binary", "--logits"
     status, _, err = run("serve", *flags, "--http", "none").finish()
     [line] = err.splitlines()
     assert status == 1
-    assert "threshold 0.5" in line
+    assert "logits False" in line
     assert "streameval forget" in line
+
+
+def test_sighup_reloads_the_file_for_good_and_without_one_does_no_harm(run, tmp_path):
+    path = tmp_path / "streams.toml"
+    path.write_text("[streams.other]\ntask = 'binary'")
+    lives = {
+        ("--config", path.name): "reloaded the config",
+        ("--task", "binary"): "nothing to reload",
+    }
+    for count, (flags, answer) in enumerate(lives.items(), 1):
+        serve, ingest = start(run, *flags, "--interval", "0.1s")
+        publish = logged(serve, "publish")
+        path.write_text("[streams.fraud]\ntask = 'binary'")
+        serve.process.send_signal(signal.SIGHUP)
+        serve.expect(answer, "stderr")
+        with Producer(ingest, stream="fraud") as producer:
+            producer.log(y_true=1, y_score=0.9)
+        wait_for_rows(publish, count)
+        serve.process.kill()
+        serve.finish()

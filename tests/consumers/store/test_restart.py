@@ -173,7 +173,7 @@ def test_a_stream_that_is_left_out_is_kept_as_it_was(tmp_path, caplog, clean):
     "change",
     [
         {"task": "multiclass"},
-        {"threshold": 0.7},
+        {"logits": True},
         {"classes": ["ok", "fraud"]},
         {"default_label": 0, "label_timeout": 5},
     ],

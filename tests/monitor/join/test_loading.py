@@ -108,7 +108,7 @@ def test_a_lower_max_ids_takes_effect_with_the_next_id():
     ("named", "before", "after"),
     [
         ("task", {}, {"task": "regression"}),
-        ("threshold", {}, {"threshold": 0.6}),
+        ("logits", {}, {"logits": True}),
         ("classes", {}, {"classes": [1, 0]}),
         ("classes", {"task": "multiclass"}, {"task": "multiclass", "classes": [0, 1]}),
         ("default_label", {}, {"default_label": 0}),

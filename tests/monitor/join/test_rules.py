@@ -319,7 +319,7 @@ def test_values_past_max_segments_are_pooled():
 
 def test_a_model_past_max_models_is_refused_with_its_label():
     story = Story(max_models=1).predict("a", model="v1")
-    with pytest.raises(ValueError, match=r"max_models.*streameval forget"):
+    with pytest.raises(ValueError, match=r"max_models.*streameval retire"):
         story.predict("a", model="v2", y_true=1)
     assert story.counted() == {"pending": 1}
 

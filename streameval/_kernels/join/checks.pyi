@@ -1,0 +1,1 @@
+FARTHEST_AHEAD: int

@@ -1,0 +1,13 @@
+from ..input.encoders import Encoder
+
+class Threshold:
+    value: float
+    first: float
+    last: float
+
+class Thresholds:
+    used: dict[str, list[Threshold]]
+    def __init__(self, pattern: Encoder) -> None: ...
+    def configure(self, usual: float, by_model: dict[str, float]) -> None: ...
+    def of(self, model: str) -> float: ...
+    def make(self, value: float, first: float = ..., last: float = ...) -> Threshold: ...
