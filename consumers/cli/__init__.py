@@ -11,13 +11,15 @@ from ..reporting import printable
 from .commands.evaluate import evaluate
 from .commands.forget import forget
 from .commands.keygen import keygen
+from .commands.labels import labels
 from .commands.replay import replay
+from .commands.retire import retire
 from .commands.serve import serve
 from .commands.watch import watch
 from .demo.demo import demo
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for command in (serve, watch, demo, evaluate, replay, keygen, forget):
+for command in (serve, watch, demo, evaluate, replay, labels, retire, keygen, forget):
     app.command()(command)
 
 

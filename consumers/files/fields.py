@@ -48,6 +48,8 @@ class Wanted:
     optional: Sequence[str] = ()
     """The fields whose given name may be that of a column in the other files only."""
     models: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    alone: bool = False
+    """Whether these are labels, and there are no files of predictions."""
 
     def __call__(self, name: str) -> bool:
         """Whether a column of this name holds a field."""
@@ -59,7 +61,7 @@ class Wanted:
 
     @property
     def _flag(self) -> str:
-        return "--label-column" if self.labels else "--column"
+        return "--label-column" if self.labels and not self.alone else "--column"
 
     def find(self, sources: Sequence[Source]) -> list[Found]:
         """A field that only some files have may go by another name in the rest, whose rows would
@@ -91,7 +93,7 @@ class Wanted:
                 found.fields[name] = column
             elif name in self.needed:
                 fix = f"name it with {self._flag} {name}=NAME"
-                if name == "id":
+                if name == "id" and not self.alone:
                     fix += ", or give --by-position if the labels are in the order of the rows"
                 raise _missing(source, f"no column for {name}: {fix}")
         if self.task == "regression":

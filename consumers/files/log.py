@@ -50,6 +50,8 @@ class Inputs:
     logits: bool = False
     models: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """If ``y_score`` or ``y_pred`` has a column for each model, their names by its own."""
+    retract: bool = False
+    """Whether every row takes its id's label back."""
 
     @property
     def labels_by_id(self) -> bool:
@@ -66,7 +68,9 @@ class Log:
         self.sources = open_sources(space, inputs.files, inputs.style.encoding, of_predictions)
         self.first_label_file = first = len(self.sources)
         found = of_predictions.find(self.sources)
-        self.sources += open_sources(space, inputs.labels, inputs.style.encoding, of_labels)
+        self.sources += open_sources(
+            space, inputs.labels, inputs.style.encoding, of_labels, apart=of_labels.alone
+        )
         found += of_labels.find(self.sources[first:])
         self._positions = Positions(self.sources, found, first) if inputs.by_position else None
         self.task = inputs.task or (None if inputs.classes else _apparent_task(self.sources, found))
@@ -229,6 +233,8 @@ class Log:
                 rows.numbers[column] = array(batch[column], np.nan)
             if column != name:  # A row has a prediction if any model made one.
                 rows.numbers[name] = np.fmax(rows.numbers[name], rows.numbers[column])
+        if self.inputs.retract:
+            rows.numbers["retract"] = np.ones(len(rows))
         if file in self._score_columns:
             self._add_scores(rows, self._score_columns[file].table(batch, sieve), sieve)
         elif "scores" in names:
@@ -286,6 +292,7 @@ def _wanted(inputs: Inputs, needed: Sequence[str]) -> tuple[Wanted, Wanted]:
     ids = ["id"] * inputs.labels_by_id
     needed = [name for name in needed if name not in optional] + ids
     unused = {"stream": "", "ts": "", "retract": ""} if inputs.by_position else {}
+    unused |= {"y_true": "", "retract": ""} if inputs.retract else {}
     return (
         Wanted(
             inputs.task,
@@ -299,6 +306,7 @@ def _wanted(inputs: Inputs, needed: Sequence[str]) -> tuple[Wanted, Wanted]:
             inputs.task,
             {**inputs.columns, **inputs.label_columns, **unused},
             labels=True,
+            alone=not inputs.files,
             needed=[*ids, "y_true"],
             optional=[name for name in inputs.columns if name not in inputs.label_columns],
         ),

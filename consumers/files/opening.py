@@ -23,13 +23,19 @@ _SPARK_TEXT = re.compile(r"part-\d+.*\.(csv|json)(\.\w+)?")
 
 
 def open_sources(
-    space: Workspace, names: Sequence[str], encoding: str | None, wanted: Callable[[str], bool]
+    space: Workspace,
+    names: Sequence[str],
+    encoding: str | None,
+    wanted: Callable[[str], bool],
+    *,
+    apart: bool = False,
 ) -> list[Source]:
-    """``-`` is standard input. ``wanted`` knows a header's names."""
+    """``-`` is standard input. ``wanted`` knows a header's names. With ``apart``, each file is a
+    source of its own."""
     opened = filter(None, (_open(space, file, encoding, wanted) for file in list_files(names)))
     sources: list[Source] = []
     # One query for a run of like parts is many times as quick as one for each.
-    for _, run in groupby(opened, lambda each: each.layout if isinstance(each, Part) else each):
+    for _, run in groupby(opened, lambda x: x.layout if isinstance(x, Part) and not apart else x):
         first, *rest = run
         if isinstance(first, Part):
             with _reading(first.file.name, encoding):

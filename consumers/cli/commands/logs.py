@@ -1,4 +1,4 @@
-"""What ``evaluate`` and ``replay`` share: the options that say how to read a log, and its errors.
+"""What the commands that read a log share: the options that say how, and its errors.
 
 DuckDB and Arrow are imported only when a log is read, so that the other commands start quickly.
 """
@@ -80,7 +80,7 @@ class LogOptions:
         int, _option("MIB", "The memory for a join or sort; the rest is on disk.", min=128)
     ] = 1024
 
-    def inputs(self, task: Task | None) -> "Inputs":
+    def inputs(self, task: Task | None, *, labels_alone: bool = False) -> "Inputs":
         from ...files.log import Inputs
         from ...files.spelling import TIME_FORMATS, Style
 
@@ -94,7 +94,7 @@ class LogOptions:
             raise UsageError("--label-column needs --labels")
         if self.by_position and not self.labels:
             raise UsageError("--by-position needs --labels")
-        columns, models = _mapping("--column", self.column)
+        columns, models = _mapping("--column", self.column, labels=labels_alone)
         if task == "multiclass" and "y_score" in models:
             raise UsageError("a multiclass y_score has a column for each class, not for each model")
         inputs = Inputs(
@@ -102,7 +102,7 @@ class LogOptions:
             None if task is None else task.value,
             self.labels or (),
             columns,
-            _mapping("--label-column", self.label_column)[0],
+            _mapping("--label-column", self.label_column, labels=True)[0],
             list(dict.fromkeys(self.segment or ())),
             class_names(self.classes),
             Style(self.decimal, self.time_format, self.encoding),
@@ -120,9 +120,9 @@ class LogOptions:
         return inputs
 
 
-def reads_log(command: Callable[..., None]) -> Callable[..., None]:
+def reads_log(command: Callable[..., None], without: Sequence[str] = ()) -> Callable[..., None]:
     """Gives a command the flags of `LogOptions`, which it takes as its first argument."""
-    shared = signature(LogOptions).parameters
+    shared = {k: v for k, v in signature(LogOptions).parameters.items() if k not in without}
     _, *own = signature(command).parameters.values()
 
     @wraps(command)
@@ -134,11 +134,13 @@ def reads_log(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _mapping(flag: str, pairs: Sequence[str] | None) -> tuple[dict[str, str], dict[str, list[str]]]:
+def _mapping(
+    flag: str, pairs: Sequence[str] | None, *, labels: bool
+) -> tuple[dict[str, str], dict[str, list[str]]]:
     """The column of each field, and the columns of a field that has one for each model."""
     from ...files.fields import CLASS_PREFIX, FIELDS, LABEL_FIELDS
 
-    fields = FIELDS if flag == "--column" else LABEL_FIELDS
+    fields = LABEL_FIELDS if labels else FIELDS
     names: dict[str, list[str]] = {}
     for pair in pairs or ():
         field, equals, name = pair.partition("=")

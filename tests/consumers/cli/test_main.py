@@ -89,6 +89,8 @@ def test_the_manual_has_every_flag_under_its_command():
     }
     for name in ("evaluate", "replay"):
         documented[name] |= documented["Reading a log"]
+    of_predictions = {"--labels", "--label-column", "--by-position", "--segment", "--model"}
+    documented["labels"] |= documented["Reading a log"] - of_predictions
     for name, each in typer.main.get_command(app).commands.items():
         words = (word for param in each.params for word in (*param.opts, *param.secondary_opts))
         flags = {word for word in words if word.startswith("--")}
