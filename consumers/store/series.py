@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streameval.accumulators import ESTIMATED, TRAITS
+
 Json = dict[str, Any]
 Points = NDArray[np.float64]
 """A row for each moment, in order of time, and a column for each of a layout's values."""

@@ -31,7 +31,7 @@ from .messages import PeriodsQuery
 from .periods import Asker
 from .recorder import Recorder
 from .shaping import brief, detail
-from .vocabulary import vocabulary
+from .vocabulary import OUTLOOK, vocabulary
 
 _JSON = "application/json"
 _CHUNK_BYTES = 256 << 10
@@ -206,6 +206,7 @@ class Site:
             snapshots = self._latest.contents().values()
             tasks = {each["task"] for each in snapshots if each["stream"] == query.stream}
             known = dict.fromkeys(each.name for task in tasks or METRICS for each in METRICS[task])
+            known |= dict.fromkeys(OUTLOOK)
             for name in query.metric:
                 if name not in known:
                     raise ValueError(f"metric is {name!r}: expected one of {', '.join(known)}")

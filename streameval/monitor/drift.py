@@ -20,7 +20,7 @@ from streameval.windows.calendar import DAY, WEEK
 Floats = NDArray[np.float64]
 
 POOL_WINDOWS = 168
-FEWEST_WINDOWS = 6
+FEWEST_WINDOWS = 4
 FEWEST_ROWS = 30
 _LEAST_LIMIT = 0.01
 _MOST_CLASSES = 20

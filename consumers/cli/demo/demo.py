@@ -17,6 +17,7 @@ from ..views.outputs import TICK, View, readable_view, until_stopped
 from ..views.received import Message
 from ..views.text import reading
 from .child import Child, serving
+from .signs import Signs
 
 if TYPE_CHECKING:
     from .scenarios import Moment
@@ -35,7 +36,7 @@ _PATIENCE = 30.0
 _CONFIG = """
 [streams.{stream}]
 task = "{task}"
-windows = [{short}, "5s:settled", "all"]
+windows = [{short}, "2s", "2s:settled", "all"]
 segments = ["{tag}"]
 settle_after = "2s"
 label_timeout = "5s"
@@ -98,11 +99,12 @@ def demo(
             ):
                 view.grace = _PATIENCE
                 run = _Run(child, predictor, labeller, view)
-                note = f"Input disturbed: {TAG} {BROKEN_SITE} now sends other rows' features."
+                note = f"Input disturbed: {TAG} {BROKEN_SITE} now sends the same features for every row."
                 view.say(scenario.story)
                 while True:
                     before = run.send(rows, half, model)
                     view.say(note, "bold yellow")
+                    run.signs = Signs(before, scenario.metric)
                     after = run.send(rows, half, model)
                     if not endless:
                         break
@@ -116,6 +118,8 @@ def demo(
         )
         where = f"In the last {short} rows from {TAG} {BROKEN_SITE}"
         print(f"{where}, {model}'s {scenario.metric} went from {was} to {now}.")
+        if run.signs and (story := run.signs.story()):
+            print(story)
         print(f"Over all rows it reads {total}.")
         print(f"For your own model, start with: streameval serve --task {task.value}", flush=True)
 
@@ -131,6 +135,7 @@ class _Run:
         self._predictor = predictor
         self._labeller = labeller
         self._view = view
+        self.signs: Signs | None = None
 
     def send(self, rows: Iterator["Moment"], count: int, model: str) -> Message:
         """Send this many more, and return a snapshot of ``model`` that holds all that was sent."""
@@ -166,3 +171,5 @@ class _Run:
         if (status := self._child.process.poll()) is not None:
             raise typer.TyperException(f"the service ended early, with status {status}")
         self._view.follow()
+        for model in self._view.received.models if self.signs else ():
+            self.signs.note(model.latest)

@@ -78,8 +78,8 @@ SCENARIOS = {
 def moments(task: str, healthy: int, delay: int) -> Iterator[Moment]:
     """Endless rows, whose labels come up to ``delay`` rows later and are then learnt from.
 
-    After ``healthy`` rows, and for as many, the models are shown another row's features for each
-    row of one site. Then it begins again.
+    After ``healthy`` rows, and for as many, the models are shown the same features for every row
+    of one site. Then it begins again.
     """
     scenario = SCENARIOS[task]
     rng = random.Random(0)
@@ -100,7 +100,7 @@ def moments(task: str, healthy: int, delay: int) -> Iterator[Moment]:
         scores = learner.predict_proba_one(scaled)
         return {"y_score": scores[True] if task == "binary" else scores}
 
-    source = cycle(rows)
+    source, stuck = cycle(rows), max(rows, key=lambda row: row[1])[0]
     for row in islice(source, WARM_UP):
         learn(*row)
 
@@ -109,7 +109,7 @@ def moments(task: str, healthy: int, delay: int) -> Iterator[Moment]:
         for index, (features, label) in enumerate(source):
             site = rng.choice(SITES)
             broken = index // healthy % 2 and site == BROKEN_SITE
-            scaled = scaler.transform_one(rng.choice(rows)[0] if broken else features)
+            scaled = scaler.transform_one(stuck if broken else features)
             common = {"id": index, "tags": {TAG: site}}
             predictions = [
                 common | {"model": name} | predict(learner, scaled)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from streameval.monitor import elapsed
@@ -33,9 +34,13 @@ def _evidence(alert: Message) -> str:
     rule = alert["rule"]
     if "silent" in rule:
         return f"no {rule['silent']} for {elapsed(alert['value'])}"
+    if rule["metric"] == "drift":
+        return f"drift {number(alert['value'])}"
     limits = " or ".join(f"{side} {rule[side]:g}" for side in ("below", "above") if side in rule)
     interval = f" ({span(alert['interval'])})" if alert["interval"] else ""
-    return f"{rule['metric']} {number(alert['value'])}{interval}, fires {limits}"
+    name = "estimated " * rule.get("estimate", False) + rule["metric"]
+    stale = ", and its data has stopped" * alert.get("stale", False)
+    return f"{name} {number(alert['value'])}{interval}, fires {limits}{stale}"
 
 
 def alert_counts(models: Sequence[Model]) -> Iterator[tuple[str, str]]:
@@ -56,6 +61,28 @@ def verdicts(model: Model) -> Iterator[Notice]:
             text += f": Δ {comparison['loss']} {span(comparison['interval'])}"
         text = printable(text if verdict == "mixed" else f"{text}, n={comparison['n']:,}")
         yield Notice((verdict, champion), text, _VERDICTS[verdict])
+
+
+def outlooks(model: Model) -> Iterator[Notice]:
+    """What the first time window says before its labels, if many of those are still to come."""
+    windows = ((name, each) for name, each in model.windows.items() if each.get("predictions"))
+    for name, window in islice(windows, 1):
+        if 100 * window["pending"] > window["n"]:
+            yield Notice((name,), printable(f"before labels, in {name}: {outlook(window)}"), "cyan")
+
+
+def outlook(window: Message) -> str:
+    parts = []
+    if estimate := window.get("estimate"):
+        names = [name for name in ("auc", "f1", "accuracy") if estimate["intervals"][name]]
+        parts += [f"estimated {name} {span(estimate['intervals'][name])}" for name in names[:2]]
+    if drift := window.get("drift"):
+        parts.append(f"drift {drift['value']:.2g} (limit {drift['limit']:.2g})")
+    predictions = window["predictions"]
+    for name in ("positive_rate", "mean_score", "mean_prediction"):
+        if predictions.get(name) is not None:
+            parts.append(f"{name} {number(predictions[name])}")
+    return ", ".join([*parts, f"{predictions['n']:,} predictions"])
 
 
 def findings(model: Model) -> Iterator[Notice]:

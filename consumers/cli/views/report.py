@@ -16,7 +16,7 @@ from ...reporting import printable
 from .confusion import confusion
 from .received import Message, headlines
 from .tables import CELLS, INTERVAL, fitting, lines, plain_table
-from .text import natural, number, reading
+from .text import natural, number, reading, span
 
 TALLEST_MATRIX = 32
 LONGEST_NAME = 28
@@ -44,6 +44,9 @@ def model_report(
         title = f"against {printable(compared['champion'])}: {compared['verdict']}"
         yield Text.assemble((title, "bold cyan"), f"  {compared['reason']}")
     yield _metrics(task, window, width)
+    if estimate := window.get("estimate"):
+        ends = (f"{name} {span(x)}" for name, x in estimate["intervals"].items() if x)
+        yield Text.assemble(("estimated, with the unlabelled rows: ", "bold cyan"), "  ".join(ends))
     if drawn := confusion("all", window, width, TALLEST_MATRIX).lines:
         yield lines(drawn)
     if best := window.get("best_threshold"):
@@ -113,6 +116,17 @@ def _breakdown(
     for metric in sorted(metrics, key=lambda name: not name.startswith("auc")):
         if any(window["metrics"][metric] is not None for window in windows):
             columns[metric] = [reading(window["metrics"], metric) for window in windows]
+    estimates = [(window.get("estimate") or {}).get("metrics", {}) for window in windows]
+    outlook = {
+        f"estimated {name}": [
+            f"~{x[name]:.3f}" if x.get(name) is not None else "" for x in estimates
+        ]
+        for name in ("auc", "f1")
+    }
+    drifts = [window.get("drift") for window in windows]
+    outlook["drift"] = ["flagged" if x and x["value"] > x["limit"] else "" for x in drifts]
+    first = list(columns.items())[:3]
+    columns = dict(first) | {name: cells for name, cells in outlook.items() if any(cells)} | columns
     names = [printable(heading), *(printable(name) for name, _ in rows)]
     margin = min(max(map(cell_len, names)), longest)
     shown = fitting(columns, width - margin)[0] or {counted: columns[counted]}

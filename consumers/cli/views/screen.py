@@ -39,8 +39,7 @@ def screen(
         )
     if models and (alarm := received.alarm()):
         top.append(Text(alarm, "bold red"))
-    if stray := received.stray_labels():
-        top.append(Text(stray, "yellow"))
+    top += [Text(warning, "yellow") for warning in received.warnings()]
     bottom = _counters(received, width, height // 6) + _refusals(received, width, height // 8)
     if models:
         top += _decisions(models, width, height // 5)
@@ -89,7 +88,8 @@ def explanation(received: Received, now: float, source: str) -> str:
 
 
 def _decisions(models: Sequence[Model], width: int, height: int) -> list[Text]:
-    """The count of alerts in each state, those that fire, verdicts, and alerts without data."""
+    """The count of alerts in each state, those that fire, verdicts, outlooks, and alerts
+    without data."""
     counts = [Text(f"  {text}", style) for text, style in notices.alert_counts(models)]
     shown = [Text.assemble(("alerts:", "bold"), *counts)] if counts else []
 
@@ -103,6 +103,7 @@ def _decisions(models: Sequence[Model], width: int, height: int) -> list[Text]:
     firing, verdicts = told(partial(notices.alerts, state="firing"), "▲ "), told(notices.verdicts)
     # The counts account for alerts that are left out, so they leave a line for a verdict.
     shown += firing[: max(height - len(shown) - bool(verdicts), 1)] + verdicts
+    shown += told(notices.outlooks)
     shown += told(partial(notices.alerts, state="no_data"), "no data: ")
     return shown[: max(height, 1)]
 
@@ -113,9 +114,10 @@ def _findings(models: Sequence[Model], width: int, height: int) -> list[Text]:
     for model in models:
         for notice in notices.findings(model):
             kinds.setdefault(notice.gist, []).append((model, notice))
-    # It is always there while labels take time, and must not crowd out news.
-    if waiting := kinds.pop(("waiting_for_labels",), None):
-        kinds["waiting_for_labels",] = waiting
+    # These are always there while labels take time, and must not crowd out news.
+    for code in ("waiting_for_labels", "estimate_withheld", "drift_unknown"):
+        if usual := kinds.pop((code,), None):
+            kinds[code,] = usual
     shown: list[Text] = []
     for at, ((model, notice), *others) in enumerate(kinds.values()):
         if (room := height - len(shown)) > 0:
