@@ -78,14 +78,12 @@ class Calibration:
     """The chance of a positive in each cell, fitted to rise with the score."""
 
     def __init__(self, table: Floats) -> None:
-        from scipy.optimize import isotonic_regression
-
         self.labelled = rows = table[:, NEGATIVE] + table[:, POSITIVE]
         known, cells = np.flatnonzero(rows > 0), np.arange(len(rows))
         positives = table[known, POSITIVE]
-        fit = isotonic_regression(positives / rows[known], weights=rows[known])
-        self.chances: Floats = np.clip(np.interp(cells, known, fit.x), 1e-4, 1 - 1e-4)
-        blocks = fit.blocks.searchsorted(np.arange(len(known)), "right") - 1
+        blocks = _pooled_violators(positives.tolist(), rows[known].tolist())
+        fit = np.bincount(blocks, positives) / np.bincount(blocks, rows[known])
+        self.chances: Floats = np.clip(np.interp(cells, known, fit[blocks]), 1e-4, 1 - 1e-4)
         self._blocks = blocks[np.minimum(known.searchsorted(cells), len(known) - 1)]
         sizes = np.bincount(blocks, rows[known]) + 1
         shares = (np.bincount(blocks, positives) + 0.5) / sizes
@@ -95,6 +93,18 @@ class Calibration:
         """That which the fit's own error gives to metrics with these slopes in the chances."""
         size = len(self._variances)
         return np.array([np.bincount(self._blocks, x, size) ** 2 @ self._variances for x in slopes])
+
+
+def _pooled_violators(positives: list[float], rows: list[float]) -> NDArray[np.intp]:
+    """Each cell's block in the isotonic fit. Importing scipy's would hold a service up too long."""
+    blocks: list[tuple[float, float, int]] = []
+    for hits, size in zip(positives, rows, strict=True):
+        cells = 1
+        while blocks and blocks[-1][0] * size >= hits * blocks[-1][1]:
+            last = blocks.pop()
+            hits, size, cells = hits + last[0], size + last[1], cells + last[2]
+        blocks.append((hits, size, cells))
+    return np.repeat(np.arange(len(blocks)), [cells for *_, cells in blocks])
 
 
 def survival(

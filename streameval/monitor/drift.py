@@ -23,6 +23,8 @@ POOL_WINDOWS = 168
 FEWEST_WINDOWS = 4
 FEWEST_ROWS = 30
 _LEAST_LIMIT = 0.01
+_MOST_LIMIT = 0.35
+"""A score that has become constant passes it, however unsteady the stream."""
 _MOST_CLASSES = 20
 
 
@@ -48,7 +50,8 @@ class _Usual(NamedTuple):
         # Wilson and Hilferty's 99% point of chi-squared.
         scale = 2 / 9 / self.freedom
         chance = self.freedom * (1 - scale + 2.326 * math.sqrt(scale)) ** 3 / 8
-        limit = caution * max(_LEAST_LIMIT, 4 * self.spread) + chance * (1 / rows + 1 / self.rows)
+        limit = min(caution * max(_LEAST_LIMIT, 4 * self.spread), _MOST_LIMIT)
+        limit += chance * (1 / rows + 1 / self.rows)
         return Drift(divergence(counts, self.shares), limit)
 
 

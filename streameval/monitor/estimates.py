@@ -73,6 +73,7 @@ class _Blend(NamedTuple):
     values: Floats
     variances: Floats
     positives: Floats
+    chances: Floats
     refitted: bool
 
 
@@ -116,17 +117,31 @@ def _blend(cells: Cells, fit: Calibration, steps: Floats, unlabelled: Floats) ->
         of_fit = of_fit @ (1 / information) + (0.1 * (values - before)) ** 2
     else:
         of_fit = fit.variance(slopes * doubt / (fit.chances * (1 - fit.chances)))
-    return _Blend(values, slopes**2 @ doubt + of_fit, expected, refitted)
+    return _Blend(values, slopes**2 @ doubt + of_fit, expected, chances, refitted)
 
 
-def _paces(fit: Calibration, steps: Floats, unlabelled: Floats, known: bool) -> list[float]:
+def _paces(chances: Floats, steps: Floats, unlabelled: Floats, known: bool) -> list[float]:
     """For each class, its labels over those that were due; 1 unless that is clearly off."""
     made, paces = steps.sum(axis=2), []
-    for truth, chances in ((NEGATIVE, 1 - fit.chances), (POSITIVE, fit.chances)):
-        seen, due = steps[..., truth].sum(), np.vdot(made * chances, 1 - unlabelled[truth])
+    for truth, shares in ((NEGATIVE, 1 - chances), (POSITIVE, chances)):
+        seen, due = steps[..., truth].sum(), np.vdot(made * shares, 1 - unlabelled[truth])
         is_off = abs(seen - due) > max(0.1 * due, 3 * math.sqrt(due + 1)) or not known
         paces.append(float(seen / due) if is_off and due > 0 else 1.0)
     return paces
+
+
+def _unknown_share(cells: Cells, fit: Calibration, rows: Floats, waiting: Floats) -> float:
+    """Of the waiting rows, those in groups of scores that have had few labels, unless the groups
+    on either side leave little doubt of their chance."""
+    groups = cells.groups(rows)
+    fair = np.bincount(groups, rows, 16) / rows.sum() * fit.labelled.sum()
+    labelled = fit.labelled + rows - waiting
+    seen = np.bincount(groups, labelled, 16)
+    known = (seen >= np.minimum(fair / 10, 30)) & (seen > 0)
+    chances = np.bincount(groups, labelled * fit.chances, 16) / np.maximum(seen, 1e-300)
+    least = np.maximum.accumulate(np.where(known, chances, 0))
+    most = np.minimum.accumulate(np.where(known, chances, 1)[::-1])[::-1]
+    return float(waiting[(~known & (most > 1.25 * least))[groups]].sum() / (waiting.sum() or 1))
 
 
 def withheld(why: str) -> tuple[None, list[Finding]]:
@@ -148,10 +163,7 @@ def estimate(
     cells = Cells(pool)
     settled, steps = cells.of([reference.pool])[0], cells.of(parts)
     fit, rows, waiting = Calibration(settled), steps.sum(axis=(0, 2)), steps[..., UNLABELLED].sum(0)
-    groups = cells.groups(rows)
-    unknown = np.bincount(groups, fit.labelled, 16)[groups] < 30
-    if waiting[unknown].sum() > 0.05 * waiting.sum():
-        share = waiting[unknown].sum() / waiting.sum()
+    if (share := _unknown_share(cells, fit, rows, waiting)) > 0.05:
         return withheld(f"{share:.0%} of the waiting rows have scores that hardly ever get a label")
 
     known = ages is not None and reference.pool.delays is not None
@@ -161,7 +173,10 @@ def estimate(
         missing = steps[..., UNLABELLED].sum(axis=1) / np.maximum(steps.sum(axis=(1, 2)), 1e-300)
         unlabelled = np.broadcast_to(missing[:, None], (2, *steps.shape[:2]))
     plain = blend = _blend(cells, fit, steps, unlabelled)
-    if (paces := _paces(fit, steps, unlabelled, known)) != [1, 1]:
+    paces = _paces(fit.chances, steps, unlabelled, known)
+    if plain.refitted and _paces(plain.chances, steps, unlabelled, known) == [1, 1]:
+        paces = [1, 1]  # The labels have come, only of the other class.
+    if paces != [1, 1]:
         paced = 1 - np.minimum((1 - unlabelled) * np.reshape(paces, (2, 1, 1)), 1)
         blend = _blend(cells, fit, steps, paced)
 

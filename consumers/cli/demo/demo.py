@@ -99,7 +99,7 @@ def demo(
             ):
                 view.grace = _PATIENCE
                 run = _Run(child, predictor, labeller, view)
-                note = f"Input disturbed: {TAG} {BROKEN_SITE} now sends the same features for every row."
+                note = f"Input disturbed: the features of {TAG} {BROKEN_SITE} are stuck."
                 view.say(scenario.story)
                 while True:
                     before = run.send(rows, half, model)
@@ -171,5 +171,6 @@ class _Run:
         if (status := self._child.process.poll()) is not None:
             raise typer.TyperException(f"the service ended early, with status {status}")
         self._view.follow()
-        for model in self._view.received.models if self.signs else ():
-            self.signs.note(model.latest)
+        if self.signs:
+            for model in self._view.received.models:
+                self.signs.note(model.latest)

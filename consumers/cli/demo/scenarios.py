@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from river import datasets, linear_model, naive_bayes, optim, preprocessing, tree
 
-WARM_UP = 500
+WARM_UP = {"binary": 20_000, "multiclass": 500, "regression": 500}
 """Rows that the learners have seen before their first prediction goes out."""
 
 TAG = "site"
@@ -48,7 +48,7 @@ SCENARIOS = {
         "below = 0.8",
         datasets.Shuttle,
         {
-            # It learns slowly, so that its challenger has something to beat.
+            # It learns slowly, so that its scores hold steady until the fault.
             "logistic": lambda: linear_model.LogisticRegression(optim.SGD(0.0003)),
             "tree": tree.HoeffdingTreeClassifier,
         },
@@ -101,7 +101,7 @@ def moments(task: str, healthy: int, delay: int) -> Iterator[Moment]:
         return {"y_score": scores[True] if task == "binary" else scores}
 
     source, stuck = cycle(rows), max(rows, key=lambda row: row[1])[0]
-    for row in islice(source, WARM_UP):
+    for row in islice(source, WARM_UP[task]):
         learn(*row)
 
     def run() -> Iterator[Moment]:

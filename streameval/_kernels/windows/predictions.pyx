@@ -25,10 +25,10 @@ cdef enum:
     UNLABELLED = 2
     FULL_WIDTH = 8
     GROUPS = 16
-    DELAY_BINS = 81
+    DELAY_BINS = 109
 
 DELAY_GROUPS = GROUPS
-DELAY_EDGES = 16 * 2 ** (np.arange(DELAY_BINS) / 4.0)  # the end of each bin, in seconds
+DELAY_EDGES = 2 ** (np.arange(DELAY_BINS) / 4.0) / 8  # the end of each bin, in seconds
 
 _LOG_ODDS = np.array([-6.5, -4.5, -3, -2.25, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2.25, 3, 4.5, 6.5])
 cdef double[GROUPS - 1] group_edges = (1 / (1 + np.exp(-_LOG_ODDS))).tolist()
@@ -140,7 +140,7 @@ cdef class Predictions:
             return 0
         if self.delays is None:
             self.delay_view = self.delays = np.zeros((2, GROUPS, DELAY_BINS), np.float32)
-        cdef int at = min(<int>(4 * log2(delay / 16)) + 1, DELAY_BINS - 1) if delay > 16 else 0
+        cdef int at = <int>min(4 * log2(8 * delay) + 1, DELAY_BINS - 1.0) if 8 * delay > 1 else 0
         self.delay_view[<int>truth, group_of(prediction.value), at] += min(prediction.weight, 1e20)
         return 0
 
