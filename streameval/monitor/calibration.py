@@ -110,7 +110,7 @@ def _pooled_violators(positives: list[float], rows: list[float]) -> NDArray[np.i
 def survival(
     delays: NDArray[np.float32], settled: Floats, groups: NDArray[np.intp], ages: Floats
 ) -> Floats:
-    """For each class, step and cell, the chance that a row has no label yet. ``ages`` has a few
+    """For each class, step and group, the chance that a row has no label yet. ``ages`` has a few
     for each step. A group of scores with few labels takes its class's curve."""
     curves = delays.cumsum(axis=2, dtype=float)
     overall = curves.sum(axis=1, keepdims=True)
@@ -124,4 +124,4 @@ def survival(
         np.bincount(groups, x, DELAY_GROUPS) for x in (settled.sum(axis=1), settled[:, UNLABELLED])
     )
     ever = 1 - (never + _PRIOR_ROWS * never.sum() / rows.sum()) / (rows + _PRIOR_ROWS)
-    return np.asarray(1 - (come.mean(axis=3) * ever[:, None]).transpose(0, 2, 1)[..., groups])
+    return np.asarray(1 - (come.mean(axis=3) * ever[:, None]).transpose(0, 2, 1))

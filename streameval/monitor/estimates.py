@@ -33,6 +33,7 @@ _WIDEST = 0.1
 _OFFSET_SD = 2.0
 _CHANGED = 39.3
 """Chi-squared's 99.9% point for the 16 groups."""
+_BANDS = np.unique((1.35 ** np.arange(30)).astype(int))
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -101,6 +102,8 @@ def _blend(cells: Cells, fit: Calibration, steps: Floats, unlabelled: Floats) ->
         known = np.bincount(groups, rows * chances * (1 - chances) - hidden, 16)
         information = np.maximum(known, 0) + _OFFSET_SD**-2
         step = (np.bincount(groups, surplus, 16) - offsets / _OFFSET_SD**2) / information
+        if not offsets.any() and step**2 @ information < _CHANGED / 3:
+            break  # The whole gain would be about that.
         offsets += np.clip(step, -1, 1)
         chances = 1 / (1 + (1 / fit.chances - 1) * np.exp(-offsets[groups]))
         shares, waits = given(chances)
@@ -168,7 +171,13 @@ def estimate(
 
     known = ages is not None and reference.pool.delays is not None
     if ages is not None and reference.pool.delays is not None:
-        unlabelled = survival(reference.pool.delays, settled, cells.delay_groups, ages)
+        by_step = survival(reference.pool.delays, settled, cells.delay_groups, ages)
+        # Steps of about one age are taken together, to save time.
+        oldest = _BANDS[len(steps) > _BANDS].tolist()
+        starts, sizes = [0, *(len(steps) - x for x in reversed(oldest))], steps.sum(axis=(1, 2))
+        steps, sizes = np.add.reduceat(steps, starts), sizes[:, None] + 1e-300
+        by_band = np.add.reduceat(by_step * sizes, starts, 1) / np.add.reduceat(sizes, starts)
+        unlabelled = by_band[..., cells.delay_groups]
     else:
         missing = steps[..., UNLABELLED].sum(axis=1) / np.maximum(steps.sum(axis=(1, 2)), 1e-300)
         unlabelled = np.broadcast_to(missing[:, None], (2, *steps.shape[:2]))

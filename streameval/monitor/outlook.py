@@ -42,12 +42,16 @@ def _merged(parts: list[Predictions]) -> Predictions:
     return pooled(parts, parts[0].limit, parts[0].width > 2) if parts[1:] else parts[0]
 
 
-def describe(task: str, steps: Sequence[Step], pool: drift.Pool | None, own: bool) -> Fields:
-    """``predictions`` and ``drift``, and for a model's ``own`` windows ``distribution``. They are
-    not known of predictions from before those were kept."""
+def merged_of(steps: Sequence[Step]) -> Predictions | None:
+    """None if some of their predictions are from before those were kept."""
     parts = parts_of(steps)
     merged = pooled(parts, parts[0].limit if parts else 2)
-    if merged.n != sum(step.held.count for step in steps):
+    return merged if merged.n == sum(step.held.count for step in steps) else None
+
+
+def describe(task: str, merged: Predictions | None, pool: drift.Pool | None, own: bool) -> Fields:
+    """``predictions`` and ``drift``, and for a model's ``own`` windows ``distribution``."""
+    if merged is None:
         return {"predictions": None, "drift": None, "findings": []}
     fields: Fields = {"predictions": _predicted(task, merged), "drift": None, "findings": []}
     if pool and merged.n >= drift.FEWEST_ROWS:
@@ -77,9 +81,8 @@ def _predicted(task: str, merged: Predictions) -> Predicted:
     return Predicted(n=merged.n, **fields)
 
 
-def interval_of(name: str, value: float, steps: Sequence[Step]) -> list[float]:
+def interval_of(name: str, value: float, merged: Predictions) -> list[float]:
     """For ``positive_rate``, or for the mean, whose spread is read off the cells."""
-    merged = _merged(parts_of(steps))
     if name == "positive_rate":
         return list(wilson(value, merged.n))
     counts, values = (table := merged.table())[np.isfinite(table[:, 1]), :2].T
@@ -129,7 +132,7 @@ class Series:
         # Among many, the latest few change the pool little, and it takes a millisecond to make.
         pool = self._pool(count if count < 24 else count - count % 8, round(length / HOUR) * HOUR)
         self.skip(steps)
-        return describe(self._task, steps, pool, self._own)
+        return describe(self._task, merged_of(steps), pool, self._own)
 
     def skip(self, steps: Sequence[Step]) -> None:
         self._past += [_merged(parts)] if (parts := parts_of(steps)) else []

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from streameval._kernels.windows.sets import WindowSet
 from streameval._kernels.windows.slices import Slices
+from streameval._kernels.windows.timeline import StepTimeline
 from streameval.monitor import estimates, explaining, outlook
 from streameval.monitor.outlook import Fields, Step
 from streameval.monitor.periods import Bounds
@@ -27,10 +28,9 @@ def _span(
     stream: Stream, windows: WindowSet, spec: WindowSpec, end: int | None
 ) -> tuple[Slices, int]:
     """With a default label all windows are settled ones, whose outlook is of the latest span."""
-    line, slices = (
-        stream.windows.steps_of(spec),
-        windows.by_time[stream.windows.place_of(spec) or 0],
-    )
+    slices = windows.by_time[stream.windows.place_of(spec) or 0]
+    line = slices._timeline
+    assert isinstance(line, StepTimeline)
     if spec.kind == "time" or stream.has_default_label:
         return slices, line.current
     return slices, (line.settled_end if end is None else end) - 1
@@ -40,7 +40,10 @@ def spread_of(
     stream: Stream, windows: WindowSet, spec: WindowSpec, end: int | None, name: str, value: float
 ) -> list[float]:
     """The interval of a figure of a window's predictions."""
-    return outlook.interval_of(name, value, outlook.span_of(*_span(stream, windows, spec, end)))
+    slices, last = _span(stream, windows, spec, end)
+    merged = slices._span_predictions(last)
+    assert merged
+    return outlook.interval_of(name, value, merged)
 
 
 def with_outlook(
@@ -55,14 +58,14 @@ def with_outlook(
         return window
     task, now = stream.windows.pattern.task, stream.join.now
     slices, last = _span(stream, windows, spec, end)
-    steps, pool = outlook.span_of(slices, last), stream.past.pool(slices, last, owner.code)
-    fields = outlook.describe(task, steps, pool, own=not owner.code)
+    pool = stream.past.pool(slices, last, owner.code)
+    fields = outlook.describe(task, slices._span_predictions(last), pool, own=not owner.code)
     if task == "binary" and not owner.code and (spec.kind == "time" or stream.has_default_label):
         latest = stream.windows.read(
             owner, windows, spec._replace(kind="time"), now, detailed=False
         )
         reference = partial(_reference, stream, windows, spec.size, slices)
-        fields = outlook.estimated(fields, reference, steps, latest, now)
+        fields = outlook.estimated(fields, reference, outlook.span_of(slices, last), latest, now)
     return with_fields(window, fields)
 
 

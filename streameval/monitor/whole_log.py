@@ -22,7 +22,7 @@ from streameval.monitor.alerts import Alerts
 from streameval.monitor.estimates import Reference
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
 from streameval.monitor.monitor import Monitor
-from streameval.monitor.outlook import Series, Step, describe, estimated
+from streameval.monitor.outlook import Series, Step, describe, estimated, merged_of
 from streameval.monitor.reading import with_fields
 from streameval.monitor.room import IdBudget
 from streameval.monitor.settings import Settings
@@ -190,7 +190,7 @@ class LogMonitor(Monitor):
         steps, whole = self._steps(windows), [Step(0, 1, total)]
         if sum(step.held.count for step in steps) != total.count:
             steps = whole
-        fields = describe(self.task, steps, None, own=False)
+        fields = describe(self.task, merged_of(steps), None, own=False)
         reference = partial(self._reference, list(_well_labelled(steps).values()) or whole)
         return with_fields(window, estimated(fields, reference, steps, window, None))
 

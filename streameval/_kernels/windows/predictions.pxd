@@ -1,6 +1,9 @@
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint16_t, uint64_t
 
 from ..state.sums cimport Sum
+
+cdef enum:
+    HINTS = 1024
 
 
 cdef struct Prediction:
@@ -25,8 +28,9 @@ cdef class Predictions:
     cdef Py_ssize_t place(self, uint64_t key) noexcept
     cdef int reserve(self, int count) except -1
     cdef void coarsen(self, int shift) noexcept
-    cdef int add(self, const Prediction* prediction, object label) except -1
+    cdef int add(self, const Prediction* prediction, object label, uint16_t* hints=*) except -1
     cdef int relabel(self, const Prediction* prediction, double truth) except -1
-    cdef int time_label(self, const Prediction* prediction, double truth, double delay) except -1
+    cdef int time_label(self, double score, double truth, double weight, double delay) except -1
+    cdef int time_all(self) except -1
     cdef int count_class(self, object label, int64_t count) except -1
     cpdef absorb(self, Predictions other, double factor=*)

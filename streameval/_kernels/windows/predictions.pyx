@@ -37,7 +37,7 @@ cdef double[GROUPS - 1] group_edges = (1 / (1 + np.exp(-_LOG_ODDS))).tolist()
 cdef int group_of(double score) noexcept:
     cdef int i, group = 0
     for i in range(GROUPS - 1):
-        group += score >= group_edges[i]
+        group += <int>(score >= group_edges[i])
     return group
 
 
@@ -67,11 +67,15 @@ cdef class Predictions:
 
     cdef Py_ssize_t place(self, uint64_t key) noexcept:
         """That of the first cell whose key is not less."""
-        cdef Py_ssize_t at = 0, left = self.count
+        cdef const uint64_t* at = self.keys
+        cdef size_t left = self.count, half
+        if not left:
+            return 0
         while left > 1:
-            at += left // 2 * (self.keys[at + left // 2 - 1] < key)
-            left -= left // 2
-        return at + (left and self.keys[at] < key)
+            half = left >> 1
+            at = at + half if at[half - 1] < key else at
+            left -= half
+        return at - self.keys + <Py_ssize_t>(at[0] < key)
 
     cdef int reserve(self, int count) except -1:
         if count > self.room:
@@ -95,9 +99,15 @@ cdef class Predictions:
                     kept += 1
             self.count, self.shift = kept, self.shift + step
 
-    cdef int add(self, const Prediction* prediction, object label) except -1:
+    cdef int add(self, const Prediction* prediction, object label, uint16_t* hints=NULL) except -1:
+        """A caller with many keeps `HINTS` places at which their cells were last found."""
         cdef uint64_t key = prediction.key >> self.shift
-        cdef Py_ssize_t at = self.place(key), later = self.count - at, width = self.width
+        cdef Py_ssize_t at = self.count if hints == NULL else hints[key % HINTS], width = self.width
+        if at >= self.count or self.keys[at] != key:
+            at = self.place(key)
+            if hints != NULL:
+                hints[key % HINTS] = at
+        cdef Py_ssize_t later = self.count - at
         cdef double* cell
         if not later or self.keys[at] != key:
             self.reserve(self.count + 1)
@@ -135,13 +145,23 @@ cdef class Predictions:
             self.cells[at * FULL_WIDTH + outcome_of(prediction, truth)] += prediction.weight
         return 0
 
-    cdef int time_label(self, const Prediction* prediction, double truth, double delay) except -1:
+    cdef int time_label(self, double score, double truth, double weight, double delay) except -1:
         if self.width != FULL_WIDTH:
             return 0
         if self.delays is None:
             self.delay_view = self.delays = np.zeros((2, GROUPS, DELAY_BINS), np.float32)
         cdef int at = <int>min(4 * log2(8 * delay) + 1, DELAY_BINS - 1.0) if 8 * delay > 1 else 0
-        self.delay_view[<int>truth, group_of(prediction.value), at] += min(prediction.weight, 1e20)
+        self.delay_view[<int>truth, group_of(score), at] += min(weight, 1e20)
+        return 0
+
+    cdef int time_all(self) except -1:
+        """Its labels came with their predictions."""
+        cdef const double* cell
+        cdef int i, truth
+        for i in range(self.count if self.width == FULL_WIDTH else 0):
+            cell = self.cells + i * FULL_WIDTH
+            for truth in range(2):
+                self.time_label(cell[<int>LEAST], truth, cell[OUTCOMES + truth] + cell[OUTCOMES + 3 + truth], 0)
         return 0
 
     cpdef absorb(self, Predictions other, double factor=1):

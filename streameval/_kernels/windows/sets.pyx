@@ -13,7 +13,7 @@ from ..state.accumulator cimport SHORT_RUN, RowCounter
 from ..input.rows cimport get_row
 from ..state.histogram cimport score_key
 from ..state.losses cimport probability_of
-from .predictions cimport Predictions
+from .predictions cimport HINTS, Predictions
 from .routing cimport borrow, give_back
 from .slices cimport Slices
 from .timeline cimport Timeline
@@ -117,8 +117,6 @@ cdef class StreamWindows:
         return Prediction(key, value, row.weight, row.truth, decision)
 
     cdef object class_of(self, const Row* row):
-        if not self.has_entries:
-            return None
         codebook = self.pattern._encoder.codebook if self.admission is None else self.admission.names
         return codebook.labels[<int>row.pred]
 
@@ -130,13 +128,13 @@ cdef class StreamWindows:
         cdef Prediction prediction = self.prediction_of(row)
         cdef Predictions found
         cdef int i
-        label = self.class_of(row)
+        label = self.class_of(row) if self.has_entries else None
         for i in range(self.sets_at(place, sets)):
             for slices in (<WindowSet>sets[i]).by_time:
                 if (found := (<Slices>slices).predictions_at(row.ts)) is not None:
                     found.add(&prediction, label)
                     if not (i or isnan(row.truth) or row.backfilled):
-                        found.time_label(&prediction, row.truth, 0)
+                        found.time_label(prediction.value, row.truth, row.weight, 0)
         return 0
 
     cdef int labelled(self, const Row* row, const Place* place, double truth, double delay) except -1:
@@ -148,7 +146,7 @@ cdef class StreamWindows:
             if (found := (<Slices>slices).predictions_at(row.ts)) is not None:
                 found.relabel(&prediction, truth)
                 if not isnan(delay + truth):
-                    found.time_label(&prediction, truth, delay)
+                    found.time_label(prediction.value, truth, row.weight, delay)
         return 0
 
     cdef int predicted(self, const Row* row, const Place* place) except -1:
@@ -199,12 +197,14 @@ cdef class StreamWindows:
         cdef Prediction prediction
         cdef Py_ssize_t at
         cdef Row row
+        cdef uint16_t[HINTS] hints
+        memset(hints, 0, sizeof(hints))
         for at in range(start, rows.count):
             get_row(rows, at, &row)
             prediction = self.prediction_of(&row)
-            batch.add(&prediction, self.class_of(&row))
-            if not like.backfilled:
-                batch.time_label(&prediction, row.truth, 0)
+            batch.add(&prediction, self.class_of(&row) if self.has_entries else None, hints)
+        if not like.backfilled:
+            batch.time_all()
         for at in range(self.sets_at(place, sets)):
             for slices in (<WindowSet>sets[at]).by_time:
                 if (found := (<Slices>slices).predictions_at(like.ts)) is not None:

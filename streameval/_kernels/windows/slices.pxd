@@ -32,6 +32,7 @@ cdef class Slices(RowCounter):
     cdef Slice recent
     cdef int64_t recent_index
     cdef list spans
+    cdef dict merged
     cdef int64_t reads
 
     cdef Slice slice_at(self, int64_t index, double ts)

@@ -12,6 +12,8 @@ from .grids cimport STEPS_IN_PERIOD, Grid, long_ago
 
 from msgspec.msgpack import encode
 
+from .predictions import pooled
+
 cdef enum:
     # A window is read at two places, now and where its labels have settled, and each has a next.
     MOST_SPANS = 4
@@ -66,7 +68,7 @@ cdef class Slices(RowCounter):
         if self._pattern is not None:
             raise TypeError("a window is set up once")
         self._pattern, self._encoder, self._timeline = pattern, pattern._encoder, timeline
-        self._fine, self._coarse, self._past, self.spans = {}, {}, {}, []
+        self._fine, self._coarse, self._past, self.merged, self.spans = {}, {}, {}, {}, []
         self.first, self.coarse_from, self.coarse_to = timeline.first, timeline.coarse_from, timeline.coarse_to
         self.coarse_only = coarse_only
 
@@ -199,6 +201,30 @@ cdef class Slices(RowCounter):
                 total.pending += each.pending
                 total.expired += each.expired
         return total
+
+    def _span_predictions(self, int64_t last):
+        """Those of that span, merged, or None if some are from before they were kept. All but the
+        last step seldom change, so their merge is kept."""
+        cdef Slice each
+        cdef int64_t count = 0, kept = 0, index
+        cdef list parts = []
+        if self.coarse_from <= last < self.coarse_to:
+            steps = [self._coarse.get(self._timeline.coarse.index(self._timeline.fine.moment(last)))]
+        else:
+            steps = [self._fine.get(index) for index in range(last - STEPS_IN_PERIOD + 1, last + 1)]
+        for each in steps:
+            if each is not None:
+                count += each.rows.n + each.pending + each.expired
+                if each.predictions is not None:
+                    parts.append(each.predictions)
+                    kept += each.predictions.n
+        if kept != count:
+            return None
+        key = last, kept - (<Predictions>parts[len(parts) - 1]).n if parts else 0
+        if key not in self.merged:
+            self.merged = dict(list(self.merged.items())[len(self.merged) - 1:])
+            self.merged[key] = pooled(parts[:len(parts) - 1], self._cells)
+        return pooled([self.merged[key], *parts[len(parts) - 1:]], self._cells)
 
     def _span_rows(self, int64_t last):
         return self.span_to(last).rows
