@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
+from ..client.environment import PREFIX
 from ..reporting import printable
+from .commands.backup import backup
 from .commands.evaluate import evaluate
 from .commands.forget import forget
 from .commands.keygen import keygen
@@ -17,7 +19,8 @@ from .commands.watch import watch
 from .demo.demo import demo
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for command in (serve, watch, demo, evaluate, replay, keygen, forget):
+app.command(context_settings={"auto_envvar_prefix": PREFIX})(serve)
+for command in (watch, demo, evaluate, replay, keygen, forget, backup):
     app.command()(command)
 
 

@@ -24,6 +24,7 @@ from ..protocol.wire import INGEST_ENDPOINT
 from ..transport.keys import KeySource, client_keys
 from ..transport.sockets import check_endpoint
 from . import sigterm
+from .environment import CLIENT_KEY, PRODUCER_ENDPOINT, SERVER_KEY, setting
 from .forks import ELSEWHERE, Mark, mark_process, process_lock
 from .outbox import DeliveryError, Outbox
 from .sender import Sender
@@ -44,7 +45,8 @@ class Producer:
     ...     producer.flush(timeout=10)
 
     Args:
-        endpoint: The service's ``ingest`` endpoint.
+        endpoint: The service's ``ingest`` endpoint; by default ``$STREAMEVAL_PRODUCER_ENDPOINT``,
+            or port 5555 on loopback.
         stream: The stream of events that name none.
         model: The model of events that name none.
         key: This client's secret key file, for a service that uses keys.
@@ -62,7 +64,7 @@ class Producer:
 
     def __init__(
         self,
-        endpoint: str = INGEST_ENDPOINT,
+        endpoint: str | None = None,
         stream: str | None = None,
         model: str | None = None,
         *,
@@ -81,8 +83,8 @@ class Producer:
             raise ValueError(f"max_spool must be a positive number of bytes, got {max_spool!r}")
         if not close_timeout >= 0:
             raise ValueError(f"close_timeout must be 0 or more seconds, got {close_timeout!r}")
-        self._endpoint = check_endpoint(endpoint)
-        self._keys = client_keys(key, server_key)
+        self._endpoint = check_endpoint(setting(endpoint, PRODUCER_ENDPOINT, INGEST_ENDPOINT))
+        self._keys = client_keys(setting(key, CLIENT_KEY), setting(server_key, SERVER_KEY))
         self._stream = None if stream is None else check_name("stream", stream)
         self._model = None if model is None else check_name("model", model)
         self._max_buffer = max_buffer

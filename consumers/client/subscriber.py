@@ -18,6 +18,7 @@ from ..protocol.wire import ALERT_TOPIC, PUBLISH_ENDPOINT, SNAPSHOT_TOPIC, STATU
 from ..transport.connection import Connection
 from ..transport.keys import KeySource, client_keys
 from ..transport.sockets import TICK, Context, check_endpoint, new_socket, receive_frames
+from .environment import CLIENT_KEY, SERVER_KEY, SUBSCRIBER_ENDPOINT, setting
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +35,8 @@ class Subscriber:
     ...     print(snapshot["model"], snapshot["windows"]["1h"]["metrics"]["auc"])
 
     Args:
-        endpoint: The service's ``publish`` endpoint.
+        endpoint: The service's ``publish`` endpoint; by default
+            ``$STREAMEVAL_SUBSCRIBER_ENDPOINT``, or port 5556 on loopback.
         stream: Only this stream's snapshots.
         model: Only those of models with this name.
         timeout: Iterating raises ``TimeoutError`` after this many seconds without a snapshot.
@@ -45,7 +47,7 @@ class Subscriber:
 
     def __init__(
         self,
-        endpoint: str = PUBLISH_ENDPOINT,
+        endpoint: str | None = None,
         stream: str | None = None,
         model: str | None = None,
         timeout: float | None = None,
@@ -56,7 +58,7 @@ class Subscriber:
     ) -> None:
         self.status: dict[str, Any] | None = None
         """The latest status that was read while waiting for a snapshot."""
-        self._endpoint = check_endpoint(endpoint)
+        self._endpoint = check_endpoint(setting(endpoint, SUBSCRIBER_ENDPOINT, PUBLISH_ENDPOINT))
         self._timeout = timeout
         self._kind = "alert" if alerts else "snapshot"
         self._prefix = ALERT_TOPIC if alerts else SNAPSHOT_TOPIC
@@ -66,7 +68,7 @@ class Subscriber:
         self._digests: dict[bytes, int] = {}
         self._closed = False
         self._in_use = threading.Lock()
-        keys = client_keys(key, server_key)
+        keys = client_keys(setting(key, CLIENT_KEY), setting(server_key, SERVER_KEY))
         context: Context = zmq.Context()
         self._socket = new_socket(context, zmq.SUB, self._endpoint)
         # In this order, a status shows that the other subscription is in place.

@@ -75,12 +75,12 @@ def read(payloads: Sequence[bytes]) -> Iterator[Part]:
 
 def _read_message(payload: bytes) -> Iterable[Part]:
     if len(payload) > MAX_MESSAGE_BYTES:
-        return [_too_large("bytes")]
+        return [too_large("bytes")]
     packed = is_msgpack(payload)
     try:
         payload = prune(payload, MAX_MESSAGE_EVENTS, MAX_MESSAGE_VALUES)
     except TooLarge as error:
-        return [_too_large(str(error))]
+        return [too_large(str(error))]
     except ValueError as error:
         return [_unreadable(f"a {'MessagePack' if packed else 'JSON'} message", error)]
     try:
@@ -107,9 +107,9 @@ def _open(message: _Message) -> Part:
     except ValueError as error:
         return Rejection("bad_columns", 1, str(error))
     if rows > MAX_MESSAGE_EVENTS:
-        return _too_large("events")
+        return too_large("events")
     if count_values(fields) > MAX_MESSAGE_VALUES:
-        return _too_large("values")
+        return too_large("values")
     return Columns(fields, rows)
 
 
@@ -156,6 +156,6 @@ def _unreadable(what: str, error: Exception) -> Rejection:
     return Rejection("unreadable", 1, f"cannot read {what}: {error}")
 
 
-def _too_large(unit: str) -> Rejection:
+def too_large(unit: str) -> Rejection:
     text = f"a message may hold at most {_LIMITS[unit]:,} {unit}; split it"
     return Rejection("too_large", 1, text)

@@ -11,6 +11,7 @@ import msgspec
 
 from streameval.monitor import DEFAULT_MAX_IDS, IdBudget, Settings, check_name
 
+from .addresses import Addresses
 from .intake import MAX_STREAMS
 
 
@@ -31,36 +32,43 @@ def make_config(
     path: str | os.PathLike[str] | None,
     max_ids: int | None = None,
     max_streams: int | None = None,
+    addresses: Addresses | None = None,
     **settings: Any,
 ) -> Config:
-    """Take either a file, or ``task`` and other settings for every stream. ``None`` is absent."""
+    """Take either a file, or ``task`` and other settings for every stream. ``None`` is absent.
+
+    Webhooks go into ``addresses``, as a config is stored.
+    """
+    addresses = addresses or Addresses()
     settings = {key: value for key, value in settings.items() if value is not None}
     if max_streams is not None and (type(max_streams) is not int or max_streams < 1):
         raise ValueError(f"max_streams must be at least 1, got {max_streams!r}")
     if path is None:
         if "task" not in settings:
             raise ValueError("give a task for every stream, or a config file that declares them")
+        settings = addresses.take(settings)
         config = Config(others=Settings.of(**settings), max_streams=max_streams or MAX_STREAMS)
     elif max_streams is not None:
         raise ValueError("max_streams does not go with a config file, which declares every stream")
     elif settings:
         raise ValueError(f"with a config file, {min(settings)} goes in each [streams.NAME] table")
     else:
-        config = _read(Path(path))
+        config = _read(Path(path), addresses)
     if max_ids is None:
         return config
     return msgspec.structs.replace(config, max_ids=IdBudget(max_ids).max_ids)
 
 
-def _read(path: Path) -> Config:
+def _read(path: Path, addresses: Addresses) -> Config:
     try:
         document = tomllib.loads(path.read_bytes().decode("utf-8-sig"))
-        _check_keys(document, ("max_ids", "streams"))
+        _check_keys(document, ("max_ids", "streams", "webhook"))
+        addresses.take(document)
         tables = document.get("streams")
         if not tables or not isinstance(tables, dict):
             raise ValueError("it declares no stream: add a [streams.NAME] table")
         return Config(
-            streams={name: _read_stream(name, table) for name, table in tables.items()},
+            streams={name: _read_stream(name, each, addresses) for name, each in tables.items()},
             max_ids=IdBudget(document.get("max_ids", DEFAULT_MAX_IDS)).max_ids,
         )
     except OSError as error:
@@ -73,14 +81,15 @@ def _read(path: Path) -> Config:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _read_stream(name: str, table: object) -> Settings:
+def _read_stream(name: str, table: object, addresses: Addresses) -> Settings:
     try:
         check_name("its name", name)
         if not isinstance(table, dict):
             raise ValueError("expected a [streams.NAME] table")
         if "max_ids" in table:
             raise ValueError("max_ids is for all streams together: put it at the top of the file")
-        _check_keys(table, Settings.__struct_fields__)
+        _check_keys(table, (*Settings.__struct_fields__, "webhook"))
+        table = addresses.take(table, name)
         if "task" not in table:
             raise ValueError("task is missing")
         for key, value in table.items():

@@ -26,7 +26,7 @@ from ..store.folder import Folder
 from ..store.journal import Journal
 from .clock import Clock
 from .config import Config
-from .entries import Batch, Entry, Lost, Messages, Tick
+from .entries import Batch, Entry, Lost, Messages, Posted, Tick
 from .memory import Store
 from .recovery import recover
 from .state import Outcome
@@ -103,6 +103,8 @@ class DurableStore(Store):
                 self._journal.append(Lost(entry.now, "internal_error", text, 1, entry.frames[0]))
             elif isinstance(entry, Messages):
                 self._journal.append(Lost(entry.now, "internal_error", text, len(entry.payloads)))
+            elif isinstance(entry, Posted):
+                self._journal.append(Posted(entry.now, b"", False, entry.key, entry.digest, text))
             raise
         self._journalled += self._journal.append(entry)
         return outcome

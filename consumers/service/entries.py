@@ -40,6 +40,17 @@ class Batch(_Entry, tag="batch"):
     frames: list[bytes]
 
 
+class Posted(_Entry, tag="posted"):
+    """Came by HTTP. With an ``Idempotency-Key``, it has the hashes of that and of the body."""
+
+    body: bytes
+    lines: bool
+    key: bytes
+    digest: bytes
+    crash: str | None = None
+    """In place of the body, how counting it stopped the service."""
+
+
 class Lost(_Entry, tag="lost"):
     """Messages that could not be counted, and the header of their batch if they had one."""
 
@@ -49,11 +60,26 @@ class Lost(_Entry, tag="lost"):
     header: bytes | None = None
 
 
+class Call(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """What is to be posted to the webhook of a stream's rule."""
+
+    stream: str
+    rule: str
+    body: bytes
+
+
+class Called(_Entry, tag="called"):
+    """The calls of these numbers need wait no longer."""
+
+    numbers: list[int]
+
+
 class AlertState(_Entry, tag="alerts"):
     """One of a stream's alerts changed. Snapshots move them, and are not replayed."""
 
     stream: str
     state: bytes
+    calls: list[Call] = []
 
 
-Entry = Start | Tick | Pause | Messages | Batch | Lost | AlertState
+Entry = Start | Tick | Pause | Messages | Batch | Posted | Lost | Called | AlertState

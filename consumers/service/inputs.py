@@ -3,14 +3,14 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
 import zmq
 from msgspec.json import encode
 
-from ..protocol.wire import MAX_FRAME_BYTES, Rejection, Reply
+from ..protocol.wire import MAX_FRAME_BYTES, Rejection
 from ..transport.connection import Connection
 from ..transport.keys import ClientKeys
 from ..transport.sockets import (
@@ -80,7 +80,7 @@ class Ingest(Input):
         store.after_commit(partial(self._answer, replies))
         return rejections
 
-    def _answer(self, replies: dict[bytes, Reply | None]) -> None:
+    def _answer(self, replies: Mapping[bytes, object]) -> None:
         # A ROUTER drops what a peer has no room for. The next reply makes up for it.
         for peer, reply in replies.items():
             send_pair(self.socket, peer, encode(reply))

@@ -1,7 +1,7 @@
 """Counts messages into monitors. It has no socket or clock: bytes and the time go in."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from operator import attrgetter
 from typing import Any
@@ -13,7 +13,7 @@ from streameval import Monitor
 from streameval.monitor import DEFAULT_NAME, Event, Refusal, Refused, check_name
 
 from ..protocol.columns import scores_by_row, select
-from ..protocol.decoding import UNREADABLE, Columns, read
+from ..protocol.decoding import UNREADABLE, Columns, Part, read
 from ..protocol.wire import Header, Rejection, Reply
 from ..reporting import RejectionCounts, printable
 from .producers import Account, Producers
@@ -67,23 +67,32 @@ class Intake:
         self._latest = deque(counts.latest, maxlen=_LATEST_REJECTIONS)
         self._rejected = RejectionCounts()
         self._trials = 0
+        self._listed: list[tuple[int, str, str]] | None = None
+        self._index = 0
+        """That of the first row in hand, among the events of this call."""
 
     def take(self, payloads: Sequence[bytes], now: float) -> list[Rejection]:
         """Count the events of these messages in order, and return what was rejected, by reason."""
+        return self.take_parts(read(payloads), now)
+
+    def take_parts(
+        self, parts: Iterable[Part], now: float, listed: list[tuple[int, str, str]] | None = None
+    ) -> list[Rejection]:
+        """``listed`` gets the index, reason and text of each event that is rejected."""
         events: list[Event] = []
-        self._trials = 0
-        for part in read(payloads):
+        self._trials, self._index, self._listed = 0, 0, listed
+        for part in parts:
             if isinstance(part, list):
                 events += part
-                if len(events) >= _EVENTS_A_CALL:
-                    self._take_events(events, now)
-                    events = []
-            elif isinstance(part, Columns):
-                self._take_events(events, now)
-                events = []
+                if len(events) < _EVENTS_A_CALL:
+                    continue
+            self._take_events(events, now)
+            events = []
+            if isinstance(part, Columns):
                 self._take_columns(part, now)
-            else:
-                self._rejected.add(part.reason, part.count, part.text)
+            elif isinstance(part, Rejection):
+                self._refuse(part.reason, range(part.count), part.text)
+                self._index += part.count
         self._take_events(events, now)
         return self._settle(now)
 
@@ -137,13 +146,19 @@ class Intake:
             self._latest.append({"time": now, "reason": each.reason, "text": each.text})
         return rejections
 
+    def _refuse(self, reason: str, rows: Sequence[int], text: str) -> None:
+        self._rejected.add(reason, len(rows), text)
+        if self._listed is not None:
+            self._listed += [(self._index + row, reason, text) for row in rows]
+
     def _take_events(self, events: list[Event], now: float) -> None:
         for start in range(0, len(events), _EVENTS_A_CALL):
             some = events[start : start + _EVENTS_A_CALL]
             for stream, rows in self._by_stream(list(map(_stream_of, some))).items():
                 own = some if len(rows) == len(some) else [some[row] for row in rows]
-                if (monitor := self._monitor(stream, len(own))) is not None:
-                    self._count(stream, monitor, len(own), monitor.observe_many(own, now))
+                if (monitor := self._monitor(stream, rows)) is not None:
+                    self._count(stream, monitor, rows, monitor.observe_many(own, now))
+            self._index += len(some)
 
     def _take_columns(self, columns: Columns, now: float) -> None:
         fields, total = columns
@@ -158,46 +173,47 @@ class Intake:
                     some = scores_by_row(some)
                 for stream, rows in groups.items():
                     self._take_own_columns(stream, some, count, rows, now)
-            elif (name := self._name(some.stream, count)) is not None:
+            elif (name := self._name(some.stream, range(count))) is not None:
                 self._take_own_columns(name, some, count, range(count), now)
+            self._index += count
 
     def _take_own_columns(
         self, stream: str, fields: Event, total: int, rows: Sequence[int], now: float
     ) -> None:
         count = len(rows)
-        if (monitor := self._monitor(stream, count)) is None:
+        if (monitor := self._monitor(stream, rows)) is None:
             return
         fields = fields if count == total else select(fields, list(rows))
         fields.stream = None
         try:
             refusals = monitor.observe_columns(fields, count, now)
         except Refused as error:
-            self._rejected.add("bad_columns", count, f"stream {stream!r}: {error}")
+            self._refuse("bad_columns", rows, f"stream {stream!r}: {error}")
         else:
-            self._count(stream, monitor, count, refusals)
+            self._count(stream, monitor, rows, refusals)
 
     def _by_stream(self, streams: list[Any]) -> dict[str, Sequence[int]]:
         """Group rows by their stream, in order, and reject those that name none validly."""
         first = streams[0]
         if (first is None or type(first) is str) and streams.count(first) == len(streams):
-            name = self._name(first, len(streams))
+            name = self._name(first, range(len(streams)))
             return {} if name is None else {name: range(len(streams))}
         groups: dict[str, list[int]] = {}
         for row, stream in enumerate(streams):
             if type(stream) is str and stream in groups:
                 groups[stream].append(row)
-            elif (name := self._name(stream, 1)) is not None:
+            elif (name := self._name(stream, [row])) is not None:
                 groups.setdefault(name, []).append(row)
         return dict(groups)
 
-    def _name(self, stream: Any, count: int) -> str | None:
+    def _name(self, stream: Any, rows: Sequence[int]) -> str | None:
         try:
             return DEFAULT_NAME if stream is None else check_name("stream", stream)
         except Refused as error:
-            self._rejected.add("bad_stream", count, str(error))
+            self._refuse("bad_stream", rows, str(error))
             return None
 
-    def _monitor(self, stream: str, count: int) -> Monitor | None:
+    def _monitor(self, stream: str, rows: Sequence[int]) -> Monitor | None:
         """Return the stream's monitor, or a new one that is kept only if it counts an event."""
         if stream in self.monitors:
             return self.monitors[stream]
@@ -212,16 +228,18 @@ class Intake:
             try:
                 monitor = self._make_monitor(stream)
             except UnknownStream as error:
-                self._rejected.add("unknown_stream", count, str(error))
+                self._refuse("unknown_stream", rows, str(error))
                 return None
             self._trials += 1
             return monitor
-        self._rejected.add("too_many_streams", count, text)
+        self._refuse("too_many_streams", rows, text)
         return None
 
-    def _count(self, stream: str, monitor: Monitor, count: int, refusals: list[Refusal]) -> None:
-        if len(refusals) < count:
+    def _count(
+        self, stream: str, monitor: Monitor, rows: Sequence[int], refusals: list[Refusal]
+    ) -> None:
+        if len(refusals) < len(rows):
             self.monitors[stream] = monitor
-            self._counted += count - len(refusals)
-        for _, reason, text in refusals:
-            self._rejected.add(reason, 1, f"stream {stream!r}: {text}")
+            self._counted += len(rows) - len(refusals)
+        for at, reason, text in refusals:
+            self._refuse(reason, [rows[at]], f"stream {stream!r}: {text}")

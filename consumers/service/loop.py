@@ -59,7 +59,17 @@ class Loop:
         self._store.flush()
         self._publisher.publish_all()
         self._store.flush()  # A snapshot that has moved an alert waits for that to be stored.
+        self._call_webhooks(time.monotonic() + _LAST_DRAIN_SECONDS)
         self._rejected.write([], math.inf)
+
+    def _call_webhooks(self, deadline: float) -> None:
+        """A call that is cut short would be made again at the next start."""
+        webhooks = self._publisher.webhooks
+        webhooks.tend()
+        while webhooks.is_busy and time.monotonic() < deadline:
+            self._store.flush()
+            time.sleep(TICK / 5)
+            webhooks.tend()
 
     def _turn(self, wait: float) -> bool:
         """Drain each input once and publish. Return whether any may have had a message waiting."""
@@ -75,6 +85,7 @@ class Loop:
             self._rejected.write(step(store), began)
         # Under a backlog, snapshots get as much time as events, so neither starves the other.
         publisher.publish_due(time.monotonic() - began)
+        publisher.webhooks.tend()
         store.tend()
         if publisher.socket in ready:
             publisher.welcome()
@@ -82,6 +93,7 @@ class Loop:
         self._descriptors.look(began)
         if self._web is not None:
             self._web.tend(store, ready, time.monotonic())
+            self._rejected.write(self._web.count_posts(store), began)
         if not self._reading:
             return not store.stalled
         return any(each.socket in ready for each in self._inputs)

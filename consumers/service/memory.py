@@ -22,6 +22,7 @@ class Store:
 
     def __init__(self, config: Config, clock: Clock | None = None, state: State | None = None):
         self._state = state or State(Summary())
+        self.calls = self._state.calls
         self._clock = clock or Clock()
         self.started = self._now = self._clock.start(self._state.now)
         self._start = Start(self._now, config)

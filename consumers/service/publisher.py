@@ -13,6 +13,7 @@ from ..transport.outlet import Outlet
 from ..transport.sockets import Context, send_pair
 from .entries import AlertState
 from .memory import Store
+from .webhooks import Webhooks
 
 
 class Publisher(Outlet):
@@ -25,6 +26,7 @@ class Publisher(Outlet):
         super().__init__(context, endpoint)
         self.copy_to: Callable[[bytes, bytes], None] | None = None
         """Also gets the topic and payload of each message."""
+        self.webhooks = Webhooks(store)
         self._store = store
         self._counts: dict[str, Any] = store.intake.status()
         self._interval = interval
@@ -77,6 +79,7 @@ class Publisher(Outlet):
         self._counts, now = counts, self._store.now()
         started = self._store.started
         about = {"version": 1, "time": now, "started": started, "interval": self._interval}
+        counts = counts | {"webhooks": self.webhooks.status()}
         self.send(STATUS_TOPIC, encode(about | counts | self._store.status()))
 
     def _send_change(self, topic: bytes, payload: bytes) -> None:
@@ -92,7 +95,8 @@ class Publisher(Outlet):
         monitor.review(model)
         snapshot = monitor.read(model)
         if changes := monitor.take_alert_changes():
-            self._store.count(AlertState(now, stream, monitor.alert_state))
+            calls = self.webhooks.calls_for(changes)
+            self._store.count(AlertState(now, stream, monitor.alert_state, calls))
         for change in changes:
             topic = alert_topic(stream, model)
             self._store.after_commit(partial(self._send_change, topic, encode(change)))

@@ -24,8 +24,9 @@ from ..store.history import check as check_history
 from ..transport.keys import KeySource
 from ..transport.security import Security
 from ..transport.sockets import TICK, Context, Socket, bind, check_endpoint
-from ..web.access import Access, url_of
+from ..web.access import OPEN_WRITING, Access, url_of
 from ..web.messages import Setup
+from .addresses import Addresses
 from .config import make_config
 from .descriptors import raise_limit
 from .durable import DurableStore
@@ -69,6 +70,9 @@ class Service:
         http: ``HOST:PORT`` for the dashboard, ``/metrics`` and the API, which are off without it.
             A child process serves them.
         http_token: What every request must carry; needed if ``http`` is beyond loopback.
+        http_write: Take events at ``POST /api/events`` from anyone, on loopback only.
+        http_write_token: Take them from those who carry this.
+        webhook: Where to post alerts that fire or resolve; it overrides the top of ``config``.
         history: How long past metrics are kept. They are recorded while ``http`` is on.
         settings: Passed to each stream's ``Monitor``, such as ``windows`` and ``threshold``;
             but ``max_ids`` is for all streams together, and ``max_streams`` limits their number.
@@ -96,13 +100,24 @@ class Service:
         subscribe_key: KeySource | None = None,
         http: str | None = None,
         http_token: str | None = None,
+        http_write: bool = False,
+        http_write_token: str | None = None,
+        webhook: str | None = None,
         history: float | str | timedelta = DEFAULT_RETENTION,
         **settings: Any,
     ) -> None:
-        self._config = make_config(config, task=task, **settings)
+        self._addresses = Addresses(webhook)
+        self._config = make_config(config, addresses=self._addresses, task=task, **settings)
         self._state = _state_folder(state)
         self._interval = parse_duration(interval, "interval")
-        self._access = None if http is None or http == "none" else Access(http, http_token)
+        self._access = None
+        writable = http_write or http_write_token is not None
+        if http_write and key is not None:
+            raise ValueError(OPEN_WRITING)
+        if http is not None and http != "none":
+            self._access = Access(http, http_token, http_write, http_write_token)
+        elif writable:
+            raise ValueError("--http-write and --http-write-token-file need --http, which is off")
         self._retention = parse_duration(history, "history")
         self._topic = topic.encode() if isinstance(topic, str) else topic or b""
         wanted = {"ingest": ingest, "pull": pull, "publish": publish}
@@ -117,7 +132,7 @@ class Service:
             self._to_connect = [check_endpoint(endpoint) for endpoint in sources]
         except ValueError as error:
             raise ServiceError(str(error)) from None
-        if ingest is None and pull is None and not self._to_connect:
+        if ingest is None and pull is None and not self._to_connect and not writable:
             raise ValueError("the service has no input: give ingest, pull or subscribe")
         if self._topic and not self._to_connect:
             raise ValueError("topic applies to subscribe, which was not given")
@@ -222,6 +237,7 @@ class Service:
                 self._bind(name, inputs[-1].socket)
         publisher = Publisher(context, self._to_bind["publish"], store, self._interval)
         resources.callback(publisher.socket.close)
+        publisher.webhooks.use(self._addresses)
         self._bind("publish", publisher.socket)
         for endpoint in self._to_connect:
             subscription = Subscription(context, endpoint, self._topic, self._subscribe_keys)
@@ -259,7 +275,9 @@ class Service:
         ingest = self.endpoints.get("ingest")
         about = {"ingest": ingest, "stream": stream, "task": task, "classes": classes}
         folder = None if self._state is None else bytes(self._state)
-        return Setup(access.address, access.token, folder, self._retention, about)
+        setup = Setup(access.address, access.token, folder, self._retention, about)
+        setup.write, setup.write_token = access.write, access.write_token
+        return setup
 
     def _bind(self, name: str, socket: Socket) -> None:
         self._security.protect(socket)

@@ -10,13 +10,15 @@ from streameval.monitor import Forget, IdBudget, Parts
 
 from ..protocol.wire import Rejection, Reply
 from ..store.checkpoints import Changes, LazyParts
+from .calls import Calls
 from .config import Config
-from .entries import AlertState, Batch, Entry, Lost, Messages, Pause, Start, Tick
+from .entries import AlertState, Batch, Called, Entry, Lost, Messages, Pause, Posted, Start, Tick
 from .intake import Counts, Intake, UnknownStream
+from .posts import Answer, Posts, Receipt
 
 
 class Outcome(NamedTuple):
-    reply: Reply | None
+    reply: Reply | Answer | None
     rejections: list[Rejection]
 
 
@@ -29,6 +31,8 @@ class Summary(msgspec.Struct, forbid_unknown_fields=True):
     config: Config = Config()
     counts: Counts = msgspec.field(default_factory=Counts)
     skew: float = 0.0
+    receipts: list[Receipt] = []
+    calls: Calls = msgspec.field(default_factory=Calls)
 
 
 class State:
@@ -42,6 +46,8 @@ class State:
         self.serial = summary.serial
         self.now = summary.now
         self.skew = summary.skew
+        self.calls = summary.calls
+        self._posts = Posts(summary.receipts)
         self._rebuilt: set[str] = set()
         """Streams whose monitors no longer know what the latest checkpoint holds."""
         self._configure(summary.config, summary.counts, IdBudget(summary.config.max_ids))
@@ -64,13 +70,17 @@ class State:
         return self.intake.monitors | self.dormant
 
     def apply(self, entry: Entry) -> Outcome:
-        reply: Reply | None = None
+        reply: Reply | Answer | None = None
         rejections: list[Rejection] = []
         match entry:
             case Batch():
                 reply, rejections = self.intake.take_batch(entry.frames, entry.now)
             case Messages():
                 rejections = self.intake.take(entry.payloads, entry.now)
+            case Posted():
+                reply, rejections = self._posts.take(entry, self.intake)
+            case Called():
+                self.calls.remove(entry.numbers)
             case Lost():
                 rejections = self.intake.reject(
                     entry.reason, entry.text, entry.now, entry.count, entry.header
@@ -81,6 +91,7 @@ class State:
                 self._pause(entry)
             case AlertState():
                 self.intake.monitors[entry.stream].alert_state = entry.state
+                self.calls.add(entry.calls)
             case Start():
                 self._start(entry.config, entry.now)
         self.serial += 1
@@ -95,6 +106,7 @@ class State:
         }
         self._rebuilt.clear()
         summary = Summary(self.serial, self.now, self._config, self.intake.counts(), self.skew)
+        summary.receipts, summary.calls = list(self._posts.receipts.values()), self.calls.copy()
         return Changes(summary, streams)
 
     def forget(self, stream: str, what: Forget) -> None:

@@ -5,6 +5,7 @@ import math
 import socket
 import subprocess
 import time
+from collections import deque
 from collections.abc import Container, Hashable
 from contextlib import suppress
 from functools import partial
@@ -13,12 +14,14 @@ from itertools import cycle
 import msgspec
 import zmq
 
-from ..protocol.wire import ALERT_TOPIC
+from ..protocol.wire import ALERT_TOPIC, Rejection
 from ..store.history import MAX_ALERT_CHANGES
 from ..transport.child import Child
 from ..transport.sockets import TICK
 from ..web.messages import (
     Beat,
+    Events,
+    EventsTaken,
     Logged,
     Periods,
     PeriodsWanted,
@@ -27,8 +30,10 @@ from ..web.messages import (
     Started,
     ToService,
 )
+from .entries import Posted
 from .memory import Store
 from .periods import PeriodsJob
+from .posts import Answer
 
 logger = logging.getLogger(__package__)
 
@@ -58,6 +63,8 @@ class WebProcess:
         self._change_keys = cycle(range(MAX_ALERT_CHANGES))
         self._wanted: PeriodsWanted | None = None
         self._job: PeriodsJob | None = None
+        self._posts: deque[Events] = deque()
+        """The child bounds these, as it holds their room until they are answered."""
         self._read_at = self._beat_at = self._spawned_at = time.monotonic()
         self._stalled = False
         self._delay = _FIRST_DELAY
@@ -107,6 +114,19 @@ class WebProcess:
             self._job = None
             store.after_commit(partial(child.send, Periods, answer))
 
+    def count_posts(self, store: Store) -> list[Rejection]:
+        """Count what has been posted, to be answered once stored. Return what was rejected."""
+        rejections = []
+        while self._posts and store.accepting and self._child is not None:
+            post = self._posts.popleft()
+            entry = Posted(store.now(), post.body, post.lines, post.key, post.digest)
+            answer, rejected = store.count(entry)
+            assert isinstance(answer, Answer)
+            taken = EventsTaken(post.number, *answer)
+            store.after_commit(partial(self._child.send, (EventsTaken, post.number), taken))
+            rejections += rejected
+        return rejections
+
     def close(self) -> None:
         """Let the child record the last snapshots, and return once it has gone."""
         if (child := self._child) is None:
@@ -134,6 +154,8 @@ class WebProcess:
                     self._answer = message
                 case PeriodsWanted():
                     self._wanted = message
+                case Events():
+                    self._posts.append(message)
                 case Logged():
                     logger.log(message.level, "%s", message.text)
         if self._answer is not None and self._answer.error is not None:
@@ -151,6 +173,7 @@ class WebProcess:
 
     def _drop(self, child: Child) -> None:
         self._child = self._wanted = self._job = None
+        self._posts.clear()
         self._poller.unregister(child.channel.fileno())
         child.kill()
 

@@ -32,7 +32,7 @@ class Child:
     def __init__(self, module: str, descriptor: int) -> None:
         self.channel, theirs = socket.socketpair()
         self.channel.setblocking(True)  # Whatever the program's default timeout.
-        self._unread = b""
+        self._unread = bytearray()
         self._unsent: dict[Hashable, msgspec.Struct] = {}
         self._unsent_lock = threading.Lock()
         self._finished = False
@@ -65,11 +65,15 @@ class Child:
             self._unsent[key] = message
         self._wake.set()
 
-    def receive(self) -> bytes:
+    def receive(self) -> bytearray:
         """The whole lines that have come."""
+        searched = len(self._unread)
         with suppress(BlockingIOError, ConnectionError):
             self._unread += self.channel.recv(_READ_BYTES, socket.MSG_DONTWAIT)
-        lines, _, self._unread = self._unread.rpartition(b"\n")
+        if not (end := self._unread.rfind(b"\n", searched) + 1):
+            return bytearray()
+        lines, self._unread = self._unread, self._unread[end:]
+        del lines[end:]
         return lines
 
     def finish(self) -> None:

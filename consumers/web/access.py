@@ -14,6 +14,10 @@ from ..transport.security import is_loopback
 
 DEFAULT_ADDRESS = "127.0.0.1:5580"
 SHORTEST_TOKEN = 16
+OPEN_WRITING = (
+    "--http-write lets every user of this machine send events, so it is only for loopback, on a"
+    " service without keys or a token: give --http-write-token-file instead"
+)
 
 _IN_USE_SECONDS = 1.0
 """How long to wait for a port, which the HTTP process of a killed service holds for a moment."""
@@ -26,26 +30,38 @@ _HOST_HEADER = re.compile(rf"{_HOST}(?::\d{{1,5}})?", re.ASCII)
 class Access:
     """Raises ``ValueError`` for a bad address or token, or for no token beyond loopback."""
 
-    def __init__(self, address: str, token: str | None = None) -> None:
+    def __init__(
+        self,
+        address: str,
+        token: str | None = None,
+        write: bool = False,
+        write_token: str | None = None,
+    ) -> None:
         match = _ADDRESS.fullmatch(address) if isinstance(address, str) else None
         if match is None or int(port := match["port"].replace("*", "0")) > 65535:
             raise ValueError(f"http: expected HOST:PORT or none, got {address!r}")
         self.address, self.token = address, token
+        self.write, self.write_token = write, write_token
         host = match["six"] or match["name"].lower()
         self._host = {"*": "0.0.0.0", "localhost": "127.0.0.1"}.get(host, host)
         self._port = int(port)
         self._local = is_loopback(host)
+        if write and not (self._local and token is None and write_token is None):
+            raise ValueError(OPEN_WRITING)
         if token is None and not self._local:
             raise ValueError(
                 f"http on {address} is beyond loopback, where anyone could read the metrics:"
                 " give a token, with --http-token-file"
             )
-        pattern = f"[!-~]{{{SHORTEST_TOKEN},}}"
-        if token is not None and not (isinstance(token, str) and re.fullmatch(pattern, token)):
-            raise ValueError(
-                f"the http token must be {SHORTEST_TOKEN} or more ASCII characters, with no space"
-            )
-        self._digest = None if token is None else _digest(token.encode())
+        _check_token("http token", token)
+        _check_token("http write token", write_token)
+        if token is not None and token == write_token:
+            raise ValueError("the token for writing must differ from that for reading")
+
+    @property
+    def writing(self) -> str:
+        """Who may post events."""
+        return "open" if self.write else "off" if self.write_token is None else "token"
 
     def listen(self) -> socket.socket:
         """Raises ``OSError``, with the bare cause as its text."""
@@ -67,10 +83,10 @@ class Access:
         match = _HOST_HEADER.fullmatch(header.lower())
         return not self._local or bool(match and is_loopback(match["six"] or match["name"]))
 
-    def takes_credentials(self, header: str) -> bool:
+    def takes_credentials(self, header: str, *, to_write: bool = False) -> bool:
         """The token comes as a bearer token, or from a browser as the password of any user."""
-        if self._digest is None:
-            return True
+        if (token := self.write_token if to_write else self.token) is None:
+            return self.write or not to_write
         scheme, _, text = header.partition(" ")
         offered = b""
         if scheme.lower() == "bearer":
@@ -78,12 +94,20 @@ class Access:
         elif scheme.lower() == "basic":
             with suppress(ValueError):
                 offered = b64decode(text).partition(b":")[2]
-        return hmac.compare_digest(_digest(offered), self._digest)
+        return hmac.compare_digest(_digest(offered), _digest(token.encode()))
 
 
 def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _check_token(name: str, token: object) -> None:
+    pattern = f"[!-~]{{{SHORTEST_TOKEN},}}"
+    if token is not None and not (isinstance(token, str) and re.fullmatch(pattern, token)):
+        raise ValueError(
+            f"the {name} must be {SHORTEST_TOKEN} or more ASCII characters, with no space"
+        )
 
 
 def _digest(token: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""The routes. All are read-only."""
+"""The routes."""
 
 import asyncio
 import math
@@ -11,21 +11,19 @@ from typing import TypeVar
 import msgspec
 from msgspec.json import encode
 from starlette.applications import Starlette
-from starlette.datastructures import Headers, MutableHeaders, QueryParams
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from streameval.accumulators import METRICS
 from streameval.monitor import check_name, parse_window
 
 from ..store.history import History, Query
 from ..store.series import Json
-from . import prometheus
-from .access import Access
-from .assets import POLICY, STYLES, VIEWS, asset, document
+from . import posts, prometheus
+from .assets import STYLES, VIEWS, asset, document
 from .latest import Latest
 from .messages import PeriodsQuery
 from .periods import Asker
@@ -37,16 +35,6 @@ _JSON = "application/json"
 _CHUNK_BYTES = 256 << 10
 _SCRIPTS = (*VIEWS, "live.js")
 _TYPES = dict.fromkeys(STYLES, "text/css") | dict.fromkeys(_SCRIPTS, "text/javascript")
-_HEADERS = {
-    "Content-Security-Policy": (
-        f"{POLICY}; script-src 'self'; style-src 'self'; connect-src 'self';"
-        " frame-ancestors 'none'; require-trusted-types-for 'script'"
-    ),
-    "Cache-Control": "no-store",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-}
 
 _Q = TypeVar("_Q")
 _Endpoint = Callable[[Request], Awaitable[Response]]
@@ -66,28 +54,6 @@ class _Selection(_Names):
     label: str | None = msgspec.field(name="class", default=None)
 
 
-class Gate:
-    """Lets in the requests that ``Access`` takes, and gives every answer the same headers."""
-
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app = app
-        self._access = access
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
-            await send(message)
-
-        app, headers = self._app, Headers(scope=scope)
-        if not self._access.takes_host(headers.get("host", "")):
-            app = PlainTextResponse("on loopback, the Host must be localhost or its address\n", 403)
-        elif not self._access.takes_credentials(headers.get("authorization", "")):
-            text = "give the token as a bearer token, or as the password of any user\n"
-            app = PlainTextResponse(text, 401, {"WWW-Authenticate": 'Basic realm="streameval"'})
-        await app(scope, receive, send_with_headers)
-
-
 class Site:
     """A long job runs off the event loop, so that ``/healthz`` is answered meanwhile. It holds
     ``turn``, as the recorder does, which bounds the memory and gives the history one user."""
@@ -98,6 +64,8 @@ class Site:
         history: History,
         recorder: Recorder,
         asker: Asker,
+        poster: posts.Poster,
+        writing: str,
         about: Json,
         turn: asyncio.Lock,
     ) -> None:
@@ -105,6 +73,8 @@ class Site:
         self._history = history
         self._recorder = recorder
         self._asker = asker
+        self._poster = poster
+        self._writing = writing
         self._about = about
         self._turn = turn
         self._scrape: asyncio.Future[bytes] | None = None
@@ -125,7 +95,10 @@ class Site:
             "/api/vocabulary": _constant(encode(vocabulary()), _JSON),
             **{f"/static/{name}": _constant(asset(name), kind) for name, kind in _TYPES.items()},
         }
-        return Starlette(routes=[Route(path, endpoint) for path, endpoint in endpoints.items()])
+        routes = [Route(path, endpoint) for path, endpoint in endpoints.items()]
+        return Starlette(
+            routes=[Route(posts.PATH, self._poster.endpoint, methods=["POST"]), *routes]
+        )
 
     def _in_turn(self, kind: type[_Q], make: Callable[[_Q], bytes]) -> _Endpoint:
         async def endpoint(request: Request) -> Response:
@@ -140,13 +113,14 @@ class Site:
 
     def _status(self) -> Json:
         stalled = self._latest.trouble(time.monotonic())
-        return self._latest.status | {"stalled": stalled, "history_error": self._recorder.error}
+        own = {"stalled": stalled, "history_error": self._recorder.error}
+        return self._latest.status | own | {"http_write": self._writing}
 
     async def _health(self, request: Request) -> Response:
         if (status := self._status())["stalled"] is None:
             return PlainTextResponse("ok\n")
         cause = status.get("storage_error") or status["stalled"]
-        return PlainTextResponse(f"stalled: {cause}\n", 503)
+        return PlainTextResponse(f"stalled: {cause}\n" if request["may_read"] else "stalled\n", 503)
 
     async def _latest_status(self, request: Request) -> Response:
         _parse(request.query_params, _Nothing)

@@ -32,6 +32,8 @@ class Setup(Struct, tag=True):
     about: Json
     """For the page's example of a first event."""
     latest: list[Published | Beat] = []
+    write: bool = False
+    write_token: str | None = None
 
 
 class Started(Struct, tag=True):
@@ -71,5 +73,22 @@ class Periods(Struct, tag=True):
     error: str | None = None
 
 
-ToWeb = Published | Beat | Periods
-ToService = Started | Logged | PeriodsWanted
+class Events(Struct, tag=True):
+    """The body of a POST. Each is answered, unless the service stops."""
+
+    number: int
+    body: bytes
+    lines: bool
+    key: bytes = b""
+    digest: bytes = b""
+    """With an ``Idempotency-Key``, the hashes of that and of the body."""
+
+
+class EventsTaken(Struct, tag=True):
+    number: int
+    status: int
+    body: bytes
+
+
+ToWeb = Published | Beat | Periods | EventsTaken
+ToService = Started | Logged | PeriodsWanted | Events

@@ -19,10 +19,12 @@ from ..reporting import printable
 from ..store.history import History
 from ..transport.child import encode_lines
 from .access import Access
-from .app import Gate, Site
+from .app import Site
+from .gate import Gate
 from .latest import Latest
-from .messages import Periods, Setup, Started, ToWeb
+from .messages import EventsTaken, Periods, Setup, Started, ToWeb
 from .periods import Asker
+from .posts import Poster
 from .recorder import Recorder
 
 logger = logging.getLogger(__name__)
@@ -89,16 +91,21 @@ async def serve(
         return
     latest, turn = Latest(setup.latest), asyncio.Lock()
     recorder, asker = Recorder(latest, history), Asker(writer)
-    site = Site(latest, history, recorder, asker, setup.about, turn)
-    server = _server(Gate(site.app(), Access(setup.address, setup.token)))
+    access = Access(setup.address, setup.token, setup.write, setup.write_token)
+    poster = Poster(writer, latest)
+    site = Site(latest, history, recorder, asker, poster, access.writing, setup.about, turn)
+    server = _server(Gate(site.app(), access))
 
     async def follow() -> None:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
                 if isinstance(message := _decode(await reader.readuntil()), Periods):
                     asker.take(message)
+                elif isinstance(message, EventsTaken):
+                    poster.take(message)
                 else:
                     latest.take(message)
+        await poster.close()
         # Or the last snapshots would wait behind their requests.
         for connection in list(server.server_state.connections):
             connection.transport.abort()

@@ -199,11 +199,11 @@ class Alerts:
     def _enter(self, state: State, rule: Rule, key: _Key, seen: Seen | None) -> None:
         alert = self._alerts[key]
         if state != alert.state:
-            alert.state, alert.since = state, self._join.now
+            was, alert.state, alert.since = alert.state, state, self._join.now
             is_news, alert.new = state != "ok" or not alert.new, False
             alert.fired = state == "firing"
             if is_news:
-                self.changes.append(self._report(rule, key, seen))
+                self.changes.append(msgspec.structs.replace(self._report(rule, key, seen), was=was))
 
     def _report(self, rule: Rule, key: _Key, seen: Seen | None) -> Alert:
         join = self._join

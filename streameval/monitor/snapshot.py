@@ -111,6 +111,8 @@ class Alert(Struct, frozen=True):
     time: float
     since: float
     rule: dict[str, Any]
+    was: State | UnsetType = UNSET
+    """The state that it left, in a report of a change."""
 
 
 class Snapshot(Struct, kw_only=True):

@@ -107,7 +107,9 @@ def test_what_is_published():
         "time": NOW + 7,
         "since": NOW + 7,
         "rule": LOW | {"for": 5},
+        "was": "ok",
     }
+    del change["was"]
     assert watch.alerts() == [change | {"time": NOW + 9}]
     assert json.loads(json.dumps(change, allow_nan=False)) == change
 

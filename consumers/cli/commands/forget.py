@@ -11,7 +11,7 @@ from streameval.monitor import Forget
 from ...reporting import printable
 from ...service import recovery
 from ...store import DEFAULT_FOLDER, StateError
-from .options import UsageError
+from .options import StateFolder, UsageError
 
 
 def forget(
@@ -25,9 +25,7 @@ def forget(
     segment: Annotated[
         list[str] | None, Option(metavar="TAG", help="Only this tag's segments. Repeatable.")
     ] = None,
-    state: Annotated[
-        str, Option(metavar="DIR", help="The service's state folder.")
-    ] = DEFAULT_FOLDER,
+    state: StateFolder = DEFAULT_FOLDER,
 ) -> None:
     """Delete a stream's stored numbers, or some of them, while the service is stopped."""
     if model is not None and (window or segment):

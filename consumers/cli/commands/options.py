@@ -10,15 +10,25 @@ import typer
 from streameval.accumulators import TASKS
 from streameval.monitor import parse_duration
 
+from ...client.environment import CLIENT_KEY, PREFIX, SERVER_KEY
+
 if TYPE_CHECKING:
     Task = StrEnum
 else:
     Task = StrEnum("Task", TASKS)
 
 Key = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Your secret key, for a service that uses keys.")
+    str | None,
+    typer.Option(
+        metavar="FILE", envvar=CLIENT_KEY, help="Your secret key, for a service that uses keys."
+    ),
 ]
-ServerKey = Annotated[str | None, typer.Option(metavar="FILE", help="That service's public key.")]
+ServerKey = Annotated[
+    str | None, typer.Option(metavar="FILE", envvar=SERVER_KEY, help="That service's public key.")
+]
+StateFolder = Annotated[
+    str, typer.Option(metavar="DIR", envvar=f"{PREFIX}_STATE", help="The service's state folder.")
+]
 
 
 class UsageError(typer.TyperException):

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from ...client.environment import PRODUCER_ENDPOINT
 from ...client.producer import DeliveryError, Producer
 from ...protocol.wire import INGEST_ENDPOINT
 from ...reporting import count_events, printable
@@ -21,7 +22,10 @@ BUFFER = 1 << 30
 def replay(
     options: logs.LogOptions,
     to: Annotated[
-        str, Option(metavar="ENDPOINT", help="The service's --ingest endpoint.")
+        str,
+        Option(
+            metavar="ENDPOINT", envvar=PRODUCER_ENDPOINT, help="The service's --ingest endpoint."
+        ),
     ] = INGEST_ENDPOINT,
     speed: Annotated[
         float | None,

@@ -65,6 +65,15 @@ def serve(
         str | None,
         Option(metavar="FILE", help="Holds the token for --http; needed beyond loopback."),
     ] = None,
+    http_write: Annotated[
+        bool, Option("--http-write", help="Take events at POST /api/events; on loopback only.")
+    ] = False,
+    http_write_token_file: Annotated[
+        str | None, Option(metavar="FILE", help="Take them from whoever has the token in this.")
+    ] = None,
+    webhook: Annotated[
+        str | None, Option(metavar="URL", help="Post each alert that fires or resolves here.")
+    ] = None,
     history: Annotated[
         str, Option(metavar="DURATION", help="How long the dashboard's history is kept.")
     ] = DEFAULT_RETENTION,
@@ -184,7 +193,10 @@ def serve(
             insecure=insecure,
             subscribe_key=subscribe_key,
             http=http,
-            http_token=_token(http_token_file),
+            http_token=_token(http_token_file, "--http-token-file"),
+            http_write=http_write,
+            http_write_token=_token(http_write_token_file, "--http-write-token-file"),
+            webhook=webhook,
             history=duration(history, "--history"),
             **settings,
         )
@@ -198,13 +210,13 @@ def serve(
         raise typer.TyperException(str(error)) from error
 
 
-def _token(path: str | None) -> str | None:
+def _token(path: str | None, flag: str) -> str | None:
     """From a file, since any user can read a command line. The error does not quote the name,
     which may be the token given by mistake."""
     try:
         return None if path is None else Path(path).read_text("utf-8-sig", "replace").strip()
     except OSError as error:
-        raise UsageError(f"--http-token-file: cannot read it: {error.strerror}") from None
+        raise UsageError(f"{flag}: cannot read it: {error.strerror}") from None
 
 
 def _optional_duration(text: str | None, flag: str, *words: str) -> float | str | None:

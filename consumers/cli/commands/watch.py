@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ... import Subscriber
+from ...client.environment import SUBSCRIBER_ENDPOINT
 from ...protocol.wire import PUBLISH_ENDPOINT
 from ..views.outputs import JsonView, readable_view, until_stopped
 from .options import Key, ServerKey, UsageError, bad_flags
@@ -13,7 +14,10 @@ from .options import Key, ServerKey, UsageError, bad_flags
 
 def watch(
     endpoint: Annotated[
-        str, Argument(metavar="ENDPOINT", help="The service's --publish endpoint.")
+        str,
+        Argument(
+            metavar="ENDPOINT", envvar=SUBSCRIBER_ENDPOINT, help="The service's --publish endpoint."
+        ),
     ] = PUBLISH_ENDPOINT,
     stream: Annotated[str | None, Option(metavar="NAME", help="Only this stream.")] = None,
     model: Annotated[str | None, Option(metavar="NAME", help="Only models of this name.")] = None,

@@ -11,6 +11,7 @@ import typer
 from typer import Option
 
 from ... import Producer, Subscriber
+from ...client import environment
 from ..commands.options import Task, UsageError, task_option
 from ..commands.options import duration as read_duration
 from ..views.outputs import TICK, View, readable_view, until_stopped
@@ -72,6 +73,7 @@ def demo(
     short = str(min(1000, half // 5))
     interval = min(max(seconds / 40, TICK), 1.0)
 
+    environment.clear()  # It describes the user's own service, and the demo has another.
     with until_stopped():
         from .scenarios import BROKEN_SITE, SCENARIOS, TAG, moments
 

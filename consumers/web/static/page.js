@@ -15,6 +15,7 @@ function draw(world) {
     status.stalled && `The service is not counting events: ${status.stalled}. The numbers below are out of date.`,
     status.storage_error,
     status.history_error,
+    status.webhooks?.error && `Alerts are not being delivered: ${status.webhooks.error}.`,
     world.history.error,
     world.history.damaged > 0 && `The history has ${plural(world.history.damaged, "damaged record")}, left out here.`,
   ];

@@ -129,7 +129,7 @@ def test_a_subscriber_survives_a_restart(start_service, make_producer):
         first.stop()
         make_producer(start_service(**first.endpoints).endpoints["ingest"]).log(**HIT)
         wait_until(lambda: next(subscriber)["model"] == "default")
-        assert subscriber.status["started"] > started
+        wait_until(lambda: next(subscriber) and subscriber.status["started"] > started)
 
 
 def test_a_subscriber_connects_afresh_when_the_status_stops(open_socket, monkeypatch):

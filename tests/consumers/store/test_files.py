@@ -7,6 +7,7 @@ import pytest
 
 from streameval.consumers.service.intake import Intake
 from streameval.consumers.store import StateError
+from streameval.consumers.store.backup import back_up
 from tests.marks import slow
 
 from . import sample
@@ -124,15 +125,13 @@ def test_a_journal_that_cannot_be_replayed_is_kept(tmp_path, stored, monkeypatch
     assert_refused(tmp_path, "cannot load .* division by zero")
 
 
-def test_a_backup_may_be_taken_while_the_service_runs(tmp_path):
-    (backup := tmp_path / "backup").mkdir()
+def test_a_backup_holds_what_is_only_in_the_journal(tmp_path):
     with sample.fill(tmp_path / "state") as run:
-        for name in ("journal.db", "state.db"):
-            expected = run.numbers()
-            execute(tmp_path / "state" / name, f"VACUUM INTO '{backup / name}'")
-            run.send({"stream": "price", "y_true": 1, "y_pred": 2})
-            run.checkpoint()
-    assert numbers_in(backup) == expected
+        run.send({"stream": "price", "y_true": 1, "y_pred": 2})
+        expected = run.numbers()
+        run.store.flush()
+        back_up(tmp_path / "state", tmp_path / "backup")
+    assert numbers_in(tmp_path / "backup") == expected
 
 
 def damage(rng, data):

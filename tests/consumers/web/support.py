@@ -25,13 +25,19 @@ TOKEN = "correct-horse-battery-staple"
 MARKUP = '<img src=x onerror=alert(1)></script>"\'&\\\n{a="b"}'
 
 
-def get(url, path, headers=(), method="GET"):
+def get(url, path, headers=(), method="GET", body=None):
     """Returns the response, with its ``text`` read."""
     with closing(HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE)) as connection:
-        connection.request(method, path, headers=dict(headers))
+        connection.request(method, path, body, headers=dict(headers))
         response = connection.getresponse()
         response.text = response.read().decode()
     return response
+
+
+def post(url, body, headers=()):
+    body = json.dumps(body) if isinstance(body, dict | list) else body
+    headers = {"Content-Type": "application/json"} | dict(headers)
+    return get(url, "/api/events", headers, "POST", body)
 
 
 def fetch(url, path, **query):
@@ -50,7 +56,7 @@ def published(snapshots):
 class Web:
     """What the HTTP process runs, but on a thread, with the test in the service's place."""
 
-    def __init__(self, snapshots=(), token=None, folder=None):
+    def __init__(self, snapshots=(), token=None, folder=None, **writing):
         self._listener = Access(LOOPBACK).listen()
         self.url = url_of(self._listener)
         self._channel, theirs = socket.socketpair()
@@ -59,7 +65,7 @@ class Web:
         self._thread.start()
         about = {"ingest": None, "stream": "default", "task": "binary", "classes": None}
         folder = folder and bytes(folder)
-        self.send(Setup(LOOPBACK, token, folder, 86400, about, published(snapshots)))
+        self.send(Setup(LOOPBACK, token, folder, 86400, about, published(snapshots), **writing))
         assert self._channel.recv(4096) == encode_lines([Started()])
 
     async def _serve(self, end):
@@ -69,6 +75,10 @@ class Web:
 
     def send(self, *messages):
         self._channel.sendall(encode_lines(messages))
+
+    def receive(self):
+        with self._channel.makefile("rb") as lines:
+            return json.loads(lines.readline())
 
     def close(self):
         self._channel.close()

@@ -102,7 +102,7 @@ def test_a_weak_token_is_refused_without_being_quoted(token):
         Access("127.0.0.1:0", token)
 
 
-def test_a_token_guards_every_path_and_is_never_logged(start_web, caplog):
+def test_a_token_guards_every_path_but_healthz_and_is_never_logged(start_web, caplog):
     caplog.set_level(logging.DEBUG)
     url = start_web(token=TOKEN).url
     basic = b64encode(f"anyone:{TOKEN}".encode()).decode()
@@ -118,7 +118,9 @@ def test_a_token_guards_every_path_and_is_never_logged(start_web, caplog):
         "Bearer é",
     ):
         assert get(url, "/metrics", {"Authorization": header}).status == 401
-    assert {get(url, f"{path}?token={TOKEN}").status for path in PATHS} == {401}
+    guarded = [path for path in PATHS if path != "/healthz"]
+    assert {get(url, f"{path}?token={TOKEN}").status for path in guarded} == {401}
+    assert get(url, "/healthz").text == "ok\n"
     assert get(url, "/").getheader("WWW-Authenticate").startswith("Basic")
     assert TOKEN not in caplog.text
 

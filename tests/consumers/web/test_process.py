@@ -83,8 +83,8 @@ def test_in_a_program_it_inherits_no_secret_and_dies_with_it(tmp_path, cleanup):
     cleanup.callback(program.kill)
     url, fork, *modules = program.stdout.readline().split()
     assert {"uvicorn", "starlette", "prometheus_client"}.isdisjoint(modules)
-    assert get(url, "/healthz").status == 401
-    assert get(url, "/healthz", {"Authorization": f"Bearer {TOKEN}"}).status == 200
+    assert get(url, "/metrics").status == 401
+    assert get(url, "/metrics", {"Authorization": f"Bearer {TOKEN}"}).status == 200
 
     [child] = children(program.pid)
     assert TOKEN not in about(child, "cmdline") + about(child, "environ")
