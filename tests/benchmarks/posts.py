@@ -12,7 +12,7 @@ from tests.benchmarks.harness import Comparison, benchmark, race
 from tests.benchmarks.service import EVENTS, PATIENCE, ROUNDS, messages, run_service, service_lap
 
 BATCH = 1000
-PASSES = 10
+PASSES = 5
 
 
 @cache
