@@ -13,14 +13,16 @@ from .commands.backup import backup
 from .commands.evaluate import evaluate
 from .commands.forget import forget
 from .commands.keygen import keygen
+from .commands.labels import labels
 from .commands.replay import replay
+from .commands.retire import retire
 from .commands.serve import serve
 from .commands.watch import watch
 from .demo.demo import demo
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 app.command(context_settings={"auto_envvar_prefix": PREFIX})(serve)
-for command in (watch, demo, evaluate, replay, keygen, forget, backup):
+for command in (watch, demo, evaluate, replay, labels, retire, keygen, forget, backup):
     app.command()(command)
 
 

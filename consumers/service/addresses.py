@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 
@@ -13,6 +13,7 @@ class Addresses:
     def __init__(self, for_all: object = None) -> None:
         self._addresses: dict[tuple[str | None, str | None], str | None] = {}
         """By stream and rule, where ``None`` stands for all."""
+        self._rules: set[tuple[str, str]] = set()
         self._add(None, None, for_all)
 
     def of(self, stream: str, rule: str) -> str | None:
@@ -27,8 +28,16 @@ class Addresses:
             table["alerts"] = rules = [dict(x) if isinstance(x, Mapping) else x for x in rules]
             for rule in rules:
                 if isinstance(rule, dict):
-                    self._add(stream, str(rule.get("name")), rule.pop("webhook", None))
+                    self._add(stream, name := str(rule.get("name")), rule.pop("webhook", None))
+                    if stream is not None:
+                        self._rules.add((stream, name))
         return table
+
+    def keep_removed(self, before: Self) -> None:
+        """Whoever heard a rule fire is to hear it end, though a reload has removed the rule."""
+        for rule in before._rules - self._rules:
+            self._addresses[rule] = before.of(*rule)
+            self._rules.add(rule)
 
     def _add(self, stream: str | None, rule: str | None, address: object) -> None:
         if address is None:

@@ -16,6 +16,12 @@ class Start(_Entry, tag="start"):
     config: Config
 
 
+class Reload(_Entry, tag="reload"):
+    """The service took these settings while it ran."""
+
+    config: Config
+
+
 class Tick(_Entry, tag="tick"):
     """The service was still running."""
 
@@ -82,4 +88,4 @@ class AlertState(_Entry, tag="alerts"):
     calls: list[Call] = []
 
 
-Entry = Start | Tick | Pause | Messages | Batch | Posted | Lost | Called | AlertState
+Entry = Start | Reload | Tick | Pause | Messages | Batch | Posted | Lost | Called | AlertState

@@ -62,6 +62,7 @@ class Webhooks:
 
     def use(self, addresses: Addresses) -> None:
         """The calls that wait go to these too, so mending an address loses none."""
+        addresses.keep_removed(self._addresses)
         self._addresses, self._seen = addresses, 0
         for line in self._lines.values():
             line.numbers.clear()

@@ -136,6 +136,25 @@ def test_the_oldest_calls_make_room_and_the_rest_go_to_a_mended_address(
     assert receiver.expect(2) == [("b", "firing"), ("c", "firing")]
 
 
+def test_a_reload_changes_webhooks_and_a_removed_rule_ends_at_its_own(
+    start_service, receiver, turn, tmp_path
+):
+    path, stream = tmp_path / "config.toml", "[streams.default]\ntask = 'binary'\nwindows = [50]\n"
+    rule = "alerts = [{name = 'low', metric = 'accuracy', below = 0.8, window = 50, webhook = %r}]"
+    with Receiver(404) as wrong:
+        path.write_text(stream + rule % wrong.url)
+        service = start_service(None, config=path)
+        turn(service, "v1", "firing")
+        path.write_text(stream + "treshold = 1\n" + rule % receiver.url)
+        assert not service.reload()
+        tries = len(wrong.tried)
+        wait_until(lambda: len(wrong.tried) > tries + 1)
+        for text in (stream + rule % receiver.url, f"webhook = {wrong.url!r}\n{stream}"):
+            path.write_text(text)
+            assert service.reload()
+        assert receiver.expect(2) == [("v1", "firing"), ("v1", "ok")]
+
+
 @pytest.mark.slow
 def test_calls_survive_a_kill_and_are_not_made_again_after_a_stop(tmp_path, receiver, turn):
     receiver.answer, options = 503, SETTINGS | {"webhook": receiver.url}
