@@ -15,6 +15,7 @@ from ..transport.outlet import Outlet
 from ..transport.sockets import Context, send_pair
 from .entries import AlertState
 from .memory import Store
+from .webhooks import Webhooks
 
 
 class Publisher(Outlet):
@@ -29,6 +30,7 @@ class Publisher(Outlet):
         """Also gets the topic and payload of each message."""
         self.on_drop: Callable[[bytes], None] | None = None
         """Gets the topic of each model that has no more snapshots."""
+        self.webhooks = Webhooks(store)
         self._store = store
         self._shown: set[tuple[str, str]] = set()
         self._counts: dict[str, Any] = store.intake.status()
@@ -90,6 +92,7 @@ class Publisher(Outlet):
             "interval": self._interval,
         }
         about["config_error"] = self._store.config_error
+        about["webhooks"] = self.webhooks.status()
         self.send(STATUS_TOPIC, encode(about | counts | self._store.status()))
         for stream, model in [each for each in self._shown if is_gone(counts, *each)]:
             self._shown.remove((stream, model))
@@ -121,7 +124,8 @@ class Publisher(Outlet):
 
     def _publish_changes(self, stream: str, monitor: Monitor, now: float) -> None:
         if changes := monitor.take_alert_changes():
-            self._store.count(AlertState(now, stream, monitor.alert_state))
+            calls = self.webhooks.calls_for(changes)
+            self._store.count(AlertState(now, stream, monitor.alert_state, calls))
         for change in changes:
             topic = alert_topic(stream, change["model"])
             self._store.after_commit(partial(self._send_change, topic, encode(change)))

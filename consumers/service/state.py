@@ -10,16 +10,30 @@ from streameval.monitor import Forget, IdBudget, Parts
 
 from ..protocol.wire import Rejection, Reply
 from ..store.checkpoints import Changes, LazyParts
+from .calls import Calls
 from .config import Config
-from .entries import AlertState, Batch, Entry, Lost, Messages, Pause, Reload, Start, Tick
+from .entries import (
+    AlertState,
+    Batch,
+    Called,
+    Entry,
+    Lost,
+    Messages,
+    Pause,
+    Posted,
+    Reload,
+    Start,
+    Tick,
+)
 from .intake import Counts, Intake, UnknownStream
+from .posts import Answer, Posts, Receipt
 
 _MOST_IDS_SHED = 50_000
 """For one entry, after ``max_ids`` has been lowered, so that no pause is long."""
 
 
 class Outcome(NamedTuple):
-    reply: Reply | None
+    reply: Reply | Answer | None
     rejections: list[Rejection]
 
 
@@ -32,6 +46,8 @@ class Summary(msgspec.Struct, forbid_unknown_fields=True):
     config: Config = Config()
     counts: Counts = msgspec.field(default_factory=Counts)
     skew: float = 0.0
+    receipts: list[Receipt] = []
+    calls: Calls = msgspec.field(default_factory=Calls)
 
 
 class State:
@@ -45,6 +61,8 @@ class State:
         self.serial = summary.serial
         self.now = summary.now
         self.skew = summary.skew
+        self.calls = summary.calls
+        self._posts = Posts(summary.receipts)
         self._rebuilt: set[str] = set()
         """Streams whose monitors no longer know what the latest checkpoint holds."""
         self._configure(summary.config, summary.counts, IdBudget(summary.config.max_ids))
@@ -67,7 +85,7 @@ class State:
         return self.intake.monitors | self.dormant
 
     def apply(self, entry: Entry) -> Outcome:
-        reply: Reply | None = None
+        reply: Reply | Answer | None = None
         rejections: list[Rejection] = []
         self._approach_limit(entry)
         match entry:
@@ -75,6 +93,10 @@ class State:
                 reply, rejections = self.intake.take_batch(entry.frames, entry.now)
             case Messages():
                 rejections = self.intake.take(entry.payloads, entry.now)
+            case Posted():
+                reply, rejections = self._posts.take(entry, self.intake)
+            case Called():
+                self.calls.remove(entry.numbers)
             case Lost():
                 rejections = self.intake.reject(
                     entry.reason, entry.text, entry.now, entry.count, entry.header
@@ -85,6 +107,7 @@ class State:
                 self._pause(entry)
             case AlertState():
                 self.monitors[entry.stream].alert_state = entry.state
+                self.calls.add(entry.calls)
             case Start():
                 self._reconfigure(entry.config, self.now, entry.now)
                 self._allow_for_clock(0.0)
@@ -107,6 +130,7 @@ class State:
         }
         self._rebuilt.clear()
         summary = Summary(self.serial, self.now, self._config, self.intake.counts(), self.skew)
+        summary.receipts, summary.calls = list(self._posts.receipts.values()), self.calls.copy()
         return Changes(summary, streams)
 
     def forget(self, stream: str, what: Forget) -> None:
@@ -130,7 +154,7 @@ class State:
 
     def _approach_limit(self, entry: Entry) -> None:
         budget, limit = self._budget, self._config.max_ids
-        if isinstance(entry, Batch | Messages) and budget.used > limit + _MOST_IDS_SHED:
+        if isinstance(entry, Batch | Messages | Posted) and budget.used > limit + _MOST_IDS_SHED:
             self._advance(entry.now)  # Or it would matter when the monitors were last read.
         budget.max_ids = max(limit, budget.used - _MOST_IDS_SHED)
 

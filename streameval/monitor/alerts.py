@@ -88,7 +88,9 @@ class Alerts:
                     "The model was retired" if key.model in retired else "No rule watches this now"
                 )
                 ended = {"state": "ok", "value": None, "reason": f"{why}, so the alert has ended."}
-                last = msgspec.structs.replace(self._report(before[key.name], key, None), **ended)
+                last = msgspec.structs.replace(
+                    self._report(before[key.name], key, None), was="firing", **ended
+                )
                 self._ended.append(last)
                 self.changes.append(last)
         self._judged = {of: end for of, end in self._judged.items() if of[0] not in retired}
@@ -235,11 +237,11 @@ class Alerts:
     def _enter(self, state: State, rule: Rule, key: _Key, seen: Seen | None) -> None:
         alert = self._alerts[key]
         if state != alert.state:
-            alert.state, alert.since = state, self._join.now
+            was, alert.state, alert.since = alert.state, state, self._join.now
             is_news, alert.new = state != "ok" or not alert.new, False
             alert.fired = state == "firing"
             if is_news:
-                self.changes.append(self._report(rule, key, seen))
+                self.changes.append(msgspec.structs.replace(self._report(rule, key, seen), was=was))
 
     def _report(self, rule: Rule, key: _Key, seen: Seen | None) -> Alert:
         join = self._join

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from ...client.environment import PRODUCER_ENDPOINT
 from ...client.producer import DeliveryError, Producer
 from ...reporting import count_events, printable
 from . import logs
@@ -14,7 +15,10 @@ from .options import bad_flags, duration
 if TYPE_CHECKING:
     from ...files.log import Inputs
 
-To = Annotated[str, Option(metavar="ENDPOINT", help="The service's --ingest endpoint.")]
+To = Annotated[
+    str,
+    Option(metavar="ENDPOINT", envvar=PRODUCER_ENDPOINT, help="The service's --ingest endpoint."),
+]
 Timeout = Annotated[
     str, Option(metavar="DURATION", help="Give up when the service is silent this long.")
 ]

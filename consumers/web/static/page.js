@@ -16,6 +16,7 @@ function draw(world) {
     status.storage_error,
     status.config_error && `The config was not reloaded: ${status.config_error}`,
     status.history_error,
+    status.webhooks?.error && `Alerts are not being delivered: ${status.webhooks.error}.`,
     world.history.error,
     world.history.damaged > 0 && `The history has ${plural(world.history.damaged, "damaged record")}, left out here.`,
   ];
