@@ -12,10 +12,13 @@ from typing import Any, Protocol, Self
 import numpy as np
 from river import base, compose
 
+from streameval._kernels.input.classes import canonical
 from streameval._kernels.input.errors import shown
+from streameval.accumulators import Comparison
 from streameval.monitor import Monitor, check_name
 from streameval.monitor.events import DEFAULT_NAME, Event
 from streameval.river._kernels.values import plain
+from streameval.river.pairs import Side
 from streameval.river.pending import Pending, Prediction, fingerprint
 from streameval.river.traceless import Traceless
 from streameval.river.wrapper import ActiveLearner, Wrapper, call, last_step, through_pipelines
@@ -52,6 +55,8 @@ class Monitored(Wrapper):
         max_pending: How many predictions may wait for their labels.
         clock: Gives Unix seconds, for time windows. By default `time.time`.
     """
+
+    _sides: tuple[Side, ...] = ()
 
     def __init__(
         self,
@@ -117,6 +122,26 @@ class Monitored(Wrapper):
             snapshot["counters"] |= self.counters
         return snapshot
 
+    def compare_with(self, champion: "Monitored", *, loss: str | None = None) -> Comparison:
+        """This learner against a champion, on the rows that both learn from now on.
+
+        The result keeps itself up to date: read its ``verdict`` and ``reason`` at any time.
+        """
+        if not isinstance(champion, Monitored) or champion is self:
+            raise ValueError(f"champion is {shown(champion)}: expected another Monitored learner")
+        if champion._classifies != self._classifies:
+            raise ValueError("cannot compare a classifier with a regressor")
+        # A tree declares itself multiclass whatever its labels are.
+        settings = (self if self._monitor.task == "binary" else champion)._monitor.settings
+        comparison = Comparison(settings.task, classes=settings.classes, loss=loss)
+        with _BOOKS:
+            ours = Side(comparison, self._pending, is_champion=False)
+            theirs = Side(comparison, champion._pending, is_champion=True)
+            ours.other, theirs.other = theirs, ours
+            self._sides += (ours,)
+            champion._sides += (theirs,)
+        return comparison
+
     def predict_one(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         if self._classifies and _decides_by_scores(self.model):
             # The same single prediction, but this way its scores are seen too.
@@ -144,16 +169,16 @@ class Monitored(Wrapper):
         return self._ask("predict_proba_many", _many_scores, X, **kwargs)
 
     def learn_one(self, x: Any, y: Any, *args: Any, **kwargs: Any) -> None:
-        waiting = self._take(x)
+        key, serial, waiting = self._take(x)
         predictions = waiting or self._unasked(lambda model: self._predict_one(model, x, kwargs))
         call(self.model, "learn_one", x, y, *args, **kwargs)
-        self._score([plain(y)], predictions, unasked=not waiting)
+        self._score(key, serial, [plain(y)], predictions, unasked=not waiting)
 
     def learn_many(self, X: Any, y: Any, *args: Any, **kwargs: Any) -> None:
-        waiting = self._take(X)
+        key, serial, waiting = self._take(X)
         predictions = waiting or self._unasked(lambda model: self._predict_many(model, X))
         call(self.model, "learn_many", X, y, *args, **kwargs)
-        self._score(_rows(y), predictions, unasked=not waiting)
+        self._score(key, serial, _rows(y), predictions, unasked=not waiting)
 
     def _ask(self, method: str, read: _ToPredictions, x: Any, /, *args: Any, **kwargs: Any) -> Any:
         key = fingerprint(x)  # First, as the model may change the features.
@@ -173,10 +198,10 @@ class Monitored(Wrapper):
         with _BOOKS:
             self._pending.put(x, key, predictions)
 
-    def _take(self, x: Any) -> list[Prediction] | None:
+    def _take(self, x: Any) -> tuple[bytes | None, int, list[Prediction]]:
         key = fingerprint(x)
         with _BOOKS:
-            return self._pending.take(x, key)
+            return key, *self._pending.take(x, key)
 
     def _decision(self, answer: Any) -> list[Prediction]:
         """Empty for an answer that is no prediction as such: an interval, or a distribution."""
@@ -217,13 +242,21 @@ class Monitored(Wrapper):
                 _warn(f"skipped a row, for want of a prediction ({type(error).__name__})")
             return []
 
-    def _score(self, labels: list[Any], predictions: list[Prediction], *, unasked: bool) -> None:
+    def _score(
+        self,
+        key: bytes | None,
+        serial: int,
+        labels: list[Any],
+        predictions: list[Prediction],
+        *,
+        unasked: bool,
+    ) -> None:
         predictions = predictions or [_NOTHING] * len(labels)
-        events = [
+        rows = [
             Event(model=self._name, y_true=y_true, y_pred=y_pred, y_score=y_score)
             for y_true, (y_pred, y_score) in zip(labels, predictions, strict=True)
-            if y_pred is not None
         ]
+        events = [each for each in rows if each.y_pred is not None]
         with _BOOKS:
             refusals = self._monitor.observe_many(events, self._now())
             counts = self._counts
@@ -231,6 +264,8 @@ class Monitored(Wrapper):
             counts["skipped"] += len(labels) - len(events)
             counts["refused"] += len(refusals)
             counts["unasked"] += unasked * len(labels)
+            if self._sides and key is not None:
+                self._pair(key, serial, rows)
         if self.producer is not None:
             for each in events:
                 self.producer.log(
@@ -238,6 +273,21 @@ class Monitored(Wrapper):
                 )
         if refusals and counts["refused"] == len(refusals):
             _warn(f"refused a row, and counts any more without a word: {refusals[0].text}")
+
+    def _pair(self, key: bytes, serial: int, rows: list[Event]) -> None:
+        for side in self._sides:
+            for at, each in enumerate(rows):
+                # A comparison would take a class that is a float for a score.
+                decision = canonical(each.y_pred) if self._classifies else each.y_pred
+                row, weight = (key, at, canonical(each.y_true)), each.weight
+                side.add(
+                    serial,
+                    row,
+                    each.y_true,
+                    each.y_score or decision,
+                    1.0 if weight is None else weight,
+                )
+            side.take_turns(serial)
 
     def _now(self) -> float:
         return (self.clock or time.time)()

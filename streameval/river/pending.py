@@ -56,6 +56,19 @@ class Pending:
         # The object itself, as a new one may be given the `id` of one that has been freed.
         self._latest: tuple[object, bytes] | None = None
 
+    @property
+    def limit(self) -> int:
+        return self._limit
+
+    @property
+    def serial(self) -> int:
+        """Calls are numbered in order, and this is the latest."""
+        return self._serial
+
+    def rows_of(self, serial: int) -> int:
+        """How many of that call's predictions wait."""
+        return len(self._calls[serial][1]) if serial in self._calls else 0
+
     def put(self, x: object, key: bytes | None, predictions: list[Prediction]) -> None:
         """A second answer about the object just asked about joins the first."""
         if key is None or not predictions:
@@ -71,15 +84,18 @@ class Pending:
             oldest, _ = next(iter(self._calls.values()))
             self.forgotten += len(self._pop(oldest, 0))
 
-    def take(self, x: object, key: bytes | None) -> list[Prediction] | None:
-        """The predictions for these features, if any are waiting."""
+    def take(self, x: object, key: bytes | None) -> tuple[int, list[Prediction]]:
+        """The serial number and predictions of the call for these features; if none is waiting,
+        a new number and no predictions."""
         just_asked, self._latest = self._is_latest(x, key), None
         if key is None or key not in self._serials:
-            return None
+            self._serial += 1
+            return self._serial, []
         self._usual_backlog = self._usual_backlog or len(self._calls)
         in_order = self._serials[key][0] == next(iter(self._calls))
         keeping_pace = len(self._calls) <= 2 * self._usual_backlog + 8
-        return self._pop(key, 0 if in_order and keeping_pace and not just_asked else -1)
+        place = 0 if in_order and keeping_pace and not just_asked else -1
+        return self._serials[key][place], self._pop(key, place)
 
     def _is_latest(self, x: object, key: bytes | None) -> bool:
         """Whether this object, unchanged, was the last one put, with nothing taken since."""
