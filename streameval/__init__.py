@@ -11,6 +11,7 @@ from streameval.accumulators import (
     RegressionMetrics,
     from_bytes,
 )
+from streameval.frames import evaluate
 from streameval.monitor import Monitor
 from streameval.windows import Fading, Rolling, TimeRolling
 
@@ -24,6 +25,7 @@ __all__ = [
     "RegressionMetrics",
     "Rolling",
     "TimeRolling",
+    "evaluate",
     "from_bytes",
 ]
 

@@ -9,11 +9,13 @@ from pathlib import Path
 import pytest
 
 import streameval
+from tests.marks import slow
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
     "README.md",
     *(f"docs/{name}.md" for name in ("metrics", "windows", "labels", "decisions", "river")),
+    slow("docs/frames.md"),
 ]
 MODULES = [
     module.name
@@ -24,6 +26,10 @@ MODULES = [
 
 @pytest.mark.parametrize("page", PAGES)
 def test_a_page_s_examples_run(page):
+    run_page(page)
+
+
+def run_page(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
     names = {}

@@ -65,6 +65,7 @@ def test_importing_streameval_loads_only_the_engine(tmp_path):
     program = "import sys, streameval; streameval.Monitor(task='binary'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
     heavy = {"river", "zmq", "pandas", "polars", "pyarrow", "sklearn", "streameval.consumers"}
+    heavy |= {"matplotlib", "narwhals", "torch"}
     assert "streameval.monitor" in loaded.split()
     assert heavy.isdisjoint(loaded.split())
 

@@ -27,7 +27,13 @@ _ARRAY_OF_ONE = re.compile(rf"""\[\[? *(?:({_ITEM})|'([^']*)'|"([^"]*)") *\]?\]"
 class Classes:
     """Without a task, any class passes, and the service is left to judge it."""
 
-    def __init__(self, task: str | None, declared: Sequence[str] | None, logits: bool) -> None:
+    def __init__(
+        self,
+        task: str | None,
+        declared: Sequence[str] | None,
+        logits: bool,
+        ignore: str | None = None,
+    ) -> None:
         self.declared = list(declared or ())
         self.binary = task == "binary"
         self.logits = logits
@@ -36,9 +42,12 @@ class Classes:
         self.labels: list[Label | None] = list(self._codes)
         self.fixed = len(listed)
         """How many classes there are, if that is known beforehand."""
+        self._ignore = canonical(ignore)
         self.seen: dict[str, set[int]] = {"y_true": set(), "y_pred": set(), "y_score": set()}
         """The codes that have come in each field."""
-        self._judge = task and Monitor(task, windows=["all"], classes=declared, max_ids=1)
+        self._judge = task and Monitor(
+            task, windows=["all"], classes=declared, ignore=ignore, max_ids=1
+        )
         self._ids = count()
         self._known: dict[str, int] = {}
 
@@ -49,7 +58,8 @@ class Classes:
             try:
                 if (code := self._code(field, value)) is not None:
                     codes[at] = code
-                    self.seen[field].add(code)
+                    if field != "y_true" or self.labels[code] != self._ignore:
+                        self.seen[field].add(code)
             except Refused as refusal:
                 refusals[at] = refusal
         return codes, refusals
@@ -74,7 +84,7 @@ class Classes:
         if not text or text in self._known:
             return self._known.get(text)
         label: object = text
-        if canonical(text) not in self._codes:
+        if canonical(text) not in self._codes and canonical(text) != self._ignore:
             label = _meant(text)
             if text.lower() in MISSING and field == "y_true" and self.fixed:
                 return None

@@ -48,6 +48,7 @@ class Inputs:
     model: str = DEFAULT_NAME
     by_position: bool = False
     logits: bool = False
+    ignore: str | None = None
     models: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """If ``y_score`` or ``y_pred`` has a column for each model, their names by its own."""
 
@@ -77,7 +78,7 @@ class Log:
         by_class = self.task == "multiclass" or any(each.by_class for each in found)
         self.batch_size = 8192 if by_class or not self.task else 65536
         judged = None if self.task == "regression" else self.task
-        self.classes = Classes(judged, inputs.classes, inputs.logits)
+        self.classes = Classes(judged, inputs.classes, inputs.logits, inputs.ignore)
         self._score_columns = {
             file: ScoreColumns(self.sources[file].name, each, self.classes)
             for file, each in enumerate(found)

@@ -15,6 +15,7 @@ COUNTERS = {
     "corrected": "Labels that took the place of another",
     "superseded": "Labels that lost to one with a later time",
     "retracted": "Labels that were taken back",
+    "ignored": "Rows left out for having the label ignore",
     "backfilled": "Predictions that came over an hour after their time",
     "duplicates": "Events that only repeated an earlier one",
     "defaulted": "Predictions scored with default_label",

@@ -1,16 +1,26 @@
 """What every accumulator does: summarise, merge, copy and turn into bytes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from html import escape
 from typing import Any, ClassVar, Self
+
+from msgspec import Struct
 
 from streameval._kernels.input.classes import canonical
 from streameval._kernels.state.accumulator import Kernel
-from streameval._kernels.state.intervals import Interval
-from streameval.accumulators import codec
+from streameval._kernels.state.intervals import UNDEFINED, Interval
+from streameval.accumulators import codec, plots
 from streameval.accumulators.catalogue import METRICS, Task
 
 _MOST_ROWS = 2**62
+
+
+class Finding(Struct, frozen=True, gc=False):
+    """One sentence, where a number would mislead."""
+
+    code: str
+    text: str
 
 
 class Accumulator(Kernel):
@@ -40,29 +50,59 @@ class Accumulator(Kernel):
     def _intervals(self) -> dict[str, Interval]:
         raise NotImplementedError
 
+    def findings(self) -> list[Finding]:
+        """Where these numbers would mislead, each as a ``code`` and a sentence of ``text``."""
+        from streameval.accumulators.findings import of_rows  # which reads the subclasses
+
+        with self._encoder.lock:
+            return list(of_rows(self, self.summary(), self.intervals()))
+
+    def plot(
+        self,
+        kind: str | None = None,
+        ax: Any = None,
+        *,
+        label: str | None = None,
+        classes: Iterable[object] | None = None,
+        **style: Any,
+    ) -> Any:
+        """Draws on a matplotlib Axes, by default a new one, and returns it.
+
+        Args:
+            kind: ``roc``, ``pr``, ``calibration``, ``confusion`` or ``scores``; for regression,
+                ``errors``.
+            label: The model's name in the legend.
+            classes: In a multiclass task, those to draw a curve for: by default the ten commonest.
+            style: Goes to matplotlib, as ``color="red"``.
+        """
+        return plots.plot(self.copy(), kind, ax, label, classes, style)
+
     def merge(self, other: Self) -> None:
         """Adds the rows of another accumulator with the same settings."""
         if not isinstance(other, Accumulator) or other.task != self.task:
             raise ValueError(f"cannot merge {type(other).__name__} into {type(self).__name__}")
         ours, theirs = self._meaning(), other._meaning()
-        for name, value in ours.items():
-            if value != theirs[name]:
-                raise ValueError(f"cannot merge: {name} is {value} here and {theirs[name]} there")
-        if self.n + other.n >= _MOST_ROWS:
+        for name in ours | theirs:
+            if (here := ours.get(name)) != (there := theirs.get(name)):
+                raise ValueError(f"cannot merge: {name} is {here} here and {there} there")
+        if self.n + other.n + self.ignored + other.ignored >= _MOST_ROWS:
             raise ValueError("cannot merge: together they hold over 2**62 rows")
         with _both(self, other):
             self._absorb(other)
+            self._ignored += other.ignored
 
     def copy(self) -> Self:
         twin = self._blank()
         with self._encoder.lock:
             twin._absorb(self)
+            twin._ignored = self.ignored
         return twin
 
     def to_bytes(self) -> bytes:
         """The whole state, for `streameval.from_bytes`."""
         with self._encoder.lock:
-            return codec.encode(self.task, self._encoder.settings, self._max_bins, self._dump())
+            fields = self._encoder.settings | ({"ignored": self.ignored} if self.ignored else {})
+            return codec.encode(self.task, fields, self._max_bins, self._dump())
 
     __bytes__ = to_bytes
 
@@ -97,6 +137,7 @@ class Accumulator(Kernel):
             return (
                 self.task == other.task
                 and self._meaning() == other._meaning()
+                and self.ignored == other.ignored
                 and self._dump() == other._dump()
             )
 
@@ -111,6 +152,10 @@ class Accumulator(Kernel):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {headline(self)}>"
+
+    def _repr_html_(self) -> str:
+        with self._encoder.lock:
+            return html_table(self, type(self).__name__)
 
 
 @contextmanager
@@ -128,9 +173,36 @@ def headline(accumulator: Accumulator) -> str:
     return " ".join([f"n={accumulator.n:,}", *values])
 
 
+def html_table(accumulator: Accumulator, title: str) -> str:
+    """Its metrics with their intervals, and then its findings, for a notebook."""
+
+    def number(value: float) -> str:
+        return (
+            "undefined"
+            if value != value
+            else f"{value:,.0f}"
+            if 1e3 <= abs(value) < 1e15
+            else f"{value:.4g}"
+        )
+
+    intervals, rows = accumulator.intervals(), []
+    for name, value in accumulator.summary().items():
+        low, high = intervals.get(name, UNDEFINED)
+        interval = f"{number(low)} to {number(high)}" if low < high else ""
+        rows.append(f"<tr><th>{name}</th><td>{number(value)}</td><td>{interval}</td></tr>")
+    notes = "".join(f"<p>{escape(each.text)}</p>" for each in accumulator.findings())
+    return (
+        f"<table><caption>{escape(title)} n={accumulator.n:,}</caption><thead><tr><th>metric</th>"
+        f"<th>value</th><th>95% interval</th></tr></thead><tbody>{''.join(rows)}</tbody></table>"
+        f"{notes}"
+    )
+
+
 def from_bytes(data: bytes | bytearray | memoryview) -> Accumulator:
     """The accumulator whose `to_bytes` gave `data`. Anything else raises ValueError."""
     task, settings, max_bins, state = codec.decode(data)
+    ignored = settings.pop("ignored", 0)
     accumulator = Accumulator._by_task[task](**settings)._spawn(max_bins)
+    accumulator._ignored = ignored
     accumulator._load(state)
     return accumulator

@@ -10,7 +10,7 @@ from streameval._kernels.input.encoders import BinaryEncoder
 from streameval._kernels.state import intervals
 from streameval._kernels.state.binary import BinaryKernel
 from streameval._kernels.state.intervals import Interval
-from streameval._kernels.state.ranking import Ranking, loss_variations, rank
+from streameval._kernels.state.ranking import Ranking, as_probabilities, loss_variations, rank
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.classification import BinaryConfusion
 from streameval.accumulators.curves import ScoreCurves
@@ -21,7 +21,8 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
 
     Labels are booleans or 0/1, unless ``classes=(negative, positive)`` names them. A row without
     ``y_pred`` is decided positive if ``y_score >= threshold``. With ``logits``, a score goes
-    through a sigmoid first, and a pair of them through a softmax.
+    through a sigmoid first, and a pair of them through a softmax. Rows with the label ``ignore``
+    are left out.
 
     >>> m = BinaryMetrics()
     >>> m.update_many([0, 0, 1, 1], y_score=[0.1, 0.6, 0.4, 0.9])
@@ -39,8 +40,9 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
         classes: Iterable[object] | None = None,
         *,
         logits: bool = False,
+        ignore: object = None,
     ) -> None:
-        super().__init__(BinaryEncoder(threshold, classes, logits))
+        super().__init__(BinaryEncoder(threshold, classes, logits, ignore))
 
     @property
     def threshold(self) -> float:
@@ -103,13 +105,14 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
         jaccard = intervals.rate(tp, fp + fn, tp2, fp2 + fn2)
 
         # The rows that have scores are taken to be weighted as evenly as all the rows are.
-        ranking = self._ranking()
+        bins = self._bins()
+        ranking = self._once(_rank, bins)
         negatives = intervals.effective_rows(tn + fp, tn2 + fp2, ranking.negatives)
         positives = intervals.effective_rows(tp + fn, tp2 + fn2, ranking.positives)
         scored = intervals.effective_rows(
             tn + fp + fn + tp, tn2 + fp2 + fn2 + tp2, ranking.negatives + ranking.positives
         )
-        log_loss, brier = loss_variations(self._bins_of(None))
+        log_loss, brier = loss_variations(as_probabilities(bins) if self.logits else bins)
         brier_low, brier_high = intervals.positive_mean(self.brier, brier, scored)
         table = intervals.Table(*np.array([[[tn, fp], [fn, tp]], [[tn2, fp2], [fn2, tp2]]]))
         mcc, kappa = table.agreements(self.mcc, self.kappa)
@@ -141,5 +144,5 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
         }
 
 
-def _rank(metrics: BinaryMetrics) -> Ranking:
-    return rank(metrics._bins())
+def _rank(metrics: BinaryMetrics, bins: NDArray[np.float64] | None = None) -> Ranking:
+    return rank(metrics._bins() if bins is None else bins)

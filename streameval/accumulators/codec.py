@@ -20,6 +20,7 @@ _Losses = tuple[_Count, int, _Sum, _Sum]  # scored rows; improper ones; log loss
 _Histogram = tuple[int, bytes, bytes, bytes, bytes]  # shift; edges; counts; weights; pieces
 _Class = tuple[Label, int, list[tuple[int, _Count]], _Count, _Histogram]
 _Classes = tuple[bool | Label, ...] | None
+_Rows = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 _Bins = Annotated[int, msgspec.Meta(ge=16, le=16384)]
 
 
@@ -33,14 +34,19 @@ class Binary(_Record, tag="binary"):
     threshold: float
     classes: _Classes
     logits: bool
+    ignore: Label | None = None
+    ignored: _Rows = 0
 
 
 class Multiclass(_Record, tag="multiclass"):
     # n; for each class its name, mentions, confusion cells, scored rows and histogram; losses;
-    # whether it has given up its histograms
-    state: tuple[int, list[_Class], _Losses, bool]
+    # whether it has given up its histograms; the rows in the top k
+    state: tuple[int, list[_Class], _Losses, bool, _Count]
     classes: _Classes
     logits: bool
+    ignore: Label | None = None
+    ignored: _Rows = 0
+    top_k: int | None = None
 
 
 class Regression(_Record, tag="regression"):

@@ -34,7 +34,7 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
 
     Classes are found as they come, unless ``classes`` lists them. ``y_score`` is
     ``{class: probability}``, or a row in the order of ``classes``. With ``logits``, each row goes
-    through a softmax first.
+    through a softmax first. Rows with the label ``ignore`` are left out.
 
     >>> m = MulticlassMetrics()
     >>> m.update("cat", y_score={"cat": 0.7, "dog": 0.3})
@@ -45,8 +45,31 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
 
     task = "multiclass"
 
-    def __init__(self, classes: Iterable[object] | None = None, *, logits: bool = False) -> None:
-        super().__init__(MulticlassEncoder(classes, logits))
+    def __init__(
+        self,
+        classes: Iterable[object] | None = None,
+        *,
+        logits: bool = False,
+        ignore: object = None,
+        top_k: int | None = None,
+    ) -> None:
+        super().__init__(MulticlassEncoder(classes, logits, ignore, top_k))
+
+    @property
+    def top_k(self) -> int | None:
+        return self._encoder.top_k or None
+
+    @property
+    def top_k_accuracy(self) -> float:
+        """The share of the scored rows whose label is among their ``top_k`` likeliest classes."""
+        hits, scored = self._top()
+        return hits / scored if scored and self.top_k else math.nan
+
+    def summary(self) -> dict[str, float]:
+        with self._encoder.lock:
+            return super().summary() | (
+                {"top_k_accuracy": self.top_k_accuracy} if self.top_k else {}
+            )
 
     @property
     def classes(self) -> list[Label]:
@@ -186,7 +209,10 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
         auc_macro, auc_weighted = intervals.auc_averages(self._rankings(), cells, squares)
         scored = None if self._unranked else sum(each.positives for each in self._rankings())
         rows = intervals.effective_rows(total, total_square, scored)
+        (hits, weight), (hits2, weight2) = self._top(), self._top(squared=True)
+        top = intervals.rate(hits, weight - hits, hits2, weight2 - hits2)
         return {
+            **({"top_k_accuracy": top} if self.top_k else {}),
             "accuracy": accuracy,
             "balanced_accuracy": intervals.mean_of_rates(self.balanced_accuracy, recalls.tolist()),
             "mcc": mcc,

@@ -50,7 +50,7 @@ def from_version_1(body: memoryview, names: Mapping[Any, Label] | None = None) -
         for each in state[1]:
             each[0] = names.get(each[0], each[0])
             each[4].append(b"")
-        state.append(False)  # It has all its histograms.
+        state += [False, [0, [b"", 0], [b"", 0]]]  # It has all its histograms, and no `top_k`.
     if task != "regression":
         settings = [*settings[:-1], declared_again(settings[-1]), False]  # the last is `logits`
     return msgspec.msgpack.encode([task, max_bins, state, *settings])

@@ -51,6 +51,7 @@ class Monitor:
         threshold: float | None = None,
         classes: Iterable[object] | None = None,
         logits: bool = False,
+        ignore: object = None,
         label_timeout: Duration | None = None,
         settle_after: Duration = "auto",
         default_label: object = None,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streameval._kernels.windows.sets import WindowSet
 from streameval.accumulators import BinaryMetrics
-from streameval.monitor.findings import FEW_ROWS
+from streameval.accumulators.findings import FEW_ROWS
 from streameval.monitor.gaps import Gap
 from streameval.monitor.rules import Reading, Rule
 from streameval.monitor.settings import WindowSpec

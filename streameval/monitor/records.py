@@ -82,7 +82,12 @@ class Table(NamedTuple):
             )
 
         scored, waiting = state == State.SCORED, state == State.WAITING
-        values = predictions["value"]
+        values, labelled = (
+            predictions["value"],
+            scored | ((state != State.GONE) & ~np.isnan(truths)),
+        )
+        if encoder.ignore is not None:
+            labelled &= truths != np.inf
         if windows.pattern.task == "multiclass":
             ends = values // 2**ENTRY_BITS + values % 2**ENTRY_BITS
             are_values = (values >= 0) & (ends <= len(self.entries))
@@ -92,7 +97,7 @@ class Table(NamedTuple):
         if not (
             state.max() < len(State)
             and (abs(self.records["arrival"]) < 1e12).all()
-            and are_labels(truths[scored | ((state != State.GONE) & ~np.isnan(truths))])
+            and are_labels(truths[labelled])
             and not (scored if scores_at_timeout else waiting & ~np.isnan(truths)).any()
             and (not scored.any() or self.labels["serial"][scored].max() < windows.serial)
             and (abs(predictions["ts"]) <= LATEST).all()
@@ -112,11 +117,11 @@ class Table(NamedTuple):
 
 
 def outcomes(records: Records) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """Each record's label, and whether it is a label alone."""
+    """Each record's label unless that is ignored, and whether it is a label alone."""
     tables = [Table.of(chunk.used(), records.tags) for chunk in records]
     truths = np.concatenate([np.zeros(0), *(table.truths for table in tables)])
     states = np.concatenate([np.zeros(0, "u1"), *(table.records["state"] for table in tables)])
-    return truths, states == State.UNMATCHED
+    return np.where(truths == np.inf, np.nan, truths), states == State.UNMATCHED
 
 
 def names_in(records: Records) -> set[float | None]:

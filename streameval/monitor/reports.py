@@ -10,10 +10,15 @@ import numpy as np
 
 from streameval._kernels.input.classes import Label
 from streameval._kernels.state.intervals import Interval
-from streameval.accumulators import Accumulator, BinaryMetrics, Comparison, MulticlassMetrics
+from streameval.accumulators import (
+    Accumulator,
+    BinaryMetrics,
+    Comparison,
+    MulticlassMetrics,
+    findings,
+)
 from streameval.accumulators.thresholds import Floats, cuts
 from streameval.accumulators.verdicts import Loss, judge
-from streameval.monitor import findings
 from streameval.monitor.snapshot import (
     BestThreshold,
     Calibration,

@@ -13,7 +13,7 @@ import numpy as np
 from streameval._kernels.input.errors import shown
 from streameval._kernels.input.fields import check_name
 from streameval.accumulators.catalogue import METRICS, TRAITS, Metric
-from streameval.monitor.findings import FEW_ROWS
+from streameval.accumulators.findings import FEW_ROWS
 from streameval.monitor.snapshot import Ends, Window
 from streameval.windows.durations import parse_duration
 

@@ -6,7 +6,7 @@ from streameval._kernels.input.classes import OTHER
 from streameval._kernels.join import sweeps
 from streameval._kernels.join.records import Records
 from streameval._kernels.windows.slices import Slice
-from streameval.monitor.findings import FEW_ROWS
+from streameval.accumulators.findings import FEW_ROWS
 from streameval.monitor.periods import PeriodTimeline
 from streameval.monitor.windows import Windows, predictions_in, total_of
 from streameval.windows.calendar import DAY

@@ -58,6 +58,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     threshold: float | None = None
     classes: tuple[bool | Label, ...] | None = None
     logits: bool = False
+    ignore: Label | None = None
     label_timeout: float = parse_duration(DEFAULT_LABEL_TIMEOUT)
     settle_after: float | Literal["auto"] = "auto"
     default_label: bool | Label | None = None
@@ -82,6 +83,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                     "default_label needs a label_timeout: how long to wait before the default is "
                     "taken"
                 )
+            if encoder.ignore is not None and canonical(label) == encoder.ignore:
+                raise ValueError("default_label cannot be the label that `ignore` leaves out")
             encoded = encoder.encode_label("default_label", label)
             label = encoded if raw.task == "regression" else canonical(label)
         return cls(
@@ -107,7 +110,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def accumulator(self) -> Accumulator:
         """An empty one for the task."""
-        return accumulator_for(self.task, self.threshold, self.classes, self.logits)
+        return accumulator_for(self.task, self.threshold, self.classes, self.logits, self.ignore)
 
     def window_specs(self) -> tuple[WindowSpec, ...]:
         return _specs(self.windows, self.settles_all)

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
+from streameval.accumulators.base import Finding as Finding
 from streameval.accumulators.verdicts import Loss, Verdict
 
 Metrics = dict[str, float | None]
@@ -11,13 +12,6 @@ Ends = list[float] | None
 """Those of a 95% interval."""
 Weight = int | float
 State = Literal["ok", "firing", "no_data"]
-
-
-class Finding(Struct, frozen=True, gc=False):
-    """One sentence, where a number would mislead."""
-
-    code: str
-    text: str
 
 
 class Confusion(Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,7 +15,9 @@ from streameval._kernels.join.events import Reader
 from streameval._kernels.state.comparison import PAIR_WIDTH
 from streameval._kernels.windows.grids import CalendarGrid
 from streameval._kernels.windows.sets import WindowSet
+from streameval._kernels.windows.slices import Slices
 from streameval._kernels.windows.timeline import Timeline
+from streameval.accumulators import Accumulator
 from streameval.monitor import findings, records
 from streameval.monitor.alerts import Alerts
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
@@ -112,6 +114,13 @@ class LogMonitor(Monitor):
             return Joined(Array(truths, nulls), unmatched)
         codes = np.nan_to_num(truths).astype(np.int64)
         return Joined(Array(codes, nulls, list(codebook.labels)), unmatched)
+
+    def take_rows(self, model: str) -> Accumulator:
+        """Hands over a model's window ``all``, which starts afresh."""
+        windows = self._windows.add_set(*Owner(self._number_of(model)))
+        rows, old = total_of(windows).rows, windows.by_time[0]
+        windows.by_time[0] = Slices(old._pattern, old._timeline)
+        return cast(Accumulator, rows)
 
     def end_part(self) -> None:
         """No later event has an id that has come so far."""

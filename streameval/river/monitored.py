@@ -4,13 +4,12 @@ import copy
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from numbers import Real
 from typing import Any, Protocol, Self
 
-import numpy as np
-from river import base, compose
+from river import base
 
 from streameval._kernels.input.classes import canonical
 from streameval._kernels.input.errors import shown
@@ -18,6 +17,15 @@ from streameval.accumulators import Comparison
 from streameval.monitor import Monitor, check_name
 from streameval.monitor.events import DEFAULT_NAME, Event
 from streameval.river._kernels.values import plain
+from streameval.river.answers import (
+    decides_by_scores,
+    for_each_row,
+    from_scores,
+    likeliest,
+    many_decisions,
+    many_scores,
+    rows_of,
+)
 from streameval.river.pairs import Side
 from streameval.river.pending import Pending, Prediction, fingerprint
 from streameval.river.traceless import Traceless
@@ -32,7 +40,9 @@ _BOOKS = threading.RLock()
 class RowCounter(Protocol):
     """What is used of `streameval.consumers.Producer`."""
 
-    def log(self, *, y_true: Any, y_pred: Any, y_score: Any, model: str | None) -> bool: ...
+    def log(
+        self, *, y_true: Any, y_pred: Any, y_score: Any, model: str | None, **more: Any
+    ) -> bool: ...
 
 
 class Monitored(Wrapper):
@@ -52,10 +62,16 @@ class Monitored(Wrapper):
         name: The model's name in snapshots. By default the producer's own is used.
         task: ``binary``, ``multiclass`` or ``regression``, if not what the model declares.
         classes: As for the task's accumulator.
+        weighted: Whether the metrics weigh each row by the ``w`` that it is learnt with.
+        segments: The tags by whose values `snapshot` breaks the metrics down. A row's are those of
+            ``learn_one(x, y, tags={...})``, or else its features of these names.
         max_pending: How many predictions may wait for their labels.
         clock: Gives Unix seconds, for time windows. By default `time.time`.
     """
 
+    # For wrappers that were pickled without these.
+    weighted = False
+    segments: Any = ()
     _sides: tuple[Side, ...] = ()
 
     def __init__(
@@ -67,6 +83,8 @@ class Monitored(Wrapper):
         name: str | None = None,
         task: str | None = None,
         classes: Iterable[object] | None = None,
+        weighted: bool = False,
+        segments: Iterable[str] = (),
         max_pending: int = 10_000,
         clock: Callable[[], float] | None = None,
     ) -> None:
@@ -81,6 +99,8 @@ class Monitored(Wrapper):
             )
         if type(max_pending) is not int or max_pending < 1:
             raise ValueError(f"max_pending is {shown(max_pending)}: expected a count of 1 or more")
+        if not isinstance(weighted, bool):
+            raise ValueError(f"weighted is {shown(weighted)}: expected True or False")
         if producer is not None and not hasattr(producer, "log"):
             raise TypeError(f"producer is {shown(producer)}: expected a Producer")
         if task is not None and (task == "regression") == self._classifies:
@@ -91,13 +111,17 @@ class Monitored(Wrapper):
         self.name = name
         self.task = task
         self.classes = _listed(classes)
+        self.weighted = weighted
+        self.segments = _listed(segments)
         self.max_pending = max_pending
         self.clock = clock
 
         declared = "regression"
         if self._classifies:
             declared = "multiclass" if model._multiclass else "binary"
-        self._monitor = Monitor(task or declared, windows=self.windows, classes=self.classes)
+        self._monitor = Monitor(
+            task or declared, windows=self.windows, segments=self.segments, classes=self.classes
+        )
         self._name = DEFAULT_NAME if name is None else check_name("name", name)
         self._monitor.add_model(self._name)
         self._asks = isinstance(step, ActiveLearner)
@@ -143,9 +167,9 @@ class Monitored(Wrapper):
         return comparison
 
     def predict_one(self, x: Any, *args: Any, **kwargs: Any) -> Any:
-        if self._classifies and _decides_by_scores(self.model):
+        if self._classifies and decides_by_scores(self.model):
             # The same single prediction, but this way its scores are seen too.
-            return _likeliest(self.predict_proba_one(x, *args, **kwargs))
+            return likeliest(self.predict_proba_one(x, *args, **kwargs))
         return self._ask("predict_one", self._decision, x, *args, **kwargs)
 
     def predict_proba_one(self, x: Any, *args: Any, **kwargs: Any) -> Any:
@@ -155,7 +179,7 @@ class Monitored(Wrapper):
         """An active learner's decision, and whether it wants the label."""
         if type(last_step(self.model)).query_one is ActiveLearner.query_one:
             scores, wanted = self.query_proba_one(x, **kwargs)
-            return _likeliest(scores), wanted
+            return likeliest(scores), wanted
         return self._query("query_one", self._decision, x, kwargs)
 
     def query_proba_one(self, x: Any, **kwargs: Any) -> Any:
@@ -163,25 +187,57 @@ class Monitored(Wrapper):
         return self._query("query_proba_one", self._scores, x, kwargs)
 
     def predict_many(self, X: Any, **kwargs: Any) -> Any:
-        return self._ask("predict_many", _many_decisions, X, **kwargs)
+        return self._ask("predict_many", many_decisions, X, **kwargs)
 
     def predict_proba_many(self, X: Any, **kwargs: Any) -> Any:
-        return self._ask("predict_proba_many", _many_scores, X, **kwargs)
+        return self._ask("predict_proba_many", many_scores, X, **kwargs)
 
     def learn_one(self, x: Any, y: Any, *args: Any, **kwargs: Any) -> None:
         key, serial, waiting = self._take(x)
+        weight, tags = self._weight(args, kwargs), self._tags_of(x, kwargs)
         predictions = waiting or self._unasked(lambda model: self._predict_one(model, x, kwargs))
         call(self.model, "learn_one", x, y, *args, **kwargs)
-        self._score(key, serial, [plain(y)], predictions, unasked=not waiting)
+        self._score(
+            key,
+            serial,
+            [Event(y_true=plain(y), weight=plain(weight), tags=tags or None)],
+            predictions,
+            unasked=not waiting,
+        )
 
     def learn_many(self, X: Any, y: Any, *args: Any, **kwargs: Any) -> None:
         key, serial, waiting = self._take(X)
+        labels, weight, tags = rows_of(y), self._weight(args, kwargs), self._tags_of(X, kwargs)
+        columns = {
+            tag: for_each_row(f"the tag {shown(tag)}", of, len(labels)) for tag, of in tags.items()
+        }
+        rows = [
+            Event(y_true=label, weight=w, tags={x: of[at] for x, of in columns.items()} or None)
+            for at, (label, w) in enumerate(
+                zip(labels, for_each_row("w", weight, len(labels)), strict=True)
+            )
+        ]
         predictions = waiting or self._unasked(lambda model: self._predict_many(model, X))
         call(self.model, "learn_many", X, y, *args, **kwargs)
-        self._score(key, serial, _rows(y), predictions, unasked=not waiting)
+        self._score(key, serial, rows, predictions, unasked=not waiting)
+
+    def _weight(self, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        return (args[0] if args else options.get("w")) if self.weighted else None
+
+    def _take_tags(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Out of the options, as they are not for the model."""
+        given = options.pop("tags", None) if self.segments else None
+        if given is not None and not isinstance(given, Mapping):
+            raise TypeError(f"tags is {shown(given)}: expected {{tag: value}}")
+        return dict(given or {})
+
+    def _tags_of(self, x: Any, options: dict[str, Any]) -> dict[str, Any]:
+        names = getattr(x, "columns", x)
+        return {tag: x[tag] for tag in self.segments if tag in names} | self._take_tags(options)
 
     def _ask(self, method: str, read: _ToPredictions, x: Any, /, *args: Any, **kwargs: Any) -> Any:
         key = fingerprint(x)  # First, as the model may change the features.
+        self._take_tags(kwargs)
         answer = call(self.model, method, x, *args, **kwargs)
         self._put(x, key, read(answer))
         return answer
@@ -189,6 +245,7 @@ class Monitored(Wrapper):
     def _query(self, method: str, read: _ToPredictions, x: Any, options: dict[str, Any]) -> Any:
         """A pipeline has no such method, so the learner that ends it is asked."""
         key = fingerprint(x)
+        self._take_tags(options)
         learner, features = through_pipelines(self.model, x, options)
         answer = call(learner, method, features, **options)
         self._put(x, key, read(answer))
@@ -211,7 +268,7 @@ class Monitored(Wrapper):
         return []
 
     def _scores(self, answer: Any) -> list[Prediction]:
-        return [_from_scores(dict(self._predicted(answer) or {}))]
+        return [from_scores(dict(self._predicted(answer) or {}))]
 
     def _predicted(self, answer: Any) -> Any:
         """An active learner may add whether it wants the label."""
@@ -223,15 +280,15 @@ class Monitored(Wrapper):
         if self._classifies:
             with suppress(NotImplementedError):
                 scored = self._scores(call(model, "predict_proba_one", x, **options))
-            if _decides_by_scores(self.model):
+            if decides_by_scores(self.model):
                 return scored
         decided = self._decision(call(model, "predict_one", x, **options))
         return list(map(Prediction.combined, scored, decided))
 
     def _predict_many(self, model: Any, X: Any) -> list[Prediction]:
         if self._classifies:
-            return _many_scores(model.predict_proba_many(X))
-        return _many_decisions(model.predict_many(X))
+            return many_scores(model.predict_proba_many(X))
+        return many_decisions(model.predict_many(X))
 
     def _unasked(self, predict: _ToPredictions) -> list[Prediction]:
         try:
@@ -246,30 +303,33 @@ class Monitored(Wrapper):
         self,
         key: bytes | None,
         serial: int,
-        labels: list[Any],
+        rows: list[Event],
         predictions: list[Prediction],
         *,
         unasked: bool,
     ) -> None:
-        predictions = predictions or [_NOTHING] * len(labels)
-        rows = [
-            Event(model=self._name, y_true=y_true, y_pred=y_pred, y_score=y_score)
-            for y_true, (y_pred, y_score) in zip(labels, predictions, strict=True)
-        ]
+        predictions = predictions or [_NOTHING] * len(rows)
+        for each, prediction in zip(rows, predictions, strict=True):
+            each.model, (each.y_pred, each.y_score) = self._name, prediction
         events = [each for each in rows if each.y_pred is not None]
         with _BOOKS:
             refusals = self._monitor.observe_many(events, self._now())
             counts = self._counts
             counts["scored"] += len(events) - len(refusals)
-            counts["skipped"] += len(labels) - len(events)
+            counts["skipped"] += len(rows) - len(events)
             counts["refused"] += len(refusals)
-            counts["unasked"] += unasked * len(labels)
+            counts["unasked"] += unasked * len(rows)
             if self._sides and key is not None:
                 self._pair(key, serial, rows)
         if self.producer is not None:
             for each in events:
+                more = {x: of for x in ("weight", "tags") if (of := getattr(each, x)) is not None}
                 self.producer.log(
-                    y_true=each.y_true, y_pred=each.y_pred, y_score=each.y_score, model=self.name
+                    y_true=each.y_true,
+                    y_pred=each.y_pred,
+                    y_score=each.y_score,
+                    model=self.name,
+                    **more,
                 )
         if refusals and counts["refused"] == len(refusals):
             _warn(f"refused a row, and counts any more without a word: {refusals[0].text}")
@@ -317,44 +377,6 @@ class Monitored(Wrapper):
 def _listed(values: Any) -> Any:
     """A list, so that an iterator survives cloning. The monitor refuses what is left as it is."""
     return list(values) if isinstance(values, Iterator | tuple | list) else values
-
-
-def _decides_by_scores(classifier: Any) -> bool:
-    """Whether its ``predict_one`` is no more than the likeliest class of ``predict_proba_one``."""
-    method = getattr(classifier.predict_one, "__func__", None)
-    if method is compose.Pipeline.predict_one:
-        return _decides_by_scores(classifier._last_step)
-    return method is base.Classifier.predict_one
-
-
-def _rows(values: Any) -> list[Any]:
-    """Of a series, frame, array or tensor. numpy cannot take a tensor that has a gradient."""
-    if hasattr(values, "requires_grad") or isinstance(values, list):
-        return [plain(row) for row in values]
-    array = np.asanyarray(values)
-    if array.dtype.kind in "mMO" or array.shape[1:] == (1,):
-        return [plain(row) for row in array]
-    return list(array.tolist())
-
-
-def _many_decisions(column: Any) -> list[Prediction]:
-    # A classifier that has learnt nothing answers with a frame that has no columns.
-    return [Prediction(None if isinstance(row, list) else row) for row in _rows(column)]
-
-
-def _many_scores(frame: Any) -> list[Prediction]:
-    classes, rows = list(frame.columns), np.asarray(frame).tolist()
-    return [_from_scores(dict(zip(classes, row, strict=True))) for row in rows]
-
-
-def _from_scores(scores: dict[Any, float]) -> Prediction:
-    scores = plain(scores)
-    return Prediction(_likeliest(scores), scores or None)
-
-
-def _likeliest(scores: dict[Any, float] | None) -> Any:
-    """Just as river decides, even among scores that are NaN."""
-    return max(scores, key=scores.__getitem__) if scores else None
 
 
 def _warn(text: str) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from streameval._kernels.input.encoders import Encoder
 from streameval.accumulators import Accumulator
-from streameval.accumulators.base import headline
+from streameval.accumulators.base import headline, html_table
 
 A = TypeVar("A", bound=Accumulator)
 
@@ -55,6 +55,9 @@ class Window(Generic[A]):
         with self._encoder.lock:
             return f"<{type(self).__name__} {self._extent()} {headline(self._read())}>"
 
+    def _repr_html_(self) -> str:
+        return html_table(self.current(), f"{type(self).__name__} {self._extent()}")
+
 
 def pattern_of(accumulator: A) -> A:
     """A window's own empty accumulator, with the settings of the one that it was given."""
@@ -65,3 +68,8 @@ def pattern_of(accumulator: A) -> A:
     if accumulator.n:
         raise ValueError(f"a window starts empty, and this accumulator has {accumulator.n:,} rows")
     return accumulator._blank()
+
+
+def with_ignored(state: tuple[Any, ...], length: int) -> tuple[Any, ...]:
+    """A pickled window's state ends with `ignored`, which version 1 lacks."""
+    return (*state, 0)[:length]

@@ -8,7 +8,7 @@ from streameval._kernels.input.errors import shown
 from streameval._kernels.windows.count import CountWindow
 from streameval.accumulators.catalogue import TRAITS
 from streameval.accumulators.upgrade import respellings
-from streameval.windows.base import A, Window, pattern_of
+from streameval.windows.base import A, Window, pattern_of, with_ignored
 
 
 class Rolling(Window[A], CountWindow):
@@ -40,11 +40,11 @@ class Rolling(Window[A], CountWindow):
     def __reduce__(self) -> tuple[Any, ...]:
         with self._encoder.lock:
             codebook = self._encoder.codebook
-            state = (list(codebook.labels) if codebook else None, self._dump())
+            state = (list(codebook.labels) if codebook else None, self._dump(), self.ignored)
             return type(self), (self._pattern, self.window_size), state
 
-    def __setstate__(self, state: tuple[Any, tuple[bytes, bytes]]) -> None:
-        labels, rows = state
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        labels, rows, self._ignored = with_ignored(state, 3)
         if labels is not None:
             names = respellings(labels)
             self._encoder.codebook.restore([names.get(label, label) for label in labels])

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from streameval._kernels.input.errors import shown
 from streameval._kernels.windows.fading import FadingWindow
-from streameval.windows.base import A, Window, pattern_of
+from streameval.windows.base import A, Window, pattern_of, with_ignored
 
 # Every other property is a count of rows or a ratio, which the scale of the weights cannot change.
 _WEIGHTS = frozenset({"tp", "fp", "tn", "fn", "confusion_matrix"})
@@ -38,8 +38,9 @@ class Fading(Window[A], FadingWindow):
 
     def __reduce__(self) -> tuple[Any, ...]:
         with self._encoder.lock:
-            state = cast(A, self._held).copy(), cast(A, self._young).copy()
+            state = cast(A, self._held).copy(), cast(A, self._young).copy(), self.ignored
             return type(self), (self._pattern, self.half_life), state
 
-    def __setstate__(self, state: tuple[A, A]) -> None:
-        self._held, self._young = map(self._pattern._adopt, state)
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        *kept, self._ignored = with_ignored(state, 3)
+        self._held, self._young = map(self._pattern._adopt, kept)

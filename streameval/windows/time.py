@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from streameval._kernels.windows.slices import Slice
 from streameval._kernels.windows.time import TimeWindow
-from streameval.windows.base import A, Window, pattern_of
+from streameval.windows.base import A, Window, pattern_of, with_ignored
 from streameval.windows.durations import Duration, parse_duration
 
 
@@ -38,10 +38,14 @@ class TimeRolling(Window[A], TimeWindow):
     def __reduce__(self) -> tuple[Any, ...]:
         with self._encoder.lock:
             steps = {index: step.rows.copy() for index, step in self._fine.items()}
-            return type(self), (self._pattern, self.period), (self._now, self.too_old, steps)
+            return (
+                type(self),
+                (self._pattern, self.period),
+                (self._now, self.too_old, steps, self.ignored),
+            )
 
-    def __setstate__(self, state: tuple[float, int, dict[int, A]]) -> None:
-        now, self.too_old, steps = state
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        now, self.too_old, steps, self._ignored = with_ignored(state, 4)
         if math.isfinite(now):
             self.advance(now)
         for index, step in steps.items():

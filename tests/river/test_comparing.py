@@ -111,3 +111,11 @@ def test_what_cannot_be_compared_is_refused():
     for other in learner, learner.model, Monitored(linear_model.LinearRegression()):
         with pytest.raises(ValueError, match=r"another Monitored|with a regressor"):
             learner.compare_with(other)
+
+
+def test_the_champion_s_weights_count_if_it_takes_them():
+    data, (champion, challenger, comparison) = rows(50), pair(weighted=True)
+    for x, y in data:
+        challenger.learn_one(x, y)
+        champion.learn_one(x, y, w=2)
+    assert comparison.challenger.confusion_matrix.sum() == 100

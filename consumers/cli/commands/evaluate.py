@@ -26,6 +26,7 @@ from .options import (
     UsageError,
     bad_flags,
     champion_option,
+    ignore_option,
     logits_option,
     loss_option,
     task_option,
@@ -59,6 +60,7 @@ def evaluate(
         Option(metavar="SCORE", help="Binary: the least positive score; 0.5 if unset."),
     ] = None,
     logits: Annotated[bool, logits_option()] = False,
+    ignore: Annotated[str | None, ignore_option()] = None,
     champion: Annotated[str | None, champion_option()] = None,
     loss: Annotated[str | None, loss_option()] = None,
     require: Annotated[
@@ -79,7 +81,8 @@ def evaluate(
     """
     from ...files import evaluation
 
-    inputs, allow_bad_rows = replace(options.inputs(task), logits=logits), options.allow_bad_rows
+    inputs = replace(options.inputs(task), logits=logits, ignore=ignore)
+    allow_bad_rows = options.allow_bad_rows
     requirements = [Requirement.parse(text, task.value) for text in require or ()]
     with bad_flags(ValueError):
         settings = Settings.of(
@@ -88,6 +91,7 @@ def evaluate(
             threshold=threshold,
             classes=inputs.classes,
             logits=logits,
+            ignore=ignore,
             max_segments=max_segments,
             timezone=timezone,
             champion=champion,

@@ -40,6 +40,10 @@ def task_option(purpose: str) -> Any:
     return typer.Option("--task", metavar="TASK", help=f"{purpose}: {', '.join(TASKS)}.")
 
 
+def ignore_option() -> Any:
+    return typer.Option("--ignore", metavar="LABEL", help="Leave out the rows with this label.")
+
+
 def logits_option() -> Any:
     return typer.Option("--logits", help="Scores are logits, for a sigmoid or softmax to read.")
 

@@ -26,6 +26,7 @@ from .options import (
     champion_option,
     class_names,
     duration,
+    ignore_option,
     logits_option,
     loss_option,
     task_option,
@@ -90,6 +91,7 @@ def serve(
         Option(metavar="A,B", help="The classes in order; for binary, negative then positive."),
     ] = None,
     logits: Annotated[bool, logits_option()] = False,
+    ignore: Annotated[str | None, ignore_option()] = None,
     label_timeout: Annotated[
         str | None,
         Option(
@@ -159,6 +161,7 @@ def serve(
         "threshold": threshold,
         "classes": class_names(classes),
         "logits": logits or None,
+        "ignore": ignore,
         "label_timeout": _optional_duration(label_timeout, "--label-timeout"),
         "settle_after": _optional_duration(settle_after, "--settle-after", "auto"),
         "timezone": timezone,

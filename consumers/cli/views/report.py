@@ -20,7 +20,7 @@ from .text import natural, number, reading
 
 TALLEST_MATRIX = 32
 LONGEST_NAME = 28
-COUNTERS = {"duplicates": "duplicates", "corrected": "corrections"}
+COUNTERS = {"duplicates": "duplicates", "corrected": "corrections", "ignored": "ignored"}
 
 
 def name_of(snapshot: Message) -> str:

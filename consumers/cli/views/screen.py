@@ -21,7 +21,7 @@ PANEL_WIDTH = 80
 
 HARMLESS = {
     *("pending", "duplicates", "late_labels", "defaulted", "backfilled"),
-    *("corrected", "superseded", "retracted"),
+    *("corrected", "superseded", "retracted", "ignored"),
 }
 """Every other counter stands out, as it may mean rows that were never scored or corrected."""
 

@@ -86,6 +86,20 @@ def unix_seconds(times: Any) -> Any:
     return (times.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
+def from_tensor(field: str, value: Any) -> Any:
+    """A tensor as a numpy array, from any device; anything else as it is."""
+    if not hasattr(type(value), "detach"):
+        return value
+    try:
+        tensor = value.detach().cpu()
+        # numpy has no bfloat16 or float8, and a float32 holds each of them exactly.
+        narrow = any(name in str(tensor.dtype) for name in ("bfloat16", "float8"))
+        return (tensor.float() if narrow else tensor).numpy()
+    except (RuntimeError, TypeError) as error:
+        why = str(error).partition("\n")[0]
+        raise Refused(f"{field} is a tensor that cannot be read: {why}", f"bad_{field}") from error
+
+
 def read_array(field: str, column: Any) -> Array:
     """Raises `Refused` if it is no column, or of a type that the field cannot have."""
     if type(column) is list:
@@ -106,10 +120,7 @@ def read_array(field: str, column: Any) -> Array:
             return _from_items(column.to_list())
         return _from_arrow(field, column)
     if hasattr(column, "detach"):
-        tensor = column.detach().cpu()
-        # numpy has no bfloat16, and a float32 holds each of them exactly.
-        column = tensor.float() if str(tensor.dtype).endswith("bfloat16") else tensor
-        return _from_numpy(field, column.numpy())
+        return _from_numpy(field, from_tensor(field, column))
     if hasattr(column, "__array__"):
         return _from_numpy(field, np.asarray(column))
     return _from_items(list(column))

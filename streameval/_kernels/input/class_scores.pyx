@@ -9,6 +9,7 @@ from .numbers cimport LARGEST, number
 
 from collections.abc import Mapping
 
+from .arrays import from_tensor
 from .errors import Refused, bad
 
 
@@ -27,7 +28,7 @@ cdef int read_class_scores(Codebook codebook, Value y_score, Entry* entries, bin
         elif isinstance(given, (list, tuple)):
             items = tuple(given)
         elif getattr(given, "ndim", None) == 1:
-            items = tuple(given.tolist())
+            items = tuple(from_tensor("y_score", given).tolist())
         else:
             raise bad("y_score", given, "expected {class: probability} or a row of probabilities")
         count = len(items)

@@ -7,6 +7,7 @@ any is taken for a class.
 
 cimport cython
 
+from .arrays import from_tensor
 from .errors import Refused, bad, shown
 from .classes import OTHER, canonical, rounding_of, sort_key
 
@@ -102,6 +103,8 @@ cdef class Codebook:
             return code
         if isinstance(label, np.integer) and kind is not np.timedelta64:
             return self.code(field, int(label))
+        if getattr(label, "ndim", None) == 0 and type(array := from_tensor(field, label)) is np.ndarray:
+            return self._look_up(field, array[()])
         return self._look_up(field, label)
 
     cdef int code_of_number(self, str field, double number) except -1:

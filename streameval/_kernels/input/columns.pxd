@@ -47,6 +47,7 @@ cdef class Column:
     cdef tuple items
     cdef tuple names
     cdef object constant
+    cdef object places               # of its rows in the caller's column; None if it has them all
 
     cdef inline Value at(self, Py_ssize_t row) noexcept:
         if self.numbers == NULL:
@@ -65,6 +66,8 @@ cdef class Column:
             return Value(NULL, self.numbers[row], NULL, 0, NULL, NULL)
         return Value(NULL, NAN, self.numbers + row * self.width, self.width, <PyObject*>self.names, NULL)
 
+    cdef Column only(self, places)
+    cdef object refusal(self, refused, Py_ssize_t row)
     cdef int _read(self, str field, values, bint identifies) except -1
     cdef int _take(self, str field, array, bint identifies) except -1
     cdef int _take_nulls(self, nulls) except -1

@@ -43,6 +43,28 @@ cdef object object_of(Value value):
 
 @cython.final
 cdef class Column:
+    cdef Column only(self, places):
+        """The rows at these places, of a column that holds no ids."""
+        if self.count < 0:
+            return self
+        cdef Column out = Column.__new__(Column)
+        out.count, out.places = len(places), places
+        out.width, out.floats, out.names, out.items = self.width, self.floats, self.names, self.items
+        if self.array is None or not out.count:
+            out.items = tuple([self.items[row] for row in places.tolist()])
+            return out
+        out.array = self.array.take(places, axis=0)
+        if self.numbers != NULL:
+            out.numbers = <const double*>address_of(out.array)
+        else:
+            out.codes = <const int64_t*>address_of(out.array)
+        out._take_nulls(None if self.mask is None else self.mask[places])
+        return out
+
+    cdef object refusal(self, refused, Py_ssize_t row):
+        """With the row as the caller counts it."""
+        return refused.in_row(row if self.places is None else int(self.places[row]))
+
     cdef int _read(self, str field, values, bint identifies) except -1:
         # A plain array of numbers needs no reading, and small batches would notice the call.
         if type(values) is ndarray and values.ndim == 1 and values.dtype.kind in "biuf":
@@ -155,7 +177,7 @@ cpdef Column column_or_constant(str field, values, Py_ssize_t count):
 cdef int check_aligned(dict columns) except -1:
     """Quick for columns that can have no index."""
     for values in columns.values():
-        if not (values is None or type(values) is ndarray or type(values) is float or type(values) is list):
+        if not (values is None or type(values) in (ndarray, float, list, Array)):
             arrays.check_aligned(columns)
             break
     return 0

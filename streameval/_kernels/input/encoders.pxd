@@ -10,7 +10,10 @@ cdef class Encoder:
     cdef bint finds_classes    # and so may give a code that no row uses to another class
     cdef readonly bint logits  # a row's scores are log-odds, each of a class against the rest
     cdef double no_chance      # the score of a class that a row leaves out
+    cdef readonly object ignore  # the label of the rows to leave out, or None
+    cdef readonly int top_k      # or 0
 
+    cdef bint ignores(self, Value label) except -1
     cdef double label(self, str field, Value value) except? -1
     cdef int scores(self, Value y_score, Row* row, Entry* entries) except -1
     cdef double decision(self, const Row* row) except? -1

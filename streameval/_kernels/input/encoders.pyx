@@ -18,7 +18,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from .arrays import from_tensor
+from .classes import canonical
 from .errors import Refused, bad, shown
+from .options import check_ignore, check_logits, check_top_k
 
 
 cdef inline bint _is_vector(Column values) noexcept:
@@ -40,6 +43,13 @@ cdef inline bint _is_finite(Column values) noexcept:
 cdef class Encoder:
     def __cinit__(self):
         self.lock = Lock()
+
+    cdef bint ignores(self, Value label) except -1:
+        given = label.number if label.item == NULL else <object>label.item
+        if type(given) is int or type(given) is float:
+            return given == self.ignore
+        given = from_tensor("y_true", given)
+        return canonical(given[()] if type(given) is np.ndarray else given) == self.ignore
 
     cdef double label(self, str field, Value value) except? -1:
         """Encodes a `y_true` or `y_pred`."""
@@ -161,7 +171,7 @@ cdef class Encoder:
                 if has_entries:
                     rows.put_entries(at, &row)
         except Refused as refused:
-            raise refused.in_row(at) from None
+            raise y_true.refusal(refused, at) from None
         rows.truth, rows.pred, rows.score, rows.weight = truths, preds, scores, weights
         return rows
 
@@ -202,12 +212,6 @@ cdef class RegressionEncoder(Encoder):
         return True
 
 
-cdef bint _checked_flag(logits) except -1:
-    if not isinstance(logits, (bool, np.bool_)):
-        raise ValueError(f"logits is {shown(logits)}: expected True or False")
-    return logits
-
-
 cpdef double float32_twin(double threshold):
     """The score that reaches the threshold only as a float32 does, or NaN if there is none.
 
@@ -225,9 +229,9 @@ cdef class BinaryEncoder(Encoder):
     cdef double twin
     cdef bint zero_one  # the classes are their own codes
 
-    def __init__(self, threshold, classes, logits):
+    def __init__(self, threshold, classes, logits, ignore=None):
         self.threshold = number("threshold", value_of(threshold))
-        self.logits = _checked_flag(logits)
+        self.logits, self.ignore = check_logits(logits), check_ignore(ignore)
         if self.logits and not 0 < self.threshold <= 1:
             raise ValueError(f"threshold is {shown(threshold)}: with logits it is still a probability, in (0, 1]")
         self.twin = NAN if self.logits else float32_twin(self.threshold)
@@ -244,7 +248,7 @@ cdef class BinaryEncoder(Encoder):
     @property
     def settings(self):
         declared = None if self.codebook.advice else self.codebook.declared
-        return {"threshold": self.threshold + 0.0, "classes": declared, "logits": self.logits}
+        return {"threshold": self.threshold + 0.0, "classes": declared, "logits": self.logits, "ignore": self.ignore}
 
     cdef double label(self, str field, Value value) except? -1:
         cdef double x = value.number
@@ -334,15 +338,17 @@ cdef bint _has_several(item) except -1:
 
 @cython.final
 cdef class MulticlassEncoder(Encoder):
-    def __init__(self, classes, logits):
+    def __init__(self, classes, logits, ignore=None, top_k=None):
         self.codebook = Codebook(classes)
         self.finds_classes = classes is None
-        self.logits = _checked_flag(logits)
+        self.logits, self.ignore = check_logits(logits), check_ignore(ignore)
+        self.top_k = check_top_k(top_k, len(self.codebook.labels) or MAX_CLASSES)
         self.no_chance = -LARGEST if self.logits else 0
 
     @property
     def settings(self):
-        return {"classes": self.codebook.declared, "logits": self.logits}
+        settings = {"classes": self.codebook.declared, "logits": self.logits, "ignore": self.ignore}
+        return settings | {"top_k": self.top_k} if self.top_k else settings  # a stream has none
 
     cdef int scores(self, Value y_score, Row* row, Entry* entries) except -1:
         row.entry_count = read_class_scores(self.codebook, y_score, entries, self.logits)

@@ -9,6 +9,7 @@ from numbers import Real
 
 import numpy as np
 
+from .arrays import from_tensor
 from .errors import bad
 
 cdef tuple NUMBER_TYPES = (np.floating, np.integer, np.bool_, Real, Decimal)
@@ -17,6 +18,8 @@ cdef type DURATION = np.timedelta64
 
 
 cdef double _other_number(str field, item) except? -1:
+    if not isinstance(item, np.generic):
+        item = from_tensor(field, item)
     if (isinstance(item, NUMBER_TYPES) and type(item) is not DURATION) or (
         getattr(item, "shape", None) == () and not np.ma.is_masked(item)
         and np.asarray(item).dtype.kind in "biuf"

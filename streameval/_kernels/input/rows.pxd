@@ -1,4 +1,4 @@
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t
 
 
@@ -38,6 +38,11 @@ cdef class Rows:
     cdef double* new_column(self) except NULL
     cdef int put_matrix(self, const double* scores, int width, double* likeliest) except -1
     cdef int put_entries(self, Py_ssize_t at, const Row* row) except -1
+
+
+cdef inline bint is_ignored(double truth) noexcept nogil:
+    """A stream keeps the label `ignore` as infinity, which no code or target is."""
+    return truth == INFINITY
 
 
 cdef inline void get_row(Rows rows, Py_ssize_t at, Row* row) noexcept nogil:

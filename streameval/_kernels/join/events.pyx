@@ -5,7 +5,7 @@ class or id behind.
 """
 
 cimport cython
-from libc.math cimport NAN, fabs
+from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uint8_t
 
 from ..windows.sets cimport MAX_TAGS, Place, StreamWindows
@@ -14,9 +14,9 @@ from ..input.columns cimport Column, Value, check_aligned, column, column_or_con
 from ..input.encoders cimport Encoder
 from ..input.fields cimport check_name, read_id, read_plain_id, tag_text
 from .ids cimport Digest, index_prefetch
-from .join cimport DUPLICATE, PREDICTED, Join, Times
+from .join cimport DUPLICATE, IGNORED, PREDICTED, Join, Times
 from .records cimport NOWHERE, Link
-from ..input.rows cimport Entry, Row, Rows
+from ..input.rows cimport Entry, Row, Rows, is_ignored
 from ..state.accumulator cimport FEWEST_IN_BLOCK
 from ..input.times cimport seconds
 
@@ -189,7 +189,7 @@ cdef class Reader:
         cdef Digests digests
         cdef int outcome
         cdef bint together = (
-            count >= FEWEST_IN_BLOCK and tag_rows is None
+            count >= FEWEST_IN_BLOCK and tag_rows is None and self.encoder.ignore is None
             and max(stream.count, model.count, ts.count, id.count, retract.count) < 0
             and all([(<TagColumn>each).values.count < 0 for each in tag_columns])
         )
@@ -322,7 +322,9 @@ cdef class Reader:
                 raise too_early(fields.ts, sent, self.join.times.now)
             row.ts = sent if sent < self.join.times.now else self.join.times.now
             row.backfilled = has_prediction and self.is_backfill(row.ts)
-        if has_label:
+        if has_label and self.encoder.ignore is not None and self.encoder.ignores(fields.y_true):
+            row.truth = INFINITY
+        elif has_label:
             row.truth = self.encoder.label("y_true", fields.y_true)
             if self.windows.admission is not None:
                 self.windows.admission.check_label(row.truth)
@@ -365,8 +367,9 @@ cdef class Reader:
         if not has_id:
             self.join.counters.labels += 1
             self.last = row
+            self.join.counters.ignored += is_ignored(row.truth)
             self.windows.scored(&row, place, waited=False)
-            return PREDICTED
+            return IGNORED if is_ignored(row.truth) else PREDICTED
         outcome = self.join.take(digest, latest, &row, place if has_prediction else NULL, has_label, sent)
         self.join.counters.duplicates += outcome == DUPLICATE
         return outcome

@@ -16,6 +16,7 @@ cdef struct Counters:
     int64_t corrected
     int64_t superseded
     int64_t retracted
+    int64_t ignored
     int64_t backfilled
     int64_t late_labels
     int64_t expired
@@ -47,6 +48,7 @@ cpdef enum Outcome:
     DUPLICATE = 4
     CORRECTED = 8
     SUPERSEDED = 16
+    IGNORED = 32  # of an event without an id
 
 
 cdef class Budget:

@@ -13,6 +13,7 @@ class Outcome(IntFlag):
     DUPLICATE = 4
     CORRECTED = 8
     SUPERSEDED = 16
+    IGNORED = 32
 
 class Budget:
     max_ids: int

@@ -9,7 +9,7 @@ cimport cython
 from libc.math cimport INFINITY, NAN, floor, fmax, isnan
 
 from ..input.codebook cimport MAX_CLASSES
-from ..input.rows cimport Entry
+from ..input.rows cimport Entry, is_ignored
 from .chunks cimport MATCHED, OVERDUE, SCORED, TIMED, UNMATCHED, WAITING, Label, Record, survival
 from .records cimport OLDEST, YOUNG
 
@@ -204,6 +204,7 @@ cdef class Join:
         else:
             records.set_state(link, SCORED)
             row.truth = label.truth
+            self.counters.ignored += is_ignored(row.truth)
             self.windows.scored(row, place, waited=False)
             label.serial = row.serial
         if not (isnan(label.truth) and isnan(label.ts)):
@@ -242,6 +243,8 @@ cdef class Join:
                     self.wait(link, &row, &place)
                 else:
                     self.windows.corrected(&row, &place, truth)
+                    self.counters.ignored += is_ignored(truth)
+                    records.label_to_change(link).serial = row.serial  # new, if it was ignored
             label = records.label_to_change(link)
             label.truth, label.ts = truth, ts
             if records.at(link).state == WAITING and not retracts:
@@ -257,7 +260,7 @@ cdef class Join:
 
     cdef int time_label(self, Link link, double truth) except -1:
         cdef Record* record = self.records.to_change(link)
-        if record.flags & TIMED:
+        if record.flags & TIMED or is_ignored(truth):
             return 0
         record.flags |= TIMED
         if self.windows.admission is not None:
@@ -286,6 +289,7 @@ cdef class Join:
         if isnan(truth):
             return self.windows.expired(&row, &place)
         row.truth = truth
+        self.counters.ignored += is_ignored(truth)
         self.windows.scored(&row, &place, waited=True)
         self.records.set_state(link, SCORED)
         self.records.label_to_change(link).serial = row.serial

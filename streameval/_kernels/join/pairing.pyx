@@ -12,7 +12,7 @@ cimport cython
 from libc.math cimport NAN, isnan
 
 from ..input.codebook cimport MAX_CLASSES
-from ..input.rows cimport Entry, Row
+from ..input.rows cimport Entry, Row, is_ignored
 from ..state.comparison cimport ComparisonKernel
 from ..windows.sets cimport Place
 from .chunks cimport OVERDUE, PAIRED, SCORED, UNCOMPARED, WAITING, Record, survival
@@ -128,6 +128,11 @@ cdef class Pairing:
     cdef int count(
         self, ComparisonKernel comparison, Row* champion, Row* challenger, Reason reason, double truth, double position
     ) except -1:
+        if is_ignored(champion.truth):
+            if is_ignored(truth) or isnan(truth):
+                return 0
+            champion.truth, challenger.truth, reason = truth, truth, SETTLED
+        truth = NAN if is_ignored(truth) else truth
         if self.windows.admission is not None:
             self.windows.admission.translate(champion)
             self.windows.admission.translate(challenger)

@@ -4,7 +4,7 @@ from libc.math cimport isnan
 from libc.stdint cimport int64_t
 
 from ..input.codebook cimport MAX_CLASSES
-from ..input.rows cimport Entry, Row
+from ..input.rows cimport Entry, Row, is_ignored
 from ..windows.sets cimport MAX_TAGS, Place, WindowSet
 from ..windows.slices cimport Slices
 from ..windows.timeline cimport Timeline
@@ -53,7 +53,7 @@ def count_scored(Join join, int at):
     cdef Place place
     cdef int i
     while link := step(records, &cursor):
-        if records.at(link).state == SCORED:
+        if records.at(link).state == SCORED and not is_ignored(records.label_at(link).truth):
             records.read(link, &row, entries, &place)
             if join.windows.admission is not None:
                 join.windows.admission.translate(&row)
@@ -131,7 +131,7 @@ def merged(Join join, Join other, list models, list segments, list classes, int6
         if source is theirs:
             record.arrival += shift
             label.serial += first_serial
-            if classes and not isnan(label.truth):
+            if classes and not (isnan(label.truth) or is_ignored(label.truth)):
                 label.truth = classes[<int>label.truth]
         if source is theirs and predicts:
             place.model = models[place.model]

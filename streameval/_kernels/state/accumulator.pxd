@@ -9,6 +9,7 @@ cdef enum:
 
 cdef class RowCounter:
     cdef readonly Encoder _encoder
+    cdef public long long _ignored
 
     cdef int add(self, const Row* row) except -1
     cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1
@@ -26,6 +27,7 @@ cdef class RowCounter:
         if self._encoder.finds_classes:
             self._encoder.lock.release()
 
+    cdef bint leaves_out(self, y_true, int step) except -1
     cdef int free_codes(self) except -1
     cdef int encode(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1
     cdef tuple read_columns(self, y_true, y_pred, weight, y_score, ts)

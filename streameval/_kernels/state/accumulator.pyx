@@ -3,15 +3,29 @@
 from libc.math cimport INFINITY, isnan
 
 from ..input.codebook cimport MAX_CLASSES
-from ..input.columns cimport Column, check_aligned, column, column_or_constant
+from ..input.columns cimport Column, check_aligned, column, column_or_constant, value_of
 from ..input.lock cimport Lock
 from ..input.rows cimport get_row
 from .sums cimport BLOCK, all_within, require
 
-from numpy import ndarray
+from numpy import array, flatnonzero, ndarray
 
 from ..input.codebook import TooManyClasses
+from ..input.encoders import BinaryEncoder
 from ..input.errors import bad
+from ..input.shapes import flattened
+
+NOT_COUNTED = "cannot revert a row that was not counted, or was reverted already"
+
+
+cdef object counted(Encoder encoder, Column labels):
+    """The places of the rows that the encoder does not ignore."""
+    if labels.codes != NULL:
+        return flatnonzero(array([not encoder.ignores(value_of(x)) for x in labels.items])[labels.array])
+    if labels.numbers != NULL and labels.nulls == NULL and type(encoder.ignore) is not str:
+        return flatnonzero(labels.array != encoder.ignore)
+    cdef Py_ssize_t at
+    return flatnonzero([not encoder.ignores(labels.at(at)) for at in range(labels.count)])
 
 
 cdef class RowCounter:
@@ -39,6 +53,27 @@ cdef class RowCounter:
         """The codes of the classes that its rows use."""
         return set()
 
+    @property
+    def ignored(self):
+        """The rows that were left out for having the label `ignore`."""
+        return self._ignored
+
+    def reset(self):
+        """Forgets every row, and keeps the settings."""
+        with self._encoder.lock:
+            self._clear()
+            self._ignored = 0
+
+    cdef bint leaves_out(self, y_true, int step) except -1:
+        """Whether it ignores the label. If so, `step` is added to `ignored`."""
+        if not self._encoder.ignores(value_of(y_true)):
+            return False
+        self._encoder.lock.wait()
+        if self._ignored + step < 0:
+            raise ValueError(NOT_COUNTED)
+        self._ignored += step
+        return True
+
     cdef int free_codes(self) except -1:
         with self._encoder.lock:
             self._encoder.codebook.keep_only(self._codes())
@@ -55,23 +90,33 @@ cdef class RowCounter:
         return self._encoder.row(y_true, y_pred, weight, y_score, row, entries)
 
     cdef tuple read_columns(self, y_true, y_pred, weight, y_score, ts):
+        """Those five columns without the rows that it ignores, and the number of those."""
         if y_true is None:
             raise bad("y_true", None, "expected a column of values")
         if self._encoder.finds_classes and type(getattr(y_score, "columns", None)).__name__ == "RangeIndex":
             raise bad("y_score", y_score, "its columns are only numbered: name them, or give `classes`")
-        check_aligned({"y_true": y_true, "y_pred": y_pred, "weight": weight, "y_score": y_score, "ts": ts})
+        given = {"y_true": y_true, "y_pred": y_pred, "weight": weight, "y_score": y_score, "ts": ts}
+        check_aligned(given)
+        if getattr(y_true, "ndim", 1) != 1:
+            y_true, y_pred, weight, y_score, ts = flattened(
+                given, self._encoder.codebook, binary=isinstance(self._encoder, BinaryEncoder)
+            )
         cdef bint classes = self._encoder.codebook is not None
         cdef Column truths = column("y_true", y_true, -1, classes)
-        return (
+        cdef tuple columns = (
             truths,
             column("y_pred", y_pred, truths.count, classes),
             column_or_constant("weight", 1.0 if weight is None else weight, truths.count),
             column("y_score", y_score, truths.count),
+            None if ts is None else column_or_constant("ts", ts, truths.count),
         )
+        if self._encoder.ignore is None or len(places := counted(self._encoder, truths)) == truths.count:
+            return columns + (0,)
+        return (*[each and (<Column>each).only(places) for each in columns], truths.count - len(places))
 
     cdef Rows encode_many(self, tuple columns):
         """The caller holds the lock until the rows are added, so that their codes stay theirs."""
-        truths, preds, weights, scores = columns
+        truths, preds, weights, scores, _, _ = columns
         try:
             return self._encoder.rows(truths, preds, weights, scores)
         except TooManyClasses:
@@ -82,6 +127,8 @@ cdef class RowCounter:
         """Counts one row. Bad input raises ValueError and changes nothing."""
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
+        if self._encoder.ignore is not None and self.leaves_out(y_true, 1):
+            return
         self.begin_row()
         try:
             self.encode(y_true, y_pred, weight, y_score, &row, entries)
@@ -92,9 +139,9 @@ cdef class RowCounter:
             self.end_row()
 
     def update_many(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
-        """Counts columns of rows: lists, arrays or series. One bad row refuses them all."""
+        """Counts columns of rows: lists, arrays, series or tensors. One bad row refuses them all."""
         if (
-            y_score is None and type(weight) is float and weight == 1
+            y_score is None and type(weight) is float and weight == 1 and self._encoder.ignore is None
             and type(y_true) is type(y_pred) is ndarray and y_true.ndim == y_pred.ndim == 1
             and len(y_true) == len(y_pred) > SHORT_RUN and self.add_arrays(y_true, y_pred)
         ):
@@ -104,10 +151,11 @@ cdef class RowCounter:
         with self._encoder.lock:
             rows = self.encode_many(columns)
             self.add_run(rows, 0, rows.count)
+            self._ignored += columns[5]
 
 
 cdef class Kernel(RowCounter):
-    """The state of an accumulator. Each task's kernel also has `_dump` and `_load`."""
+    """The state of an accumulator. Each task's kernel also has `_empty`, `_dump` and `_load`."""
 
     def __init__(self, Encoder encoder not None, int max_bins=4096):
         if self._encoder is not None:
@@ -197,15 +245,19 @@ cdef class Kernel(RowCounter):
         """Merges an accumulator with the same settings."""
         raise NotImplementedError
 
-    def _once(self, read):
-        """`read(self)`, remembered until a row comes or goes."""
+    def _clear(self):
+        self._empty()
+        self.n, self.removed, self.memo = 0, 0, None
+
+    def _once(self, read, *known):
+        """`read(self, *known)`, remembered until a row comes or goes."""
         cdef Lock lock = self._encoder.lock
         lock.acquire()
         try:
             if self.memo is None or self.memo_stamp != self.n + 2 * self.removed:
                 self.memo, self.memo_stamp = {}, self.n + 2 * self.removed
             if read not in self.memo:
-                self.memo[read] = read(self)
+                self.memo[read] = read(self, *known)
             return self.memo[read]
         finally:
             lock.release()
@@ -214,12 +266,14 @@ cdef class Kernel(RowCounter):
         """Takes back one earlier row, given as it was to `update`."""
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
+        if self._encoder.ignore is not None and self.leaves_out(y_true, -1):
+            return
         self.begin_row()
         try:
             self.encode(y_true, y_pred, weight, y_score, &row, entries)
             self._encoder.lock.wait()
             if not self.holds(&row):
-                raise ValueError("cannot revert a row that was not counted, or was reverted already")
+                raise ValueError(NOT_COUNTED)
             self.remove(&row)
         finally:
             self.end_row()

@@ -21,6 +21,12 @@ cdef class BinaryKernel(Kernel):
     cdef Histogram histogram
 
     def __dealloc__(self):
+        self.clear()
+
+    def _empty(self):
+        self.clear()
+
+    cdef void clear(self) noexcept:
         cdef int cell
         for cell in range(4):
             count_clear(&self.cells[cell])

@@ -10,6 +10,7 @@ from libc.math cimport isnan
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from .dense cimport FEW, count_pairs
 from .one_class cimport *
 from ..input.codebook cimport MAX_CLASSES, Codebook
 from .histogram cimport *
@@ -18,15 +19,12 @@ from .probabilities cimport *
 from ..input.rows cimport Entry, Row, Rows, get_row, reallocate
 from .accumulator cimport Kernel
 from .sums cimport *
+from .top cimport is_in_top
 
 import numpy as np
 
 from ..input.codebook import TooManyClasses
 from ..input.errors import Refused
-
-
-cdef enum:
-    FEW = 32  # labels under this are counted in a dense matrix
 
 
 cdef class MulticlassKernel(Kernel):
@@ -37,11 +35,18 @@ cdef class MulticlassKernel(Kernel):
     cdef readonly bint _unranked  # it has rows whose scores are in no histogram
 
     def __dealloc__(self):
+        self.clear()
+
+    def _empty(self):
+        self.clear()
+
+    cdef void clear(self) noexcept:
         cdef int code
         for code in range(self.room):
             class_clear(self.by_code + code)
         PyMem_RawFree(self.by_code)
         losses_clear(&self.losses)
+        self.by_code, self.room, self.weighed, self._unranked = NULL, 0, 0, False
 
     cdef inline int make_room(self) except -1:
         """Comes before rows are added."""
@@ -91,6 +96,8 @@ cdef class MulticlassKernel(Kernel):
             own = entry.score if entry.code == truth else own
         allocated(count_add(&self.by_code[truth].scored, weight))
         allocated(count_add(&self.losses.scored, weight))
+        if self._encoder.top_k and is_in_top(self._encoder, row):
+            allocated(count_add(&self.losses.top, weight))
         if self.is_proper(row):
             own = probability_of(own, self._encoder.logits)
             return allocated(sum_add(&self.losses.log_loss, surprise(own), weight))
@@ -150,14 +157,9 @@ cdef class MulticlassKernel(Kernel):
         cdef const int64_t[::1] preds = np.require(y_pred, np.int64, "CA")
         cdef int64_t[FEW][FEW] counts
         cdef int[FEW] codes
-        cdef int64_t truth, pred, bits = 0
-        cdef Py_ssize_t at
-        memset(counts, 0, sizeof(counts))
+        cdef int64_t truth, pred, bits
         with nogil:
-            for at in range(truths.shape[0]):
-                truth, pred = truths[at], preds[at]
-                bits |= truth | pred
-                counts[truth & (FEW - 1)][pred & (FEW - 1)] += 1
+            bits = count_pairs(&truths[0], &preds[0], truths.shape[0], counts)
         if not 0 <= bits < FEW:
             return False
         with self._encoder.lock:
@@ -192,6 +194,8 @@ cdef class MulticlassKernel(Kernel):
             return False
         if isnan(row.score):
             return self.weighed > self.losses.scored.rows
+        if self._encoder.top_k and is_in_top(self._encoder, row) and not count_holds(&self.losses.top, row.weight):
+            return False
         cdef Entry entry
         for i in range(row.entry_count):
             entry = row.entries[i]
@@ -312,6 +316,11 @@ cdef class MulticlassKernel(Kernel):
         self._encoder.lock.wait()
         return mean_loss(&self.losses, &self.losses.log_loss)
 
+    def _top(self, bint squared=False):
+        """The weights of the scored rows that are in the top k, and of them all."""
+        self._encoder.lock.wait()
+        return weight_of(&self.losses.top, squared), weight_of(&self.losses.scored, squared)
+
     def _bins(self, int code):
         """One class against the rest, with its bin at 0 put in."""
         if not 0 <= code < self.room:
@@ -338,26 +347,16 @@ cdef class MulticlassKernel(Kernel):
     def _dump(self):
         codes = self._classes()[0]
         place = {code: at for at, code in enumerate(codes)}
-        cdef int code, i
-        cdef Class* state
-        classes = []
-        for code in codes:
-            state = self.by_code + code
-            cells = sorted([
-                (place[state.cells[i].pred], dump_count(&state.cells[i].count))
-                for i in range(state.cell_count) if state.cells[i].count.rows
-            ])
-            classes.append((
-                self._encoder.codebook.labels[code], state.mentions, cells,
-                dump_count(&state.scored), dump_histogram(&state.histogram),
-            ))
-        return self.n, classes, dump_losses(&self.losses), self._unranked
+        labels = self._encoder.codebook.labels
+        classes = [dump_class(self.by_code + <int>code, labels[code], place) for code in codes]
+        return self.n, classes, dump_losses(&self.losses), self._unranked, dump_count(&self.losses.top)
 
     def _load(self, state):
-        n, classes, losses, unranked = state
+        n, classes, losses, unranked, top = state
         cdef dict codes = self.codes_for({at: stored[0] for at, stored in enumerate(classes)})
         require(len(set(codes.values())) == len(classes), "it names a class twice")
         load_losses(&self.losses, losses)
+        load_count(&self.losses.top, top)
         cdef Class* ours
         weighed = scored_rows = 0
         least_mentions = [0] * len(classes)
@@ -381,7 +380,7 @@ cdef class MulticlassKernel(Kernel):
                 "its counts disagree",
             )
         require(
-            scored_rows == self.losses.scored.rows and scored_rows <= weighed <= n < 2**62
+            scored_rows == self.losses.scored.rows and top[0] <= scored_rows <= weighed <= n < 2**62
             and all([stored[1] >= least for stored, least in zip(classes, least_mentions)]),
             "its counts disagree",
         )

@@ -4,9 +4,9 @@ from cpython.mem cimport PyMem_RawFree
 from libc.stdint cimport int64_t
 from libc.string cimport memmove, memset
 
-from .histogram cimport Histogram, histogram_clear, histogram_merge, histogram_scale, histogram_size
+from .histogram cimport Histogram, dump_histogram, histogram_clear, histogram_merge, histogram_scale, histogram_size
 from ..input.rows cimport reallocate
-from .sums cimport Count, allocated, count_clear, count_merge, count_scale, count_size
+from .sums cimport Count, allocated, count_clear, count_merge, count_scale, count_size, dump_count
 
 
 cdef struct Cell:
@@ -82,3 +82,13 @@ cdef inline size_t class_size(Class* state) noexcept:
     for i in range(state.cell_count):
         size += sizeof(Cell) + count_size(&state.cells[i].count)
     return size
+
+
+cdef inline tuple dump_class(Class* state, label, dict place):
+    """`place` has that of each code among the classes."""
+    cdef int i
+    cdef list cells = []
+    for i in range(state.cell_count):
+        if state.cells[i].count.rows:
+            cells.append((place[state.cells[i].pred], dump_count(&state.cells[i].count)))
+    return label, state.mentions, sorted(cells), dump_count(&state.scored), dump_histogram(&state.histogram)

@@ -14,24 +14,28 @@ cdef struct Losses:
     int64_t improper   # of those, rows with a score that is no probability; they add to no sum
     Sum log_loss
     Sum brier
+    Count top          # with `top_k`: the scored rows whose label is among that many likeliest
 
 
 cdef inline void losses_clear(Losses* losses) noexcept:
     count_clear(&losses.scored)
     sum_clear(&losses.log_loss)
     sum_clear(&losses.brier)
+    count_clear(&losses.top)
     losses.improper = 0
 
 
 cdef inline int losses_merge(Losses* losses, Losses* other) except -1:
     losses.improper += other.improper
     allocated(count_merge(&losses.scored, &other.scored))
+    allocated(count_merge(&losses.top, &other.top))
     allocated(sum_merge(&losses.log_loss, &other.log_loss))
     return allocated(sum_merge(&losses.brier, &other.brier))
 
 
 cdef inline int losses_scale(Losses* losses, double factor) except -1:
     allocated(count_scale(&losses.scored, factor))
+    allocated(count_scale(&losses.top, factor))
     allocated(sum_scale(&losses.log_loss, factor))
     return allocated(sum_scale(&losses.brier, factor))
 
@@ -41,7 +45,7 @@ cdef inline double mean_loss(Losses* losses, Sum* total) except? -1:
 
 
 cdef inline size_t losses_size(Losses* losses) noexcept:
-    return count_size(&losses.scored) + sum_size(&losses.log_loss) + sum_size(&losses.brier)
+    return count_size(&losses.scored) + count_size(&losses.top) + sum_size(&losses.log_loss) + sum_size(&losses.brier)
 
 
 cdef inline tuple dump_losses(Losses* losses):

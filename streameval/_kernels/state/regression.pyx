@@ -43,6 +43,9 @@ cdef class RegressionKernel(Kernel):
     def __dealloc__(self):
         self.clear()
 
+    def _empty(self):
+        self.clear()
+
     cdef void clear(self) noexcept:
         cdef int i
         count_clear(&self.weighed)

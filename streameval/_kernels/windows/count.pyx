@@ -31,6 +31,12 @@ cdef class CountWindow(RowCounter):
             PyMem_RawFree(<void*>self.rows[at].entries)
         PyMem_RawFree(self.rows)
 
+    def _clear(self):
+        cdef Py_ssize_t at
+        for at in range(self.count):
+            PyMem_RawFree(<void*>self.rows[at].entries)
+        self.count, self.oldest, self.live, self._newest = 0, 0, None, -INFINITY
+
     cdef Row* row_at(self, Py_ssize_t age) noexcept:
         """Counting from the oldest."""
         age += self.oldest

@@ -33,7 +33,10 @@ cdef class FadingWindow(RowCounter):
         self._encoder = pattern._encoder
         self.half_life = half_life
         self.generation = <int64_t>ceil(HALF_LIVES * half_life)
-        self._held, self._young = pattern._spawn(), pattern._spawn()
+        self._clear()
+
+    def _clear(self):
+        self._held, self._young, self.rescaled = self._pattern._spawn(), self._pattern._spawn(), None
 
     cdef inline double boost(self, int64_t place) noexcept:
         """The factor for a generation's row, centred so that no weight leaves a double's range."""

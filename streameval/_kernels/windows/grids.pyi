@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import Any
 
 STEPS: int
 LONG_AGO: int
@@ -13,5 +14,6 @@ class StepGrid(Grid):
 class CalendarGrid(Grid):
     bounds: Callable[[float], tuple[float, float]]
     earliest: float
+    def indexes(self, times: Any) -> Any: ...
     def forget(self) -> None: ...
     def __init__(self, bounds: Callable[[float], tuple[float, float]]) -> None: ...

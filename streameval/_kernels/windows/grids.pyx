@@ -13,6 +13,7 @@ cdef int64_t long_ago = LONG_AGO
 
 cdef enum:
     MOST_KNOWN = 16384
+    PARTS = 4096
 
 
 cdef class Grid:
@@ -74,6 +75,23 @@ cdef class CalendarGrid(Grid):
                 self.known = np.concatenate([kept[:at], [self.bounds(ts)], kept[at:]])
             self.recent = at
         return llround(self.known[at, 0] * 1000)
+
+    def indexes(self, const double[:] times):
+        """Of finite times in any order. The slice last found in each part of their range is tried
+        first, which spares most of them the search."""
+        cdef int64_t[::1] found = np.empty(times.shape[0], np.int64)
+        cdef double[:, ::1] tried = np.zeros((PARTS, 3))
+        cdef double first = np.min(times, initial=np.inf), ts
+        cdef double scale = (PARTS - 1) / max(np.max(times, initial=-np.inf) - first, 1)
+        cdef Py_ssize_t at, part
+        for at in range(times.shape[0]):
+            ts = times[at]
+            part = <Py_ssize_t>((ts - first) * scale) & (PARTS - 1)
+            if not tried[part, 0] <= ts < tried[part, 1]:
+                tried[part, 2] = self.index(ts)
+                tried[part, 0], tried[part, 1] = self.known[self.recent, 0], self.known[self.recent, 1]
+            found[at] = <int64_t>tried[part, 2]
+        return found.base
 
     cpdef double moment(self, int64_t index) except? -1:
         return (index + 0.5) / 1000

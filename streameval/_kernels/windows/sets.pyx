@@ -8,6 +8,7 @@ cimport cython
 from libc.math cimport NAN, isnan
 from libc.string cimport memset
 
+from ..input.rows cimport is_ignored
 from ..state.accumulator cimport SHORT_RUN, RowCounter
 from .routing cimport borrow, give_back
 from .slices cimport Slices
@@ -108,6 +109,8 @@ cdef class StreamWindows:
         cdef int i, count = self.sets_at(place, sets)
         row.serial = self.serial
         self.serial += 1
+        if is_ignored(row.truth):
+            return self.wait(row.ts, place, -1, 0) if waited else 0
         if self.admission is not None:
             self.admission.translate(row)
         if self.router is None:
@@ -141,6 +144,10 @@ cdef class StreamWindows:
     cdef int corrected(self, Row* row, const Place* place, double truth) except -1:
         cdef void* sets[MAX_TAGS + 1]
         cdef int i
+        if is_ignored(row.truth):
+            row.truth = truth
+            return 0 if isnan(truth) else self.scored(row, place, waited=False)
+        truth = NAN if is_ignored(truth) else truth
         self.flush()
         if self.admission is not None:
             self.admission.translate(row)

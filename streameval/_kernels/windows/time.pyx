@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from ..input.codebook cimport MAX_CLASSES
-from ..input.columns cimport Column, column_or_constant, value_of
+from ..input.columns cimport Column, constant, value_of
 from ..input.rows cimport Entry, Row, Rows
 from ..input.times cimport seconds
 from ..state.accumulator cimport Kernel
@@ -23,7 +23,7 @@ cdef int put_times(Rows rows, Column given) except -1:
         for at in range(rows.count):
             times[at] = shared if given.count < 0 else seconds("ts", given.at(at))
     except Refused as refused:
-        raise refused.in_row(at) from None
+        raise given.refusal(refused, at) from None
     rows.ts = times
     return 0
 
@@ -37,6 +37,11 @@ cdef class TimeWindow(Slices):
         Slices.__init__(self, pattern, StepTimeline(period))
         self.period = period
         self._now = -INFINITY
+
+    def _clear(self):
+        """Its time starts afresh too."""
+        pattern, self._pattern, self.recent, self.too_old = self._pattern, None, None, 0
+        TimeWindow.__init__(self, pattern, self.period)
 
     cdef int move_to(self, double now) except -1:
         if now > self._now:
@@ -57,6 +62,8 @@ cdef class TimeWindow(Slices):
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
         row.ts = seconds("ts", value_of(ts))
+        if self._encoder.ignore is not None and self.leaves_out(y_true, 1):
+            return
         self.begin_row()
         try:
             self.encode(y_true, y_pred, weight, y_score, &row, entries)
@@ -71,11 +78,12 @@ cdef class TimeWindow(Slices):
         """Counts columns of rows, in any order of time; `ts` may be one time for all. One bad
         row refuses them all."""
         columns = self.read_columns(y_true, y_pred, weight, y_score, ts)
-        cdef Column given = column_or_constant("ts", ts, (<Column>columns[0]).count)
+        cdef Column given = columns[4] or constant(None)
         cdef Rows rows
         with self._encoder.lock:
             rows = self.encode_many(columns)
             put_times(rows, given)
+            self._ignored += columns[5]
             if rows.count:
                 self.move_to(self.count_too_old(rows.ts, rows.count))
                 self.add_run(rows, 0, rows.count)

@@ -30,7 +30,7 @@ _PREDICTION = [
     *(("owner", "u4"), ("model", "u2"), ("decision", "u2"), ("flags", "u2")),
 ]
 """``flags`` has the state in two bits, and above them the number of class scores."""
-_NEW_COUNTERS = "superseded", "retracted", "backfilled"
+_NEW_COUNTERS = "superseded", "retracted", "backfilled", "ignored"
 _KEPT = "counted_windows", "models", "serial"
 
 

@@ -22,6 +22,7 @@ COUNTERS = (
     *("predictions", "labels", "pending", "duplicates", "corrected", "late_labels"),
     *("expired", "unmatched_labels", "forgotten", "evicted", "defaulted"),
     *("orphan_labels", "evicted_unsettled", "superseded", "retracted", "backfilled"),
+    "ignored",
 )
 SEGMENT_BINS = 256
 

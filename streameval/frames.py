@@ -1,0 +1,241 @@
+"""The metrics of a data frame, for each model, group and period."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval._kernels.state.intervals import UNDEFINED
+from streameval._kernels.windows.grids import CalendarGrid
+from streameval.accumulators import METRICS
+from streameval.monitor import DEFAULT_NAME, Calendar, Duration, Event, LogMonitor, Settings
+from streameval.values import LATEST, Array, Refused, read_array, shown, to_seconds
+
+Scores = str | Mapping[Any, str]
+"""A column's name, or ``{class: column}``."""
+_Fields = dict[str, Any]
+"""An `Array` for each field of an event, or for class scores one for each class."""
+_Indexes = NDArray[np.intp]
+
+
+def evaluate(
+    frame: Any,
+    task: str = "binary",
+    *,
+    y_true: str = "y_true",
+    y_score: Scores | Sequence[Scores] | None = None,
+    y_pred: str | Sequence[str] | None = None,
+    weight: str | None = None,
+    by: str | Sequence[str] = (),
+    ts: str = "ts",
+    every: Duration | None = None,
+    timezone: str = "UTC",
+    threshold: float | None = None,
+    classes: Iterable[object] | None = None,
+    logits: bool = False,
+    ignore: object = None,
+) -> Any:
+    """Takes a pandas, polars or Arrow table, and returns one of the same kind.
+
+    That has a row for each model, group and period: ``model``, the ``by`` columns, ``start``,
+    ``n``, and each metric with its 95% interval, as ``auc``, ``auc_low`` and ``auc_high``.
+
+    >>> import pyarrow as pa
+    >>> frame = pa.table({"paid": [0, 1, 1], "v1": [0.2, 0.9, 0.4], "v2": [0.1, 0.7, 0.8]})
+    >>> result = evaluate(frame, y_true="paid", y_score=["v1", "v2"])
+    >>> result.select(["model", "recall"]).to_pylist()
+    [{'model': 'v1', 'recall': 0.5}, {'model': 'v2', 'recall': 1.0}]
+
+    Args:
+        y_score: A column, or ``{class: column}``; a list of those is a model for each.
+        y_pred: A column, or one for each model. With neither of the two, the columns of their own
+            names are used.
+        weight: By default the column ``weight``, if there is one.
+        by: The columns whose values together make a group.
+        every: The length of a period of the column ``ts``, such as ``1d``, ``1w`` or ``1mo``.
+        timezone: Where days begin. A time without a zone is still UTC.
+        threshold, classes, logits, ignore: As for the task's accumulator.
+    """
+    import narwhals as nw
+    import pyarrow as pa
+
+    options = {"threshold": threshold, "classes": classes, "logits": logits, "ignore": ignore}
+    settings = Settings.of(task=task, timezone=timezone, **options)
+    table = nw.from_native(frame, eager_only=True, pass_through=True)
+    if not isinstance(table, nw.DataFrame):
+        raise TypeError(
+            f"frame is a {type(frame).__name__}: expected a pandas, polars or Arrow table in memory"
+        )
+    by = _listed(by)
+    if y_score is None and y_pred is None:
+        y_pred = "y_pred" if "y_pred" in table.columns or task == "regression" else None
+        y_score = "y_score" if "y_score" in table.columns or y_pred is None else None
+    weight = "weight" if weight is None and "weight" in table.columns else weight
+    models = _models(_listed(y_score), _listed(y_pred))
+    metrics = [metric.name for metric in METRICS[task]]
+    names = [f"{name}{end}" for name in metrics for end in ("", "_low", "_high")]
+    own = [*["model"] * (len(models) > 1), *["start"] * (every is not None), "n", *names]
+    if clash := next((name for name in by if name in own or by.count(name) > 1), None):
+        raise ValueError(f"by has {shown(clash)}, which the result would then have twice")
+
+    keys = [_column(table, "by", name).to_arrow() for name in by]
+    if every is not None:
+        times = _seconds(_read(table, "ts", ts))
+        keys.append(pa.array(CalendarGrid(Calendar(every, timezone).bounds).indexes(times)))
+    order, edges = _grouped(keys, len(table))
+    shared = {"y_true": _read(table, "y_true", y_true), "weight": _read(table, "weight", weight)}
+    rows = [
+        row
+        for model, columns in models.items()
+        for row in _measured(
+            settings,
+            model,
+            shared | {x: _read(table, x, columns[x]) for x in columns},
+            order,
+            edges,
+        )
+    ]
+
+    firsts = np.tile(edges[:-1] if order is None else order[edges[:-1]], len(models))
+    numbers = np.array(rows, float).reshape(len(rows), 1 + len(names)).T
+    result = {"model": pa.array([x for x in models for _ in edges[1:]], pa.string())}
+    if every is not None:
+        result["start"] = keys[-1].take(firsts).cast(pa.timestamp("ms", timezone))
+    result["n"] = pa.array(numbers[0].astype(np.int64))
+    result |= {x: pa.array(of, from_pandas=True) for x, of in zip(names, numbers[1:], strict=True)}
+    found = nw.from_arrow(pa.table(result), backend=table.implementation)
+    if by:
+        groups = nw.maybe_reset_index(table.select(nw.col(by))[firsts])
+        found = found.with_columns(*groups.iter_columns())
+    return found.select(nw.col(list(dict.fromkeys(["model", *by, *result])))).to_native()
+
+
+def _listed(names: Any) -> list[Any]:
+    if isinstance(names, str | Mapping) or not isinstance(names, Iterable):
+        return [] if names is None else [names]
+    return list(names)
+
+
+def _models(scores: list[Any], decisions: list[Any]) -> dict[str, dict[str, Any]]:
+    """The columns of each, by its name, which is that of its column."""
+    count = max(len(scores), len(decisions))
+    if not count or {len(scores), len(decisions)} - {0, count}:
+        raise ValueError(
+            f"y_score has {len(scores)} entries and y_pred {len(decisions)}: give one a model"
+        )
+    models = {}
+    for score, decision in zip(scores or [None] * count, decisions or [None] * count, strict=True):
+        name = decision if score is None else score
+        if isinstance(name, Mapping):
+            name = decision or (",".join(map(str, name.values())) if count > 1 else DEFAULT_NAME)
+        if str(name) in models:
+            raise ValueError(f"the model {shown(name)} is given twice")
+        models[str(name)] = {"y_score": score, "y_pred": decision}
+    return models
+
+
+def _column(table: Any, field: str, name: Any) -> Any:
+    if not isinstance(name, str | int) or name not in table.columns:
+        some = ", ".join(map(shown, table.columns[:20])) + ", …" * (len(table.columns) > 20)
+        raise ValueError(f"{field} is {shown(name)}: expected the name of a column, among {some}")
+    return table.get_column(name)
+
+
+def _read(table: Any, field: str, name: Any) -> Any:
+    if isinstance(name, Mapping) and field == "y_score":
+        return {label: _read(table, field, each) for label, each in name.items()}
+    return None if name is None else read_array(field, _column(table, field, name).to_native())
+
+
+def _seconds(times: Array) -> NDArray[np.float64]:
+    if times.is_plain and times.values.dtype.kind != "b":
+        seconds = np.asarray(times.values, float)
+        if -LATEST <= seconds.min(initial=0) <= seconds.max(initial=0) <= LATEST:
+            return seconds
+    seconds = np.empty(len(times))
+    for row, value in enumerate(times.tolist()):
+        try:
+            seconds[row] = to_seconds("ts", value)
+        except Refused as refused:
+            raise refused.in_row(row) from None
+    return seconds
+
+
+def _grouped(keys: list[Any], count: int) -> tuple[_Indexes | None, _Indexes]:
+    """The rows in the order of their keys, a missing one last, and where each group starts and
+    the last ends. Without keys the rows stay as they are."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if not (keys and count):
+        return None, np.array([0] if keys else [0, count])
+    codes, size = np.zeros(count, np.int64), 1
+    for key in keys:
+        if pa.types.is_dictionary(key.type):
+            key = key.cast(key.type.value_type)
+        if key.type == pa.string_view() or pa.types.is_null(key.type):
+            key = key.cast(pa.large_string())
+        coded = pc.dictionary_encode(key, null_encoding="encode")
+        coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+        ranks = pc.rank(coded.dictionary, tiebreaker="dense").to_numpy().astype(np.int64) - 1
+        codes *= len(ranks)
+        codes += ranks[coded.indices.to_numpy()]
+        if (size := size * len(ranks)) > count:
+            used, codes = np.unique(codes, return_inverse=True)
+            size = len(used)
+    # numpy sorts integers of 16 bits in linear time.
+    order = np.argsort(codes.astype(np.min_scalar_type(size)), kind="stable")
+    return order, np.unique(np.r_[0, np.bincount(codes).cumsum()])
+
+
+def _taken(column: Any, rows: _Indexes | slice) -> Any:
+    if not isinstance(column, Array):
+        return column and {name: _taken(each, rows) for name, each in column.items()}
+    values, nulls = column.values, None if column.nulls is None else column.nulls[rows]
+    if isinstance(values, list) and not isinstance(rows, slice):
+        return Array([values[row] for row in rows.tolist()])
+    nulls = nulls if nulls is not None and nulls.any() else None
+    return Array(
+        values[rows] if isinstance(rows, slice) else values.take(rows, axis=0), nulls, column.labels
+    )
+
+
+def _measured(
+    settings: Settings, model: str, fields: _Fields, order: _Indexes | None, edges: _Indexes
+) -> Iterator[list[Any]]:
+    """For each group ``n``, and then each metric and its interval."""
+    monitor, ordered = LogMonitor(settings), fields if order is None else _taken(fields, order)
+    monitor.add_model(DEFAULT_NAME)
+    # To a monitor a missing weight is 1, and a missing label is one that has yet to come.
+    if (weights := fields["weight"]) is not None and not weights.is_whole:
+        _check(settings, model, fields)
+    for start, end in pairwise(edges.tolist()):
+        _, refusals = monitor.count(Event(**_taken(ordered, slice(start, end))), end - start)
+        if refusals or monitor.counters["pending"]:
+            _refuse(settings, model, fields, refusals)
+        rows = monitor.take_rows(DEFAULT_NAME)
+        intervals = rows.intervals()
+        yield [
+            rows.n,
+            *(
+                x
+                for of, value in rows.summary().items()
+                for x in (value, *intervals.get(of, UNDEFINED))
+            ),
+        ]
+
+
+def _check(settings: Settings, model: str, fields: _Fields) -> None:
+    """Raises for the first bad row in the frame's own order."""
+    given = {field: column for field, column in fields.items() if column is not None}
+    try:
+        settings.accumulator().update_many(**given)
+    except Refused as refused:
+        raise Refused(f"{refused} (in the model {shown(model)})", refused.reason) from None
+
+
+def _refuse(settings: Settings, model: str, fields: _Fields, refusals: list[Any]) -> NoReturn:
+    _check(settings, model, fields)
+    raise Refused(f"{refusals[0].text} (in the model {shown(model)})", refusals[0].reason)
