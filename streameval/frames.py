@@ -1,12 +1,15 @@
 """The metrics of a data frame, for each model, group and period."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
-from typing import Any, NoReturn
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streameval._kernels.input.groups import sort_by_code
 from streameval._kernels.state.intervals import UNDEFINED
 from streameval._kernels.windows.grids import CalendarGrid
 from streameval.accumulators import METRICS
@@ -17,7 +20,14 @@ Scores = str | Mapping[Any, str]
 """A column's name, or ``{class: column}``."""
 _Fields = dict[str, Any]
 """An `Array` for each field of an event, or for class scores one for each class."""
-_Indexes = NDArray[np.intp]
+
+
+class _Groups(NamedTuple):
+    places: NDArray[np.int64] | None
+    """Where each row goes when they are sorted by group; None if they stay."""
+    members: NDArray[np.int64]
+    """One row of each group."""
+    ends: NDArray[np.int64]
 
 
 def evaluate(
@@ -84,32 +94,25 @@ def evaluate(
     if every is not None:
         times = _seconds(_read(table, "ts", ts))
         keys.append(pa.array(CalendarGrid(Calendar(every, timezone).bounds).indexes(times)))
-    order, edges = _grouped(keys, len(table))
+    groups = _grouped(keys, len(table))
     shared = {"y_true": _read(table, "y_true", y_true), "weight": _read(table, "weight", weight)}
-    rows = [
-        row
-        for model, columns in models.items()
-        for row in _measured(
-            settings,
-            model,
-            shared | {x: _read(table, x, columns[x]) for x in columns},
-            order,
-            edges,
-        )
-    ]
+    rows: list[list[float]] = []
+    for model, columns in models.items():
+        fields = shared | {field: _read(table, field, name) for field, name in columns.items()}
+        rows += _measured(settings, model, fields, groups)
 
-    firsts = np.tile(edges[:-1] if order is None else order[edges[:-1]], len(models))
+    members = np.tile(groups.members, len(models))
     numbers = np.array(rows, float).reshape(len(rows), 1 + len(names)).T
-    result = {"model": pa.array([x for x in models for _ in edges[1:]], pa.string())}
+    result = {"model": pa.array([x for x in models for _ in groups.ends], pa.string())}
     if every is not None:
-        result["start"] = keys[-1].take(firsts).cast(pa.timestamp("ms", timezone))
+        result["start"] = keys[-1].take(members).cast(pa.timestamp("ms", timezone))
     result["n"] = pa.array(numbers[0].astype(np.int64))
     result |= {x: pa.array(of, from_pandas=True) for x, of in zip(names, numbers[1:], strict=True)}
     found = nw.from_arrow(pa.table(result), backend=table.implementation)
-    if by:
-        groups = nw.maybe_reset_index(table.select(nw.col(by))[firsts])
-        found = found.with_columns(*groups.iter_columns())
-    return found.select(nw.col(list(dict.fromkeys(["model", *by, *result])))).to_native()
+    # Not by `select`, to which polars would read some names as patterns.
+    values = {name: nw.maybe_reset_index(table.get_column(name)[members]) for name in by}
+    figures = {name: found.get_column(name) for name in result}
+    return nw.from_dict({"model": figures.pop("model")} | values | figures).to_native()
 
 
 def _listed(names: Any) -> list[Any]:
@@ -163,16 +166,15 @@ def _seconds(times: Array) -> NDArray[np.float64]:
     return seconds
 
 
-def _grouped(keys: list[Any], count: int) -> tuple[_Indexes | None, _Indexes]:
-    """The rows in the order of their keys, a missing one last, and where each group starts and
-    the last ends. Without keys the rows stay as they are."""
+def _grouped(keys: list[Any], count: int) -> _Groups:
+    """In the order of their keys, a missing one last."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    if not (keys and count):
-        return None, np.array([0] if keys else [0, count])
+    if not keys:
+        return _Groups(None, np.array([0]), np.array([count]))
     codes, size = np.zeros(count, np.int64), 1
-    for key in keys:
+    for key in keys if count else ():
         if pa.types.is_dictionary(key.type):
             key = key.cast(key.type.value_type)
         if key.type == pa.string_view() or pa.types.is_null(key.type):
@@ -181,50 +183,51 @@ def _grouped(keys: list[Any], count: int) -> tuple[_Indexes | None, _Indexes]:
         coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
         ranks = pc.rank(coded.dictionary, tiebreaker="dense").to_numpy().astype(np.int64) - 1
         codes *= len(ranks)
-        codes += ranks[coded.indices.to_numpy()]
+        codes += ranks.take(coded.indices.to_numpy())
         if (size := size * len(ranks)) > count:
             used, codes = np.unique(codes, return_inverse=True)
             size = len(used)
-    # numpy sorts integers of 16 bits in linear time.
-    order = np.argsort(codes.astype(np.min_scalar_type(size)), kind="stable")
-    return order, np.unique(np.r_[0, np.bincount(codes).cumsum()])
+    return _Groups(*sort_by_code(codes))
 
 
-def _taken(column: Any, rows: _Indexes | slice) -> Any:
+def _changed(column: Any, change: Callable[[Any], Any]) -> Any:
+    """An `Array`, or a dict of them, with a change made to each of its parts that has rows."""
     if not isinstance(column, Array):
-        return column and {name: _taken(each, rows) for name, each in column.items()}
-    values, nulls = column.values, None if column.nulls is None else column.nulls[rows]
-    if isinstance(values, list) and not isinstance(rows, slice):
-        return Array([values[row] for row in rows.tolist()])
+        return column and {name: _changed(each, change) for name, each in column.items()}
+    nulls = None if column.nulls is None else change(column.nulls)
     nulls = nulls if nulls is not None and nulls.any() else None
-    return Array(
-        values[rows] if isinstance(rows, slice) else values.take(rows, axis=0), nulls, column.labels
-    )
+    return Array(change(column.values), nulls, column.labels)
+
+
+def _moved(places: NDArray[np.int64], values: Any) -> Any:
+    if isinstance(values, list):
+        return _moved(places, np.fromiter(values, object, len(values))).tolist()
+    moved = np.empty_like(values)
+    moved[places] = values
+    return moved
 
 
 def _measured(
-    settings: Settings, model: str, fields: _Fields, order: _Indexes | None, edges: _Indexes
-) -> Iterator[list[Any]]:
+    settings: Settings, model: str, fields: _Fields, groups: _Groups
+) -> Iterator[list[float]]:
     """For each group ``n``, and then each metric and its interval."""
-    monitor, ordered = LogMonitor(settings), fields if order is None else _taken(fields, order)
+    monitor = LogMonitor(settings)
     monitor.add_model(DEFAULT_NAME)
+    ordered = fields if groups.places is None else _changed(fields, partial(_moved, groups.places))
     # To a monitor a missing weight is 1, and a missing label is one that has yet to come.
     if (weights := fields["weight"]) is not None and not weights.is_whole:
         _check(settings, model, fields)
-    for start, end in pairwise(edges.tolist()):
-        _, refusals = monitor.count(Event(**_taken(ordered, slice(start, end))), end - start)
+    for start, end in pairwise([0, *groups.ends.tolist()]):
+        columns = Event(**_changed(ordered, itemgetter(slice(start, end))))
+        _, refusals = monitor.count(columns, end - start)
         if refusals or monitor.counters["pending"]:
-            _refuse(settings, model, fields, refusals)
+            _check(settings, model, fields)
+            raise Refused(refusals[0].text, refusals[0].reason)
         rows = monitor.take_rows(DEFAULT_NAME)
-        intervals = rows.intervals()
-        yield [
-            rows.n,
-            *(
-                x
-                for of, value in rows.summary().items()
-                for x in (value, *intervals.get(of, UNDEFINED))
-            ),
-        ]
+        intervals, numbers = rows.intervals(), [float(rows.n)]
+        for name, value in rows.summary().items():
+            numbers += value, *intervals.get(name, UNDEFINED)
+        yield numbers
 
 
 def _check(settings: Settings, model: str, fields: _Fields) -> None:
@@ -234,8 +237,3 @@ def _check(settings: Settings, model: str, fields: _Fields) -> None:
         settings.accumulator().update_many(**given)
     except Refused as refused:
         raise Refused(f"{refused} (in the model {shown(model)})", refused.reason) from None
-
-
-def _refuse(settings: Settings, model: str, fields: _Fields, refusals: list[Any]) -> NoReturn:
-    _check(settings, model, fields)
-    raise Refused(f"{refusals[0].text} (in the model {shown(model)})", refusals[0].reason)

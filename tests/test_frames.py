@@ -111,3 +111,8 @@ def test_a_bad_argument_is_named(frame, options, words):
         evaluate(frame, **{"y_true": "paid", "y_score": "v1"} | options)
     with pytest.raises(TypeError, match="LazyFrame"):
         evaluate(pl.LazyFrame({"y_true": [1]}))
+
+
+def test_a_column_s_name_is_no_pattern():
+    frame = pl.DataFrame({"y_true": [0, 1], "y_pred": [1, 1], "*": ["b", "a"]})
+    assert evaluate(frame, by="*")[:, :3].rows() == [("y_pred", "a", 1), ("y_pred", "b", 1)]

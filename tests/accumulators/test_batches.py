@@ -63,7 +63,7 @@ def test_one_hot_labels_follow_the_order_of_classes():
     [
         ({"y_true": LABELS, "y_score": SCORES.transpose(0, 2, 1)}, "classes last"),
         ({"y_true": LABELS, "y_pred": LABELS.T}, r"y_pred has shape \(7, 6\)"),
-        ({"y_true": LABELS, "y_pred": LABELS, "weight": WEIGHTS[:, 0]}, "weight has length 6"),
+        ({"y_true": LABELS, "y_pred": LABELS, "weight": WEIGHTS[:, 0]}, r"weight has shape \(6,\)"),
         ({"y_true": SCORES, "y_score": SCORES}, "row 0: .* has to be one-hot"),
         ({"y_true": np.eye(5), "y_pred": np.eye(5)[::-1]}, "look one-hot"),
         ({"y_true": np.eye(4), "y_score": np.eye(4)}, "as many `classes`"),

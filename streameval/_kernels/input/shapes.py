@@ -12,7 +12,8 @@ def flattened(columns: dict[str, Any], codebook: Any, *, binary: bool) -> list[A
     """The columns with a row for each label. What is no array or tensor stays as it is."""
     given = {field: from_tensor(field, values) for field, values in columns.items()}
     arrays = {field: each for field, each in given.items() if isinstance(each, np.ndarray)}
-    if (labels := arrays.pop("y_true", None)) is None:
+    labels = arrays.pop("y_true", None)
+    if labels is None or (labels.ndim and arrays.keys().isdisjoint({"y_pred", "y_score"})):
         return list(given.values())
     # By shape and never by value, so that every batch of a loop is read alike.
     width, shape = labels.shape[-1] if labels.ndim > 1 else 1, labels.shape
@@ -28,14 +29,16 @@ def flattened(columns: dict[str, Any], codebook: Any, *, binary: bool) -> list[A
     if not isinstance(given["y_true"], Array):
         given["y_true"] = labels.reshape(-1)
     for field, array in arrays.items():
+        if not array.ndim and field in ("weight", "ts"):
+            continue  # one value for every row
         if _squeezed(array.shape) == _squeezed(shape):
             given[field] = array.reshape(-1)
         elif field == "y_score" and _squeezed(array.shape[:-1]) == _squeezed(shape):
             given[field] = array.reshape(len(given["y_true"]), array.shape[-1])
-        elif array.ndim > 1 and (array.ndim > 2 or len(_squeezed(shape)) > 1):
+        elif array.ndim > 2 or (array.ndim and len(_squeezed(shape)) > 1):
             advice = ", with any classes last, as `movedim(1, -1)` puts them" * (field == "y_score")
             raise Refused(
-                f"{field} has shape {array.shape}: expected that of the labels, {shape}{advice}",
+                f"{field} has shape {array.shape}: expected that of y_true, {shape}{advice}",
                 f"bad_{field}",
             )
     return list(given.values())

@@ -141,7 +141,8 @@ def test_random_interleavings(first):
         met += trial.met
         for monitor in trial.monitors.values():
             met += Counter(monitor.counters)
-    assert set(met) - PAIRS == {*COUNTERS, "bad_ts", "id_conflict", "too_many_models"} - {"pending"}
+    expected = {*COUNTERS, "bad_ts", "id_conflict", "too_many_models"}
+    assert set(met) - PAIRS == expected - {"pending", "ignored"}  # The traffic sets no `ignore`.
 
 
 def run_with_many_pairs(seed):
