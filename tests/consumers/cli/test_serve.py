@@ -47,14 +47,16 @@ def test_stopping_publishes_a_last_snapshot_and_exits_0(run, ending):
 
 
 def test_the_flags_reach_the_metrics(run):
-    flags = "--task binary --interval 0.1s --window 2 --window all --threshold 0.8"
+    flags = "--task binary --interval 0.1s --window 2 --window all --threshold 0.8 --ignore -100"
     serve, ingest = start(run, *flags.split(), "--classes", "ok, fraud", "--champion", "v1")
     with Producer(ingest) as producer:
+        producer.log(y_true=-100, y_score=0.9)
         producer.log_many(y_true=["ok", "fraud", "fraud"], y_score=[0.7, 0.7, 0.9])
     snapshot = wait_for_rows(logged(serve, "publish"), 3)
     windows = snapshot["windows"]
     assert snapshot["comparison"]["champion"] == "v1"
     assert list(windows) == ["2", "all"]
+    assert snapshot["counters"]["ignored"] == 1
     assert windows["all"]["confusion"] == {"classes": ["ok", "fraud"], "counts": [[1, 0], [1, 1]]}
 
 
