@@ -88,3 +88,11 @@ def test_an_accumulator_has_the_findings_of_a_monitor_s_window():
     found = [{"code": x.code, "text": x.text} for x in binary(scores=1 - SCORES).findings()]
     assert found == monitor.snapshot("default", 0)["windows"]["all"]["findings"]
     assert "auc_below_half" in [each["code"] for each in found]
+
+
+def test_errors_are_drawn_by_their_quantiles(ax):
+    m, errors = RegressionMetrics(), RNG.normal(size=5000)
+    m.update_many(np.zeros(5000), errors)
+    sizes, shares = m.plot(ax=ax, label="v1").lines[0].get_data()
+    assert sizes[10:] == pytest.approx(np.quantile(abs(errors), shares[10:]), rel=0.02)
+    assert legend(ax) == [f"v1: median {m.median_ae:.3g}, MAE {m.mae:.3g}"]
