@@ -33,13 +33,43 @@ def multiclass(separation):
     return sample
 
 
-def regression(freedom):
+def regression(targets, errors, weighted=False):
     def sample(rng, rows):
+        y_true = targets(rng, rows)
         metrics = RegressionMetrics()
-        metrics.update_many(np.zeros(rows), rng.standard_t(freedom, rows) + 0.3)
+        weights = rng.exponential(size=rows) if weighted else 1.0
+        metrics.update_many(y_true, y_true + errors(rng, y_true), weights)
         return metrics
 
     return sample
+
+
+def normal(rng, rows):
+    return rng.normal(100, 15, rows)
+
+
+def heavy(rng, rows):
+    return 200 + 10 * rng.standard_t(5, rows)
+
+
+def lognormal(rng, rows):
+    return rng.lognormal(3, 1, rows)
+
+
+def mostly_zero(rng, rows):
+    return (rng.random(rows) < 0.1) * rng.lognormal(3, 0.7, rows)
+
+
+def even(rng, y_true):
+    return rng.normal(1.5, 5, len(y_true))
+
+
+def wild(rng, y_true):
+    return 1.5 + 5 * rng.standard_t(5, len(y_true))
+
+
+def growing(rng, y_true):
+    return y_true * rng.normal(0.05, 0.3, len(y_true))
 
 
 CASES = {
@@ -51,9 +81,21 @@ CASES = {
     "500 rows, negatives weighted 10": (500, binary(0.5, 1.5, "downsampled")),
     "100 rows, 5 classes": (100, multiclass(2)),
     "1,000 rows, 5 classes": (1000, multiclass(2)),
-    "30 rows, normal errors": (30, regression(1000)),
-    "200 rows, normal errors": (200, regression(1000)),
-    "200 rows, heavy tails (t, 5 degrees)": (200, regression(5)),
+    "30 rows, normal errors": (30, regression(normal, even)),
+    "200 rows, normal errors": (200, regression(normal, even)),
+    "200 rows, heavy tails (t, 5 degrees)": (200, regression(heavy, wild)),
+    "500 rows, lognormal targets": (500, regression(lognormal, even)),
+    "500 rows, errors that grow with those": (500, regression(lognormal, growing)),
+    "200 rows, targets of 1e9 ± 1": (
+        200,
+        regression(lambda rng, rows: rng.normal(1e9, 1, rows), even),
+    ),
+    "500 rows, normal errors, random weights": (500, regression(normal, even, weighted=True)),
+    "1,000 rows, 90% of targets 0": (1000, regression(mostly_zero, lambda _, y_true: 5 - y_true)),
+    "500 rows, errors with a large bias": (
+        500,
+        regression(normal, lambda rng, y_true: 30 + wild(rng, y_true)),
+    ),
 }
 
 
@@ -79,7 +121,7 @@ if __name__ == "__main__":
         ]
         noted = [
             f"{shares[name]:.1%} `{name}`"
-            for name in ("auc", "f1", "f1_macro", "mae")
+            for name in ("auc", "f1", "f1_macro", "mae", "r2", "mape")
             if name in shares
         ]
         print(f"| {case} | {' | '.join(ends)} | {', '.join(noted)} |")

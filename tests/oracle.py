@@ -1,8 +1,10 @@
 """What every metric should read, from scikit-learn or from exact arithmetic."""
 
 import math
+from bisect import bisect_left, bisect_right
 from fractions import Fraction
 from functools import partial
+from itertools import accumulate
 from types import SimpleNamespace
 
 import numpy as np
@@ -33,6 +35,29 @@ def _mape(d):
     return sk.mean_absolute_percentage_error(
         d.y_true[kept], d.y_pred[kept], sample_weight=d.weight[kept]
     )
+
+
+def exact_quantile(sizes, weights, share):
+    """The least size up to which the rows have that share of the weight; halfway to the next, if
+    they have just that. With equal weights it is numpy's ``averaged_inverted_cdf``."""
+    pairs = sorted(
+        (size, Fraction(w)) for size, w in zip(sizes, map(float, weights), strict=True) if w
+    )
+    so_far = list(accumulate(weight for _, weight in pairs))
+    goal = Fraction(str(share)) * so_far[-1]
+    ends = bisect_left(so_far, goal), min(bisect_right(so_far, goal), len(pairs) - 1)
+    return sum(pairs[at][0] for at in ends) / 2
+
+
+def _error_quantile(share):
+    """Of the errors as the bins have them: rounded to 7 bits."""
+
+    def read(d):
+        fractions, exponents = np.frexp(np.abs(d.y_pred - d.y_true))
+        sizes = np.ldexp(np.floor(fractions * 128 + 0.5), exponents - 7)
+        return exact_quantile(sizes, d.weight, share)
+
+    return read
 
 
 _CLASSIFICATION = {
@@ -85,6 +110,12 @@ ORACLE = {
         "explained_variance": _of_decisions(sk.explained_variance_score),
         "bias": lambda d: np.average(d.y_pred - d.y_true, weights=d.weight),
         "mape": _mape,
+        "wape": lambda d: (
+            _of_decisions(sk.mean_absolute_error)(d) / np.average(abs(d.y_true), weights=d.weight)
+        ),
+        "median_ae": _error_quantile(0.5),
+        "p90_ae": _error_quantile(0.9),
+        "p99_ae": _error_quantile(0.99),
     },
 }
 

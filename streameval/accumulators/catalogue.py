@@ -108,7 +108,11 @@ METRICS: dict[str, tuple[Metric, ...]] = {
         _error(
             "bias", "Mean of prediction less target", better=None, lowest=-math.inf, headline=True
         ),
-        _error("mape", "Mean absolute error as a fraction of each non-zero target", headline=True),
+        _error("mape", "Mean absolute error as a fraction of each non-zero target"),
+        _error("wape", "Total absolute error as a fraction of the targets' total", headline=True),
+        _error("median_ae", "Absolute error that half of the rows stay within"),
+        _error("p90_ae", "Absolute error that 90% of the rows stay within"),
+        _error("p99_ae", "Absolute error that 99% of the rows stay within"),
     ),
 }
 

@@ -19,6 +19,8 @@ _Count = tuple[int, _Sum, _Sum]  # rows; total weight less rows; total squared w
 _Losses = tuple[_Count, int, _Sum, _Sum]  # scored rows; improper ones; log loss; Brier
 _Histogram = tuple[int, bytes, bytes, bytes, bytes]  # shift; edges; counts; weights; pieces
 _Class = tuple[Label, int, list[tuple[int, _Count]], _Count, _Histogram]
+# rows with weight; those with a non-zero target; those whose MAPE overflowed; the sums
+_Totals = tuple[_Count, _Count, int, list[_Sum]]
 _Classes = tuple[bool | Label, ...] | None
 _Bins = Annotated[int, msgspec.Meta(ge=16, le=16384)]
 
@@ -44,8 +46,9 @@ class Multiclass(_Record, tag="multiclass"):
 
 
 class Regression(_Record, tag="regression"):
-    # n; rows with weight; those with a non-zero target; those whose MAPE overflowed; the sums
-    state: tuple[int, _Count, _Count, int, list[_Sum]]
+    # n; totals; the errors' bins, as octave, place and digits; the totals of rows from version 1;
+    # a monitor's first serial number after those
+    state: tuple[int, _Totals, list[tuple[int, int, bytes]], _Totals | None, int]
 
 
 _RECORDS = {"binary": Binary, "multiclass": Multiclass, "regression": Regression}

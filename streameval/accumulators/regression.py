@@ -1,11 +1,20 @@
 """Metrics of a regressor."""
 
+import math
+from numbers import Real
+
 from streameval._kernels.input.encoders import RegressionEncoder
+from streameval._kernels.input.errors import shown
 from streameval._kernels.state import intervals
 from streameval._kernels.state.intervals import Interval
 from streameval._kernels.state.regression import RegressionKernel, Total
 from streameval.accumulators import formulas
 from streameval.accumulators.base import Accumulator
+
+_QUANTILES = {"median_ae": 0.5, "p90_ae": 0.9, "p99_ae": 0.99}
+_HEAVY_TAIL = 8.0
+"""Stands for a variation that the state cannot give: that of the squares of Student's t with 5
+degrees of freedom. A normal variable's is 2."""
 
 
 class RegressionMetrics(Accumulator, RegressionKernel):
@@ -50,20 +59,99 @@ class RegressionMetrics(Accumulator, RegressionKernel):
     def explained_variance(self) -> float:
         return self._explained(forgive_bias=True)
 
-    def _intervals(self) -> dict[str, Interval]:
-        rows = intervals.effective_rows(self._weight(), self._weight(squared=True))
-        weight, error, absolute, squared, fourth = self._exact(
-            Total.ERROR, Total.ABSOLUTE, Total.ERROR_SQUARED, Total.ERROR_FOURTH
+    @property
+    def wape(self) -> float:
+        return math.nan if self._older_rows else self._wape()
+
+    @property
+    def median_ae(self) -> float:
+        return self.error_quantile(0.5)
+
+    @property
+    def p90_ae(self) -> float:
+        return self.error_quantile(0.9)
+
+    @property
+    def p99_ae(self) -> float:
+        return self.error_quantile(0.99)
+
+    def error_quantile(self, q: float) -> float:
+        """The absolute error that a share ``q`` of the rows' weight stays within, to 1%."""
+        if not (isinstance(q, Real) and 0 <= q <= 1):
+            raise ValueError(f"q is {shown(q)}: expected a number from 0 to 1")
+        return math.nan if self._older_rows else self._quantile(q)
+
+    def _of_newer_rows(
+        self, exact: list[int] | None = None
+    ) -> tuple[dict[str, float], dict[str, Interval]]:
+        """The metrics that rows of format version 1 cannot give, and their intervals, without those."""
+        rows, (*sums, weight, _) = (
+            intervals.effective_rows(*self._weights()),
+            exact or self._exact(),
         )
+        error, size, wape = sums[Total.ABSOLUTE], sums[Total.TARGET_SIZE], self._wape()
+        # The squares of each error's share of the errors, less its target's share of the targets.
+        gaps = (
+            sums[Total.ERROR_SQUARED] * size**2
+            - 2 * sums[Total.ERROR_BY_TARGET] * error * size
+            + sums[Total.TARGET_SQUARED] * error**2
+        )
+        together = formulas.ratio(weight * gaps, (error * size) ** 2) if error else 0
+        values = {name: self._quantile(q) for name, q in _QUANTILES.items()}
+        ends = {name: intervals.quantile(self._quantile, q, rows) for name, q in _QUANTILES.items()}
+        ends["wape"] = intervals.ratio_of_means(wape, 0, 0, rows, together)
+        return values | {"wape": wape}, ends
 
-        def variation(total: int, squares: int) -> float:
-            return formulas.ratio(formulas.spread(weight, total, squares), total**2) if total else 0
+    def _intervals(self) -> dict[str, Interval]:
+        whole = self._whole()
+        rows, nonzero_rows = (intervals.effective_rows(*whole._weights(x)) for x in (False, True))
+        *sums, weight, _ = exact = whole._exact()
+        *newer, newer_weight, nonzero = exact = exact if whole is self else self._exact()
+        errors = _variation(weight, sums[Total.ABSOLUTE], sums[Total.ERROR_SQUARED])
+        squares = _variation(weight, sums[Total.ERROR_SQUARED], sums[Total.ERROR_FOURTH])
+        shares = _variation(nonzero, newer[Total.RELATIVE], newer[Total.RELATIVE_SQUARED])
+        targets = _variation_of_squared_deviations(newer_weight, newer)
+        of_newer = self._of_newer_rows(exact)[1]
+        if self._older_rows:
+            shares, targets = max(_HEAVY_TAIL, shares), max(_HEAVY_TAIL, targets)
+            of_newer = dict.fromkeys(of_newer, intervals.UNDEFINED)
+        spread = formulas.spread(weight, sums[Total.ERROR], sums[Total.ERROR_SQUARED])
+        # There is no sum of cubes to take the bias out with, so its effect is estimated on the high side.
+        biased = formulas.ratio(weight * sums[Total.ERROR_SQUARED], spread) if spread else 1
+        deviations = min(max(squares, _HEAVY_TAIL), squares * biased * biased)
 
-        mse = variation(squared, fourth)
-        variance = formulas.ratio(formulas.spread(weight, error, squared), weight**2)
-        return {
-            "mae": intervals.positive_mean(self.mae, variation(absolute, squared), rows),
-            "mse": intervals.positive_mean(self.mse, mse, rows),
-            "rmse": intervals.positive_mean(self.rmse, mse / 4, rows),
-            "bias": intervals.mean(self.bias, variance, rows),
+        def explained(value: float, variation: float) -> Interval:
+            low, high = intervals.ratio_of_means(1 - value, variation, targets, rows)
+            return (
+                intervals.UNDEFINED
+                if math.isnan(low)
+                else (min(1 - high, value), max(1 - low, value))
+            )
+
+        low, high = intervals.ratio_of_means(1, squares, 0, rows)
+        return of_newer | {
+            "mae": intervals.ratio_of_means(self.mae, errors, 0, rows),
+            "mse": (self.mse * low, self.mse * high),
+            "rmse": (self.rmse * math.sqrt(low), self.rmse * math.sqrt(high)),
+            "r2": explained(self.r2, squares),
+            "explained_variance": explained(self.explained_variance, deviations),
+            "bias": intervals.mean(self.bias, formulas.ratio(spread, weight**2), rows),
+            "mape": intervals.ratio_of_means(self.mape, shares, 0, nonzero_rows),
         }
+
+
+def _variation(weight: int, total: int, squares: int) -> float:
+    """The variance of some terms, over their squared mean."""
+    return formulas.ratio(formulas.spread(weight, total, squares), total**2) if total else 0
+
+
+def _variation_of_squared_deviations(weight: int, sums: list[int]) -> float:
+    """The targets' kurtosis less 1. Their third and fourth powers are rounded, so it cannot be told
+    for targets that differ only from their fourth digit on."""
+    total, squares = sums[Total.TARGET], sums[Total.TARGET_SQUARED]
+    fourths, spread = sums[Total.TARGET_FOURTH] * weight**3, formulas.spread(weight, total, squares)
+    if spread**2 << 48 <= fourths:
+        return _HEAVY_TAIL
+    cubes = sums[Total.TARGET_CUBED] * weight**2
+    central = fourths - 4 * cubes * total + 6 * squares * weight * total**2 - 3 * total**4
+    return formulas.ratio(central, spread**2) - 1

@@ -8,6 +8,7 @@ import msgspec
 
 from streameval._kernels.input.classes import Label, canonical
 from streameval._kernels.state.differences import Differences
+from streameval._kernels.state.regression import Total
 
 
 def respellings(labels: Iterable[Any]) -> dict[Any, Label]:
@@ -39,8 +40,11 @@ def declared_again(classes: Iterable[Any] | None) -> list[Any] | None:
     return [names[each] if isinstance(names.get(each), str) else each for each in classes]
 
 
-def from_version_1(body: memoryview, names: Mapping[Any, Label] | None = None) -> bytes:
-    """``names`` are the `respellings` of a monitor, which all its accumulators have to share."""
+def from_version_1(
+    body: memoryview, names: Mapping[Any, Label] | None = None, serial: int = 0
+) -> bytes:
+    """``names`` are the `respellings` of a monitor, which all its accumulators have to share, and
+    ``serial`` is the number of its next row."""
     task, max_bins, state, *settings = msgspec.msgpack.decode(body)
     if task == "binary":
         state[3].append(b"")  # A histogram has pieces.
@@ -51,7 +55,10 @@ def from_version_1(body: memoryview, names: Mapping[Any, Label] | None = None) -
             each[0] = names.get(each[0], each[0])
             each[4].append(b"")
         state.append(False)  # It has all its histograms.
-    if task != "regression":
+    if task == "regression":
+        no_rows = 0, (b"", 0), (b"", 0)
+        state = [state[0], (no_rows, no_rows, 0, [(b"", 0)] * len(Total)), [], state[1:], serial]
+    else:
         settings = [*settings[:-1], declared_again(settings[-1]), False]  # the last is `logits`
     return msgspec.msgpack.encode([task, max_bins, state, *settings])
 

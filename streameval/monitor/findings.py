@@ -7,7 +7,7 @@ from typing import cast
 
 from streameval._kernels.input.errors import shown
 from streameval._kernels.state.intervals import Interval, effective_rows
-from streameval.accumulators import Accumulator, BinaryMetrics, MulticlassMetrics
+from streameval.accumulators import Accumulator, BinaryMetrics, MulticlassMetrics, RegressionMetrics
 from streameval.accumulators.curves import are_probabilities
 from streameval.accumulators.thresholds import cuts
 from streameval.monitor.snapshot import Compared, Finding
@@ -25,12 +25,8 @@ def of_rows(
     rows: Accumulator, metrics: Mapping[str, float], intervals: Mapping[str, Interval]
 ) -> Iterator[Finding]:
     """What the rows themselves show. Any comparison with an undefined metric is false."""
-    if rows.task == "regression":
-        if rows.n >= FEW_ROWS and metrics["r2"] < 0:
-            yield Finding(
-                "r2_below_zero",
-                f"R² is {metrics['r2']:.3g}: always answering the mean target would be closer.",
-            )
+    if isinstance(rows, RegressionMetrics):
+        yield from _of_regression(rows, metrics["r2"])
         return
     accuracy, baseline = metrics["accuracy"], metrics["baseline_accuracy"]
     if rows.n >= FEW_ROWS and accuracy <= baseline < 1:
@@ -68,6 +64,26 @@ def of_rows(
         yield from _of_binary_rows(rows)
     elif isinstance(rows, MulticlassMetrics):
         yield from _of_classes(rows, metrics["f1_macro"])
+
+
+def _of_regression(rows: RegressionMetrics, r2: float) -> Iterator[Finding]:
+    if rows.n >= FEW_ROWS and r2 < 0:
+        yield Finding(
+            "r2_below_zero", f"R² is {r2:.3g}: always answering the mean target would be closer."
+        )
+    counted, zeros = rows._zero_targets
+    if zeros > _NOTICEABLE * counted:
+        yield Finding(
+            "mape_leaves_out_rows",
+            f"MAPE leaves out the {zeros / counted:.0%} of the rows whose target is 0: read "
+            "`wape`, which counts their errors too.",
+        )
+    if older := rows._older_rows:
+        yield Finding(
+            "older_rows",
+            f"{older:,} of these rows were stored without what `wape` and the quantiles need: "
+            "`all` gives those for the newer rows, and a time window once the older have left it.",
+        )
 
 
 def _of_classes(rows: MulticlassMetrics, f1_macro: float) -> Iterator[Finding]:

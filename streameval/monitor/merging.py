@@ -12,7 +12,7 @@ from streameval._kernels.windows.grids import STEPS
 from streameval._kernels.windows.timeline import StepTimeline
 from streameval.monitor.settling import Floats
 from streameval.monitor.stream import Stream
-from streameval.monitor.windows import Windows, absorb
+from streameval.monitor.windows import Windows, absorb, total_of
 
 
 def check(ours: Stream, theirs: Stream) -> None:
@@ -29,6 +29,10 @@ def check(ours: Stream, theirs: Stream) -> None:
         raise ValueError("cannot merge: their periods were cut in different time zones")
     if len(theirs.join.records) and any(line.first_serial for line in b.timelines):
         raise ValueError("cannot merge: the other has a window that is newer than some of its rows")
+    if len(theirs.join.records) and any(
+        getattr(total_of(each).rows, "_older_rows", 0) for _, each in b.sets()
+    ):
+        raise ValueError("cannot merge: the other has rows of format version 1, so merge into it")
     if len(a.models.keys() | b.models.keys()) > a.max_models:
         raise ValueError(f"cannot merge: together they have over {a.max_models} models")
     if len({*_labels(a.pattern._encoder), *_labels(b.pattern._encoder)}) > MOST_CLASSES:

@@ -10,7 +10,13 @@ import numpy as np
 
 from streameval._kernels.input.classes import Label
 from streameval._kernels.state.intervals import Interval
-from streameval.accumulators import Accumulator, BinaryMetrics, Comparison, MulticlassMetrics
+from streameval.accumulators import (
+    Accumulator,
+    BinaryMetrics,
+    Comparison,
+    MulticlassMetrics,
+    RegressionMetrics,
+)
 from streameval.accumulators.thresholds import Floats, cuts
 from streameval.accumulators.verdicts import Loss, judge
 from streameval.monitor import findings
@@ -35,10 +41,28 @@ def report(rows: Accumulator, *, detailed: bool = True) -> Window:
     return rows._once(_detailed if detailed else _brief)
 
 
+def with_newer_rows(window: Window, rows: Accumulator) -> Window:
+    """For a window that rows of format version 1 never leave: what they cannot give is of the rest."""
+    metrics, intervals = _of_newer_rows(rows)
+    if not metrics:
+        return window
+    return msgspec.structs.replace(
+        window,
+        metrics=window.metrics | _values(metrics),
+        intervals=window.intervals | {name: _ends(x) for name, x in intervals.items()},
+    )
+
+
+def _of_newer_rows(rows: Accumulator) -> tuple[dict[str, float], dict[str, Interval]]:
+    if isinstance(rows, RegressionMetrics) and rows._older_rows:
+        return rows._of_newer_rows()
+    return {}, {}
+
+
 def comparison_report(comparison: Comparison, champion: str, loss: Loss | None) -> Compared:
     judged = judge(comparison, loss)
     sides: list[Any] = [comparison._challenger, comparison._champion]
-    ours, theirs = (_values(side.summary()) for side in sides)
+    ours, theirs = (_values(side.summary() | _of_newer_rows(side)[0]) for side in sides)
     return Compared(
         champion=champion,
         n=comparison.n,

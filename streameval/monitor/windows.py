@@ -15,7 +15,7 @@ from streameval._kernels.windows.slices import Slice, Slices
 from streameval._kernels.windows.timeline import StepTimeline, Timeline
 from streameval.accumulators import Accumulator
 from streameval.monitor.periods import PeriodTimeline
-from streameval.monitor.reports import report
+from streameval.monitor.reports import report, with_newer_rows
 from streameval.monitor.settings import WindowSpec
 from streameval.monitor.snapshot import Window
 
@@ -214,7 +214,8 @@ class Windows(StreamWindows):
             rows: Any = windows.by_count[self._sizes.index(int(window.size))]._view()
             return report(rows, detailed=detailed)
         if window.kind == "all":
-            return described(total_of(windows), detailed=detailed)
+            total = total_of(windows)
+            return with_newer_rows(described(total, detailed=detailed), total.rows)
         timeline, slices = self.steps_of(window), windows.by_time[self.place_of(window) or 0]
         settled = timeline.settled_end if end is None else end
         last = settled - 1 if window.kind == "settled" else timeline.current

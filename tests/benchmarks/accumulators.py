@@ -117,21 +117,31 @@ def binary_batches():
 
 @benchmark
 def regression_batches():
-    def peer(y_true, y_pred):
+    def peer(y_true, y_pred, weight=None):
+        given = {"y_true": y_true, "y_pred": y_pred, "sample_weight": weight}
+        # Ours is within 1% of this, which is too loose a check for the others.
+        sk.median_absolute_error(**given)
         return {
-            "mae": sk.mean_absolute_error(y_true, y_pred),
-            "mse": sk.mean_squared_error(y_true, y_pred),
-            "r2": sk.r2_score(y_true, y_pred),
+            "mae": sk.mean_absolute_error(**given),
+            "mse": sk.mean_squared_error(**given),
+            "r2": sk.r2_score(**given),
         }
 
-    work, name = "regression update_many, summary", "scikit-learn MAE, MSE, R²"
+    rng = np.random.default_rng(1)
     y_true, y_pred = regression_values(BATCHED_ROWS)
-    in_torch = torch_peers.regression(BATCH)
-    rates = race_in_batches(
-        RegressionMetrics, {name: peer}, in_torch, 1e-9, y_true=y_true, y_pred=y_pred
-    )
-    yield Comparison(work, name, 1, *rates[name])
-    yield beside_the_fastest(work, 3, rates)
+    spread = 10 ** rng.uniform(0, 10, BATCHED_ROWS)
+    plain = {"y_true": y_true, "y_pred": y_pred}
+    name = "scikit-learn MAE, MSE, R², median error"
+    for work, columns in {
+        "summary": plain,
+        "weighted": plain | {"weight": rng.exponential(size=BATCHED_ROWS)},
+        "ten orders of magnitude": {"y_true": spread, "y_pred": spread * y_pred / y_true},
+    }.items():
+        in_torch = torch_peers.regression(BATCH) if columns is plain else {}
+        rates = race_in_batches(RegressionMetrics, {name: peer}, in_torch, 1e-9, **columns)
+        yield Comparison(f"regression update_many, {work}", name, 3, *rates.pop(name))
+        if rates:
+            yield beside_the_fastest(f"regression update_many, {work}", 3, rates)
 
 
 @benchmark

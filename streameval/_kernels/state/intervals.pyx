@@ -275,3 +275,41 @@ def positive_mean(double value, double variation, double rows):
     ``variation`` is the rows' variance over their squared mean."""
     cdef double factor = exp(min(student(rows) * sqrt(max(variation, 0.0)), 700))
     return value / factor, value * factor
+
+
+def quantile(read, double share, double rows):
+    """Between the quantiles, as ``read`` gives them, whose ranks hold the binomial's middle 95%.
+    It is widened by the rounding of the bins.
+
+    With too few rows the upper rank lies past the largest, and the tail beyond that is taken to
+    fall as 1/x², the heaviest that is on the edge of having a variance.
+    """
+    if not rows > 0:
+        return UNDEFINED
+    cdef double middle = share + (Z * Z - 1) * (1 - 2 * share) / 6 / rows
+    cdef double half = Z * sqrt(share * (1 - share) / rows) + 0.5 / rows
+    cdef double low = read(min(middle - half, share)) if middle > half else 0
+    cdef double high = read(max(min(middle + half, 1 - 0.5 / rows), share))
+    high *= sqrt(max(-log(0.025) / rows / (1 - share), 1.0))
+    return low * 127 / 128, high * 129 / 128
+
+
+cdef double stretched(double variation, double point) noexcept:
+    """A sample that lacks the rare large terms has too low a mean and too low a variation. So
+    towards a higher mean the variation counts for more, the fewer the rows and the heavier the tail."""
+    cdef double spread = sqrt(variation)
+    return variation * min(1 + point * spread * min(max(0.8 * spread, 1.0), 3.0), 3.0) ** 2
+
+
+def ratio_of_means(double value, double above, double below, double rows, double together=NAN):
+    """Student's interval for its logarithm. ``above`` and ``below`` are the variations of the two
+    means' terms, as in `positive_mean`, and ``together`` is that of the ratio. Without it they count
+    as unrelated, which is wider than need be where they rise together."""
+    cdef double point = student(rows), low, high
+    if isnan(value + above + below + point):
+        return UNDEFINED
+    above, below = max(above, 0.0), max(below, 0.0)
+    low, high = above + stretched(below, point), stretched(above, point) + below
+    if not isnan(together):
+        low = high = stretched(max(together, 0.0), point)
+    return value / exp(min(point * sqrt(low), 700)), value * exp(min(point * sqrt(high), 700))

@@ -139,32 +139,3 @@ VECTORISED void count_positives(const double *truth, const double *pred, int64_t
 VECTORISED void decide(const double *scores, double threshold, double twin, double *pred, Py_ssize_t n) {
     for (Py_ssize_t i = 0; i < n; i++) pred[i] = (scores[i] >= threshold) | (scores[i] == twin) ? 1.0 : 0.0;
 }
-
-/* To 32 bits. It only sets the width of an interval, and short terms are quicker to sum. */
-#define FOURTH_POWER_BITS (-(1LL << 21))
-
-HOT double fourth_power(double x) { return double_of(bits_of((x * x) * (x * x)) & FOURTH_POWER_BITS); }
-
-/* fourth_power, with the exponent set aside so that it cannot overflow. */
-HOT Term fourth_power_term(double x) {
-    Term term = term_of(x), power = term_of(fourth_power(term.mantissa));
-    return (Term){power.mantissa, power.exponent + 4 * term.exponent};
-}
-
-/* Fills each row's error and the terms made from it. Returns how many targets are 0, or -1 if some
- * value is so large or small that its terms would not fit a double. */
-VECTORISED int regression_terms(const double *restrict truth, const double *restrict pred,
-                                double *restrict error, double *restrict absolute,
-                                double *restrict relative, double *restrict fourth, int n) {
-    int64_t zeros = 0, wild = 0;
-    for (int i = 0; i < n; i++) {
-        error[i] = pred[i] - truth[i];
-        double size = fabs(error[i]), share = size / fabs(truth[i]);
-        absolute[i] = size;
-        relative[i] = truth[i] != 0 ? share : 0.0;
-        fourth[i] = fourth_power(size);
-        zeros += truth[i] == 0 ? 1LL : 0;
-        wild |= ((size > 0x1p200) | ((size < 0x1p-200) & (size != 0)) | (relative[i] > 0x1p900)) ? -1LL : 0;
-    }
-    return wild ? -1 : zeros;
-}

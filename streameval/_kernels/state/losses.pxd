@@ -1,7 +1,5 @@
 from libc.stdint cimport int64_t
 
-from .sums cimport Term
-
 
 cdef extern from "losses.h" nogil:
     const double SLIP, MOST_IN_ALL
@@ -20,8 +18,3 @@ cdef extern from "losses.h" nogil:
     )
     void count_positives(const double* truth, const double* pred, int64_t* counts, int n)
     void decide(const double* scores, double threshold, double twin, double* pred, Py_ssize_t n)
-    Term fourth_power_term(double x)
-    int regression_terms(
-        const double* truth, const double* pred,
-        double* error, double* absolute, double* relative, double* fourth, int n,
-    )

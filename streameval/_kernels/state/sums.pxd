@@ -25,7 +25,6 @@ cdef extern from "blocks.h" nogil:
     int sum_add_weighted(Sum*, Term, double weight)
     int sum_add_square(Sum*, double x, double weight)
     int sum_add_block(Sum*, const double* terms, const double* weights, int n)
-    int sum_add_block_with_squares(Sum*, Sum* squares, const double* terms, const double* weights, int n)
     int sum_add_product(Sum*, Sum* a, Sum* b, int sign)
     int sum_merge(Sum*, Sum* other)
     int sum_scale(Sum*, double factor)

@@ -62,7 +62,8 @@ class _FromVersion1(Mapping[str, bytes]):
     def _head(self) -> bytes:
         old, settings = self._old, dict(self._old["arguments"])
         names = respellings(old["classes"] or ())
-        self._envelope = codec.ENVELOPE._replace(upgrade=partial(from_version_1, names=names))
+        upgrade = partial(from_version_1, names=names, serial=old["serial"])
+        self._envelope = codec.ENVELOPE._replace(upgrade=upgrade)
         settings["classes"] = declared_again(settings.get("classes"))
         if isinstance(label := settings["default_label"], str):
             settings["default_label"] = names.get(label, canonical(label))
