@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval._kernels.input.groups import sort_by_code
-from streameval._kernels.state.intervals import UNDEFINED
 from streameval._kernels.windows.grids import CalendarGrid
 from streameval.accumulators import METRICS
 from streameval.monitor import DEFAULT_NAME, Calendar, Duration, Event, LogMonitor, Settings
@@ -226,7 +225,7 @@ def _measured(
         rows = monitor.take_rows(DEFAULT_NAME)
         intervals, numbers = rows.intervals(), [float(rows.n)]
         for name, value in rows.summary().items():
-            numbers += value, *intervals.get(name, UNDEFINED)
+            numbers += value, *intervals[name]
         yield numbers
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from streameval._kernels.input.classes import canonical
 from streameval._kernels.state.accumulator import Kernel
-from streameval._kernels.state.intervals import UNDEFINED, Interval
+from streameval._kernels.state.intervals import Interval
 from streameval.accumulators import codec, plots
 from streameval.accumulators.catalogue import METRICS, Task
 
@@ -187,7 +187,7 @@ def html_table(accumulator: Accumulator, title: str) -> str:
 
     intervals, rows = accumulator.intervals(), []
     for name, value in accumulator.summary().items():
-        low, high = intervals.get(name, UNDEFINED)
+        low, high = intervals[name]
         interval = f"{number(low)} to {number(high)}" if low < high else ""
         rows.append(f"<tr><th>{name}</th><td>{number(value)}</td><td>{interval}</td></tr>")
     notes = "".join(f"<p>{escape(each.text)}</p>" for each in accumulator.findings())

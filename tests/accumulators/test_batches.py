@@ -178,3 +178,12 @@ def test_after_reset_it_is_as_new(holder, task):
         each.update_many(**{x: of[3:] for x, of in columns.items()}, **at)
     assert held(used) == held(new)
     assert used.summary() == pytest.approx(new.summary(), nan_ok=True)
+
+
+def test_reset_forgets_single_rows_that_were_never_read():
+    m = RegressionMetrics()
+    for _ in range(100):
+        m.update(0.0, 9.0)
+    m.reset()
+    m.update(0.0, 1.0)
+    assert (m.n, m.mae) == (1, 1)
