@@ -19,7 +19,10 @@ _Count = tuple[int, _Sum, _Sum]  # rows; total weight less rows; total squared w
 _Losses = tuple[_Count, int, _Sum, _Sum]  # scored rows; improper ones; log loss; Brier
 _Histogram = tuple[int, bytes, bytes, bytes, bytes]  # shift; edges; counts; weights; pieces
 _Class = tuple[Label, int, list[tuple[int, _Count]], _Count, _Histogram]
+# rows with weight; those with a non-zero target; those whose MAPE overflowed; the sums
+_Totals = tuple[_Count, _Count, int, list[_Sum]]
 _Classes = tuple[bool | Label, ...] | None
+_Rows = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 _Bins = Annotated[int, msgspec.Meta(ge=16, le=16384)]
 
 
@@ -33,19 +36,25 @@ class Binary(_Record, tag="binary"):
     threshold: float
     classes: _Classes
     logits: bool
+    ignore: Label | None = None
+    ignored: _Rows = 0
 
 
 class Multiclass(_Record, tag="multiclass"):
     # n; for each class its name, mentions, confusion cells, scored rows and histogram; losses;
-    # whether it has given up its histograms
-    state: tuple[int, list[_Class], _Losses, bool]
+    # whether it has given up its histograms; the rows in the top k
+    state: tuple[int, list[_Class], _Losses, bool, _Count]
     classes: _Classes
     logits: bool
+    ignore: Label | None = None
+    ignored: _Rows = 0
+    top_k: int | None = None
 
 
 class Regression(_Record, tag="regression"):
-    # n; rows with weight; those with a non-zero target; those whose MAPE overflowed; the sums
-    state: tuple[int, _Count, _Count, int, list[_Sum]]
+    # n; totals; the errors' bins, as octave, place and digits; the totals of rows from version 1;
+    # a monitor's first serial number after those
+    state: tuple[int, _Totals, list[tuple[int, int, bytes]], _Totals | None, int]
 
 
 _RECORDS = {"binary": Binary, "multiclass": Multiclass, "regression": Regression}

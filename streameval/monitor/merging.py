@@ -13,7 +13,7 @@ from streameval._kernels.windows.timeline import StepTimeline
 from streameval.monitor.settings import Settings
 from streameval.monitor.settling import Floats
 from streameval.monitor.stream import Stream
-from streameval.monitor.windows import Windows, absorb
+from streameval.monitor.windows import Windows, absorb, total_of
 
 
 def check_settings(a: Settings, b: Settings) -> None:
@@ -38,6 +38,10 @@ def check(ours: Stream, theirs: Stream) -> None:
         raise ValueError("cannot merge: the other has a window that is newer than some of its rows")
     if a.retired or b.retired:
         raise ValueError("cannot merge: one has a retired model")
+    if len(theirs.join.records) and any(
+        getattr(total_of(each).rows, "_older_rows", 0) for _, each in b.sets()
+    ):
+        raise ValueError("cannot merge: the other has rows of format version 1, so merge into it")
     if len(a.models.keys() | b.models.keys()) > a.max_models:
         raise ValueError(f"cannot merge: together they have over {a.max_models} models")
     if len({*_labels(a.pattern._encoder), *_labels(b.pattern._encoder)}) > MOST_CLASSES:

@@ -46,7 +46,7 @@ def merged_of(steps: Sequence[Step]) -> Predictions | None:
     """None if some of their predictions are from before those were kept."""
     parts = parts_of(steps)
     merged = pooled(parts, parts[0].limit if parts else 2)
-    return merged if merged.n == sum(step.held.count for step in steps) else None
+    return merged if merged.n >= sum(step.held.count for step in steps) else None
 
 
 def describe(task: str, merged: Predictions | None, pool: drift.Pool | None, own: bool) -> Fields:

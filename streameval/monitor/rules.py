@@ -14,7 +14,7 @@ from streameval._kernels.input.errors import shown
 from streameval._kernels.input.fields import check_name
 from streameval._kernels.state.intervals import wilson
 from streameval.accumulators.catalogue import ESTIMATED, METRICS, OF_PREDICTIONS, TRAITS, Metric
-from streameval.monitor.findings import FEW_ROWS
+from streameval.accumulators.findings import FEW_ROWS
 from streameval.monitor.snapshot import Ends, Window
 from streameval.windows.durations import parse_duration
 

@@ -106,7 +106,7 @@ def demo(
                 while True:
                     before = run.send(rows, half, model)
                     view.say(note, "bold yellow")
-                    run.signs = Signs(before, scenario.metric)
+                    run.signs = Signs(before)
                     after = run.send(rows, half, model)
                     if not endless:
                         break

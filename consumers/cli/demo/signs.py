@@ -2,13 +2,14 @@
 
 from ..views.received import Message
 
-_CLEAR = 0.05
-"""A change by this share of a metric's value."""
+_CLEAR = {"accuracy": 0.05, "mae": 0.5}
+"""The share of its value by which a metric has to change."""
 
 
 class Signs:
-    def __init__(self, before: Message, metric: str) -> None:
-        self._before, self._metric = before, metric
+    def __init__(self, before: Message) -> None:
+        self._before = before
+        self._metric = "mae" if before["task"] == "regression" else "accuracy"
         self._seconds: dict[str, float] = {}
 
     def note(self, snapshot: Message) -> None:
@@ -19,7 +20,7 @@ class Signs:
 
         def has_moved(figures: Message | None) -> bool:
             value = figures and figures["metrics"][metric]
-            return value is not None and abs(value / usual - 1) > _CLEAR + (metric == "mae")
+            return value is not None and abs(value / usual - 1) > _CLEAR[metric]
 
         signs = {
             "drift was flagged": drift and drift["value"] > drift["limit"],

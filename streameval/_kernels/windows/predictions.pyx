@@ -12,7 +12,7 @@ from libc.math cimport NAN, fmin, isnan, log, log2
 from libc.string cimport memcpy, memmove, memset
 
 from ..input.codebook cimport MAX_CLASSES
-from ..input.rows cimport reallocate
+from ..input.rows cimport is_ignored, reallocate
 from ..state.sums cimport allocated, dump_sum, load_sum, require, sum_add, sum_clear, sum_integer, sum_merge
 
 import numpy as np
@@ -41,8 +41,9 @@ cdef int group_of(double score) noexcept:
     return group
 
 
-cdef inline int outcome_of(const Prediction* prediction, double truth) noexcept:
-    return OUTCOMES + 3 * prediction.decision + (UNLABELLED if isnan(truth) else <int>truth)
+cdef inline void weigh(double* cell, const Prediction* prediction, double truth, int sign) noexcept:
+    if not is_ignored(truth):
+        cell[OUTCOMES + 3 * prediction.decision + (UNLABELLED if isnan(truth) else <int>truth)] += sign * prediction.weight
 
 
 cdef inline void add_cell(double* cell, const double* other, int width, double factor) noexcept:
@@ -122,7 +123,7 @@ cdef class Predictions:
         if not cell[<int>LEAST] <= prediction.value and not isnan(prediction.value):
             cell[<int>LEAST] = prediction.value
         if width == FULL_WIDTH:
-            cell[outcome_of(prediction, prediction.truth)] += prediction.weight
+            weigh(cell, prediction, prediction.truth, 1)
         if self.count > self.limit:
             self.coarsen(0)
         self.n += 1
@@ -141,12 +142,12 @@ cdef class Predictions:
     cdef int relabel(self, const Prediction* prediction, double truth) except -1:
         cdef Py_ssize_t at = self.place(prediction.key >> self.shift)
         if self.width == FULL_WIDTH and at < self.count and self.keys[at] == prediction.key >> self.shift:
-            self.cells[at * FULL_WIDTH + outcome_of(prediction, prediction.truth)] -= prediction.weight
-            self.cells[at * FULL_WIDTH + outcome_of(prediction, truth)] += prediction.weight
+            weigh(self.cells + at * FULL_WIDTH, prediction, prediction.truth, -1)
+            weigh(self.cells + at * FULL_WIDTH, prediction, truth, 1)
         return 0
 
     cdef int time_label(self, double score, double truth, double weight, double delay) except -1:
-        if self.width != FULL_WIDTH:
+        if self.width != FULL_WIDTH or is_ignored(truth):
             return 0
         if self.delays is None:
             self.delay_view = self.delays = np.zeros((2, GROUPS, DELAY_BINS), np.float32)

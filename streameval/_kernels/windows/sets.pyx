@@ -9,8 +9,8 @@ from libc.math cimport NAN, fmax, isnan
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
+from ..input.rows cimport get_row, is_ignored
 from ..state.accumulator cimport SHORT_RUN, RowCounter
-from ..input.rows cimport get_row
 from ..state.histogram cimport score_key
 from ..state.losses cimport probability_of
 from .predictions cimport HINTS, Predictions
@@ -159,6 +159,8 @@ cdef class StreamWindows:
         cdef int i, count = self.sets_at(place, sets)
         row.serial = self.serial
         self.serial += 1
+        if is_ignored(row.truth):
+            return self.wait(row.ts, place, -1, 0) if waited else 0
         if self.admission is not None:
             self.admission.translate(row)
         if self.router is None:
@@ -214,6 +216,10 @@ cdef class StreamWindows:
     cdef int corrected(self, Row* row, const Place* place, double truth) except -1:
         cdef void* sets[MAX_TAGS + 1]
         cdef int i
+        if is_ignored(row.truth):
+            row.truth = truth
+            return 0 if isnan(truth) else self.scored(row, place, waited=False)
+        truth = NAN if is_ignored(truth) else truth
         self.flush()
         if self.admission is not None:
             self.admission.translate(row)

@@ -218,7 +218,7 @@ cdef class Slices(RowCounter):
                 if each.predictions is not None:
                     parts.append(each.predictions)
                     kept += each.predictions.n
-        if kept != count:
+        if kept < count:
             return None
         key = last, kept - (<Predictions>parts[len(parts) - 1]).n if parts else 0
         if key not in self.merged:
