@@ -84,7 +84,7 @@ class RegressionMetrics(Accumulator, RegressionKernel):
     def _of_newer_rows(
         self, exact: list[int] | None = None
     ) -> tuple[dict[str, float], dict[str, Interval]]:
-        """The metrics that rows of format version 1 cannot give, and their intervals, without those."""
+        """What rows of format version 1 cannot give, and its intervals, from the other rows."""
         rows, (*sums, weight, _) = (
             intervals.effective_rows(*self._weights()),
             exact or self._exact(),
@@ -116,7 +116,7 @@ class RegressionMetrics(Accumulator, RegressionKernel):
             shares, targets = max(_HEAVY_TAIL, shares), max(_HEAVY_TAIL, targets)
             of_newer = dict.fromkeys(of_newer, intervals.UNDEFINED)
         spread = formulas.spread(weight, sums[Total.ERROR], sums[Total.ERROR_SQUARED])
-        # There is no sum of cubes to take the bias out with, so its effect is estimated on the high side.
+        # There is no sum of cubes to take the bias out with, so this errs high.
         biased = formulas.ratio(weight * sums[Total.ERROR_SQUARED], spread) if spread else 1
         deviations = min(max(squares, _HEAVY_TAIL), squares * biased * biased)
 

@@ -42,7 +42,7 @@ def report(rows: Accumulator, *, detailed: bool = True) -> Window:
 
 
 def with_newer_rows(window: Window, rows: Accumulator) -> Window:
-    """For a window that rows of format version 1 never leave: what they cannot give is of the rest."""
+    """Rows of format version 1 never leave ``all``, so what they cannot give is of the rest."""
     metrics, intervals = _of_newer_rows(rows)
     if not metrics:
         return window

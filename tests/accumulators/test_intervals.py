@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from streameval import BinaryMetrics, RegressionMetrics
+from streameval.accumulators import METRICS
 from tests.coverage_study import CASES, coverage
 from tests.marks import slow_except
 from tests.rows import accumulate, awkward_rows, close_to, random_rows, rows_of
@@ -70,6 +71,18 @@ def test_bias_has_student_s_interval(rows):
     metrics.update_many(np.zeros(rows), errors)
     expected = stats.ttest_1samp(errors, 0).confidence_interval()
     assert metrics.intervals()["bias"] == pytest.approx(tuple(expected), abs=1e-3)
+
+
+@pytest.mark.parametrize("weights", [None, "fractional"])
+def test_every_metric_has_an_interval_from_thirty_rows(task, weights):
+    metrics = accumulate(task, random_rows(task, 30, weights=weights))
+    intervals = metrics.intervals()
+    assert intervals.keys() == metrics.summary().keys()
+    for metric in METRICS[task]:
+        low, high = intervals[metric.name]
+        assert math.isfinite(high - low), metric.name
+        assert metric.lowest <= low <= high <= metric.highest, metric.name
+        assert (low == high) == metric.is_fact, metric.name
 
 
 def test_the_unit_of_the_weights_makes_no_difference(task):

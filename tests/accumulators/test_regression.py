@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import median_absolute_error
 
-from streameval import RegressionMetrics
-from tests.oracle import expected_summary
+from streameval import Fading, RegressionMetrics
+from tests.oracle import exact_quantile, expected_summary
 from tests.routes import ROUTES, Batch, Updates, read_through
 from tests.rows import accumulate, close_to, random_rows, rows_of
 
@@ -135,7 +136,7 @@ def test_a_ratio_too_large_for_a_float_shows_and_can_be_reverted():
 
 def at_the_edge_of_a_block(rng, kind):
     """512 values whose sizes, signs and last bits leave the vector sums the least room."""
-    span, top = rng.integers(14, 21), 2.0 ** rng.choice([0, 7, -199, -201, 198, 201])
+    span, top = rng.integers(1, 110), 2.0 ** rng.choice([0, 7, -199, -201, 198, 201])
     near_half_a_unit = 1 - 2.0**-24 + rng.uniform(-1, 1, 512) * 2.0**-46
     values = {
         "full": 1 - rng.integers(0, 4, 512) * 2.0**-53,
@@ -155,14 +156,16 @@ def at_the_edge_of_a_block(rng, kind):
 )
 def test_a_block_has_the_bits_of_its_rows_at_every_edge_of_the_vector_sums(kind):
     rng = np.random.default_rng(0)
-    for _ in range(150):
+    for turn in range(150):
+        weights = abs(at_the_edge_of_a_block(rng, kind)) if turn % 3 == 0 else np.ones(512)
         values, other = (at_the_edge_of_a_block(rng, each) for each in (kind, "spread"))
         pairs = (values, values), (0 * values, values), (values, -values), (values, values + other)
         for y_true, y_pred in pairs:
             together, singly = RegressionMetrics(), RegressionMetrics()
-            together.update_many(y_true, y_pred)
-            for pair in zip(y_true.tolist(), y_pred.tolist(), strict=True):
-                singly.update(*pair)
+            together.update_many(y_true, y_pred, weights)
+            for row in zip(y_true.tolist(), y_pred.tolist(), weights.tolist(), strict=True):
+                singly.update(*row)
+                assert singly.mae != -1  # Reading keeps single rows from being gathered in blocks.
             assert together == singly
 
 
@@ -186,3 +189,70 @@ def test_long_arrays_with_blocks_of_every_kind_have_the_bits_of_their_rows(dtype
     metrics = RegressionMetrics()
     metrics.update_many(y_true, y_pred)
     assert metrics == accumulate("regression", rows_of(y_true=y_true, y_pred=y_pred))
+
+
+ERRORS = {
+    "normal": lambda rng: rng.normal(0, 5, 3000),
+    "Cauchy": lambda rng: rng.standard_cauchy(3000),
+    "any magnitude": lambda rng: 10 ** rng.uniform(-323, 100, 3000),
+    "mostly exact": lambda rng: (rng.random(3000) < 0.3) * rng.normal(size=3000),
+    "two far apart": lambda rng: np.repeat([1e-3, 1e6], 1500),
+}
+
+
+@pytest.mark.parametrize("shape", ERRORS)
+@pytest.mark.parametrize("weights", ["none", "equal", "whole", "random", "far apart"])
+def test_quantiles_are_within_one_percent(shape, weights):
+    rng = np.random.default_rng(0)
+    errors = ERRORS[shape](rng)
+    weight = {
+        "none": np.ones(3000),
+        "equal": np.full(3000, 0.1),
+        "whole": rng.integers(0, 100_000, 3000),
+        "random": rng.exponential(size=3000),
+        "far apart": 10 ** rng.uniform(-300, 100, 3000),
+    }[weights]
+    metrics = RegressionMetrics()
+    metrics.update_many(0 * errors, errors, weight)
+    for share in (0, 0.01, 0.5, 0.9, 0.99, 1):
+        exact = exact_quantile(abs(errors), weight, share)
+        assert metrics.error_quantile(share) == pytest.approx(exact, rel=0.01, abs=0)
+    if weights in ("none", "random"):
+        median = median_absolute_error(0 * errors, errors, sample_weight=weight)
+        assert metrics.median_ae == pytest.approx(median, rel=0.01, abs=0)
+
+
+@pytest.mark.parametrize("share", [-0.1, 95, math.nan, "0.5", None])
+def test_a_quantile_takes_a_share(share):
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        RegressionMetrics().error_quantile(share)
+
+
+def test_a_bin_counts_past_its_first_digit_and_back():
+    metrics = RegressionMetrics()
+    metrics.update_many(np.zeros(2**17 + 1), np.repeat([3, 7], [2**16, 2**16 + 1]))
+    medians = []
+    for _ in range(3):
+        medians.append(metrics.median_ae)
+        metrics.revert(0, 7)
+    assert medians == [7, 5, 3]
+
+
+def test_an_error_of_a_size_that_was_never_seen_cannot_be_reverted():
+    metrics = accumulate("regression", against_zero([1.0, 5.0, 9.0]))
+    with pytest.raises(ValueError, match="revert"):
+        metrics.revert(0, 2)
+
+
+def test_a_fading_window_weighs_its_quantiles_across_generations():
+    errors = np.random.default_rng(0).lognormal(size=1290)
+    window = Fading(RegressionMetrics(), 10)
+    window.update_many(0 * errors, errors)
+    weights = 0.5 ** (np.arange(1290)[::-1] / 10)
+    kept = window.current()
+    kept.update(0, 0.01, 5)
+    for share in (0.1, 0.5, 0.9):
+        exact = exact_quantile(errors, weights, share)
+        assert window.error_quantile(share) == pytest.approx(exact, rel=0.01)
+        exact = exact_quantile([*errors, 0.01], [*weights, 5], share)
+        assert kept.error_quantile(share) == pytest.approx(exact, rel=0.01)

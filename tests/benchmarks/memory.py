@@ -1,4 +1,4 @@
-"""The memory that state holds, as tracemalloc counts it."""
+"""The memory that state holds, as tracemalloc counts it, or for a monitor as the system does."""
 
 from functools import partial
 from itertools import product
@@ -7,7 +7,8 @@ import numpy as np
 
 from streameval import BinaryMetrics, Monitor
 from streameval.monitor import Event
-from tests.benchmarks.harness import Limit, benchmark
+from tests.benchmarks.harness import Limit, benchmark, in_process
+from tests.benchmarks.scale import resident_bytes
 from tests.footprint import held_by
 from tests.score_shapes import SHAPES, shaped_scores
 
@@ -31,28 +32,28 @@ def binary_accumulator():
     yield Limit("binary accumulator, 2M rows, largest of the score shapes", large, 1_000_000, "B")
 
 
-def regression_monitor(targets, weights, days):
-    """100 segments that have had 1,000 rows each on each day, and then in each of 120 minutes."""
-    rng, monitor = np.random.default_rng(0), Monitor("regression", segments=["shard"])
-    rows = 100_000
-    for now in 1.8e9 + np.concatenate([np.arange(-days, 0) * 86400, np.arange(120) * 60]):
-        y_true, tags = targets(rng, rows), {"shard": np.arange(rows) % 100}
-        y_pred = y_true * rng.normal(1, 0.05, rows)
-        columns = Event(y_true=y_true, y_pred=y_pred, weight=weights(rng, rows), tags=tags)
-        assert not monitor.observe_columns(columns, rows, now)
-    monitor.snapshots(now)
-    return monitor
-
-
 TARGETS = {
-    "targets of like size": lambda rng, rows: rng.normal(100, 20, rows),
-    "ten orders of magnitude": lambda rng, rows: 10 ** rng.uniform(0, 10, rows),
+    "targets of like size": lambda rng: rng.normal(100, 20, 1000),
+    "ten orders of magnitude": lambda rng: 10 ** rng.uniform(0, 10, 1000),
 }
-WEIGHTS = {"": lambda rng, rows: None, ", weighted": lambda rng, rows: rng.exponential(size=rows)}
+
+
+def fill_segments(kind, weighted, pipe, _):
+    """100 segments get 1,000 rows each on each of 400 days, and then in each of 120 minutes."""
+    rng, monitor = np.random.default_rng(0), Monitor("regression", segments=["shard"])
+    before = resident_bytes()
+    for now in 1.8e9 + np.concatenate([np.arange(-400, 0) * 86400, np.arange(120) * 60]):
+        y_true, weight = TARGETS[kind](rng), rng.exponential(size=1000) if weighted else None
+        rows = {"y_true": y_true, "y_pred": y_true * rng.normal(1, 0.05, 1000), "weight": weight}
+        for shard in range(100):
+            assert not monitor.observe_columns(Event(**rows, tags={"shard": shard}), 1000, now)
+    monitor.snapshots(now)
+    pipe.send(resident_bytes() - before)
 
 
 @benchmark
 def regression_segments():
-    for (kind, targets), (weighted, weights) in product(TARGETS.items(), WEIGHTS.items()):
-        held = held_by(partial(regression_monitor, targets, weights, days=400))
-        yield Limit(f"regression, 100 segments, 400 days, {kind}{weighted}", held / 1e6, 400, "MB")
+    for kind, weighted in product(TARGETS, (False, True)):
+        with in_process(partial(fill_segments, kind, weighted)) as pipe:
+            what = f"regression, 100 segments, {kind}{', weighted' * weighted}"
+            yield Limit(what, pipe.recv() / 1e6, 400, "MB")

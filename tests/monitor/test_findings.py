@@ -103,6 +103,12 @@ def test_r2_under_zero():
     assert findings["r2_below_zero"].startswith("R² is -3:")
 
 
+def test_mape_that_leaves_out_over_one_row_in_a_hundred():
+    findings = found([0] * 90 + [5] * 10, "regression", y_pred=[5] * 100)
+    assert "the 90% of the rows whose target is 0" in findings["mape_leaves_out_rows"]
+    assert found(np.arange(100), "regression", y_pred=np.arange(100)) == {}
+
+
 def test_an_empty_window_has_none(task):
     story = Story(["1m"], task=task).send(y_true=1, y_pred=1).at(100)
     assert story.each("findings") == {"1m": []}
