@@ -33,11 +33,12 @@ def multiclass(separation):
     return sample
 
 
-def regression(targets, errors, weighted=False):
+def regression(targets, errors, weighting=None):
     def sample(rng, rows):
         y_true = targets(rng, rows)
         metrics = RegressionMetrics()
-        weights = rng.exponential(size=rows) if weighted else 1.0
+        weights = rng.exponential(size=rows) if weighting == "random" else 1.0
+        weights = y_true if weighting == "target" else weights
         metrics.update_many(y_true, y_true + errors(rng, y_true), weights)
         return metrics
 
@@ -86,11 +87,12 @@ CASES = {
     "200 rows, heavy tails (t, 5 degrees)": (200, regression(heavy, wild)),
     "500 rows, lognormal targets": (500, regression(lognormal, even)),
     "500 rows, errors that grow with those": (500, regression(lognormal, growing)),
+    "500 rows, the same, weighted by the target": (500, regression(lognormal, growing, "target")),
     "200 rows, targets of 1e9 ± 1": (
         200,
         regression(lambda rng, rows: rng.normal(1e9, 1, rows), even),
     ),
-    "500 rows, normal errors, random weights": (500, regression(normal, even, weighted=True)),
+    "500 rows, normal errors, random weights": (500, regression(normal, even, "random")),
     "1,000 rows, 90% of targets 0": (1000, regression(mostly_zero, lambda _, y_true: 5 - y_true)),
     "500 rows, errors with a large bias": (
         500,

@@ -81,15 +81,15 @@ class RegressionMetrics(Accumulator, RegressionKernel):
             raise ValueError(f"q is {shown(q)}: expected a number from 0 to 1")
         return math.nan if self._older_rows else self._quantile(q)
 
-    def _of_newer_rows(
-        self, exact: list[int] | None = None
-    ) -> tuple[dict[str, float], dict[str, Interval]]:
+    def _of_newer_rows(self) -> tuple[dict[str, float], dict[str, Interval]]:
         """What rows of format version 1 cannot give, and its intervals, from the other rows."""
-        rows, (*sums, weight, _) = (
-            intervals.effective_rows(*self._weights()),
-            exact or self._exact(),
-        )
-        error, size, wape = sums[Total.ABSOLUTE], sums[Total.TARGET_SIZE], self._wape()
+        values = {name: self._quantile(q) for name, q in _QUANTILES.items()}
+        return values | {"wape": self._wape()}, self._newer_intervals(self._exact())
+
+    def _newer_intervals(self, exact: list[int]) -> dict[str, Interval]:
+        *sums, weight, _ = exact
+        rows, tail_rows = self._worth(intervals.effective_rows(*self._weights()), sums)
+        error, size = sums[Total.ABSOLUTE], sums[Total.TARGET_SIZE]
         # The squares of each error's share of the errors, less its target's share of the targets.
         gaps = (
             sums[Total.ERROR_SQUARED] * size**2
@@ -97,21 +97,30 @@ class RegressionMetrics(Accumulator, RegressionKernel):
             + sums[Total.TARGET_SQUARED] * error**2
         )
         together = formulas.ratio(weight * gaps, (error * size) ** 2) if error else 0
-        values = {name: self._quantile(q) for name, q in _QUANTILES.items()}
-        ends = {name: intervals.quantile(self._quantile, q, rows) for name, q in _QUANTILES.items()}
-        ends["wape"] = intervals.ratio_of_means(wape, 0, 0, rows, together)
-        return values | {"wape": wape}, ends
+        return {"wape": intervals.ratio_of_means(self._wape(), 0, 0, rows, together)} | {
+            name: intervals.quantile(self._quantile, q, tail_rows if q > 0.5 else rows)
+            for name, q in _QUANTILES.items()
+        }
+
+    def _worth(self, rows: float, sums: list[int]) -> tuple[float, float]:
+        """Kish's number of rows flatters where the heavier rows have the larger errors, as when
+        sales weigh what they earn. These allow for that: in a mean error, and in the tail."""
+        weight, squared_weight = self._weights()
+        typical = formulas.ratio(sums[Total.WEIGHED_SQUARED], sums[Total.ERROR_SQUARED])
+        lean = max(1.0, formulas.ratio(typical * weight, squared_weight))
+        return max(rows / lean, min(rows, 2)), max(rows / lean / lean, min(rows, 2))
 
     def _intervals(self) -> dict[str, Interval]:
-        whole = self._whole()
-        rows, nonzero_rows = (intervals.effective_rows(*whole._weights(x)) for x in (False, True))
-        *sums, weight, _ = exact = whole._exact()
-        *newer, newer_weight, nonzero = exact = exact if whole is self else self._exact()
+        whole, exact = self._whole(), self._exact()
+        *newer, newer_weight, nonzero = exact
+        *sums, weight, _ = exact if whole is self else whole._exact()
+        rows, tail_rows = self._worth(intervals.effective_rows(*whole._weights()), newer)
+        nonzero_rows = intervals.effective_rows(*whole._weights(nonzero=True))
         errors = _variation(weight, sums[Total.ABSOLUTE], sums[Total.ERROR_SQUARED])
         squares = _variation(weight, sums[Total.ERROR_SQUARED], sums[Total.ERROR_FOURTH])
         shares = _variation(nonzero, newer[Total.RELATIVE], newer[Total.RELATIVE_SQUARED])
         targets = _variation_of_squared_deviations(newer_weight, newer)
-        of_newer = self._of_newer_rows(exact)[1]
+        of_newer = self._newer_intervals(exact)
         if self._older_rows:
             shares, targets = max(_HEAVY_TAIL, shares), max(_HEAVY_TAIL, targets)
             of_newer = dict.fromkeys(of_newer, intervals.UNDEFINED)
@@ -121,16 +130,12 @@ class RegressionMetrics(Accumulator, RegressionKernel):
         deviations = min(max(squares, _HEAVY_TAIL), squares * biased * biased)
 
         def explained(value: float, variation: float) -> Interval:
-            low, high = intervals.ratio_of_means(1 - value, variation, targets, rows)
-            return (
-                intervals.UNDEFINED
-                if math.isnan(low)
-                else (min(1 - high, value), max(1 - low, value))
-            )
+            low, high = intervals.ratio_of_means(1 - value, variation, targets, tail_rows)
+            return min(1 - high, value), max(1 - low, value)
 
-        low, high = intervals.ratio_of_means(1, squares, 0, rows)
+        low, high = intervals.ratio_of_means(1, squares, 0, tail_rows)
         return of_newer | {
-            "mae": intervals.ratio_of_means(self.mae, errors, 0, rows),
+            "mae": intervals.ratio_of_means(self.mae, errors, 0, math.sqrt(rows * tail_rows)),
             "mse": (self.mse * low, self.mse * high),
             "rmse": (self.rmse * math.sqrt(low), self.rmse * math.sqrt(high)),
             "r2": explained(self.r2, squares),

@@ -15,6 +15,7 @@ class Total(IntEnum):
     TARGET_FOURTH = 9
     RELATIVE_SQUARED = 10
     ERROR_BY_TARGET = 11
+    WEIGHED_SQUARED = 12
 
 class RegressionKernel(Kernel):
     @property

@@ -12,38 +12,12 @@ kept apart, in `_older`, so that everything else here is of the same rows.
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_RawFree
 from libc.math cimport INFINITY, fabs, isinf, isnan
-from libc.stdint cimport int16_t, int64_t, uint16_t
+from libc.stdint cimport int64_t
 
 from ..input.rows cimport Row, Rows, reallocate
 from .accumulator cimport Kernel
+from .regression_terms cimport *
 from .sums cimport *
-
-cdef extern from "regression_terms.h" nogil:
-    enum: TOTALS
-
-    ctypedef uint16_t Digits[64]
-
-    ctypedef struct Octave:
-        Digits* digits
-        int16_t id, low, count
-
-    ctypedef struct ErrorBins:
-        Octave* octaves
-        int count
-        double factor
-
-    double relative_error(double truth, double error)
-    int add_terms_of_row(Sum* sums, double truth, double error, double relative, double weight)
-    int add_terms_of_block(
-        Sum* sums, ErrorBins*, const double* truth, const double* pred, const double* weights, int n, int* zeros
-    )
-    void bins_clear(ErrorBins*)
-    int bins_settle(ErrorBins*)
-    int bins_add(ErrorBins*, double error, double weight)
-    int bins_add_digits(ErrorBins*, int id, int digit, const char* digits)
-    int bins_hold(ErrorBins*, double error, double weight)
-    int bins_merge(ErrorBins*, ErrorBins* other)
-    void bins_quantiles(const ErrorBins*, double* shares, int n)
 
 
 cpdef enum Total:
@@ -59,11 +33,12 @@ cpdef enum Total:
     TARGET_FOURTH
     RELATIVE_SQUARED
     ERROR_BY_TARGET
+    WEIGHED_SQUARED  # the squares of weight × error
 
 
 cdef enum:
     OLDER_TOTALS = 7
-    # Single rows of weight 1 are gathered into blocks of this many, once a few have come unread.
+    # Single rows are gathered into blocks of this many, once a few have come unread.
     GATHERED = 64
     UNREAD = 16
 
@@ -78,7 +53,7 @@ cdef class RegressionKernel(Kernel):
     cdef ErrorBins bins
     cdef RegressionKernel _older           # None unless it has a row with a weight; `n` counts its rows too
     cdef int64_t first_newer               # a monitor's serial number at the upgrade, or 0
-    cdef double* gathered                  # targets, then predictions, that are only in `n` until `catch_up`
+    cdef double* gathered                  # targets, predictions and weights, only in `n` until `catch_up`
     cdef int gathered_count, unread
 
     def __dealloc__(self):
@@ -109,26 +84,30 @@ cdef class RegressionKernel(Kernel):
         return allocated(status | add_terms_of_row(self.sums, row.truth, error, relative, weight))
 
     cdef int add_one(self, const Row* row) except -1 nogil:
-        if row.weight == 1 and self.gathered == NULL and self.unread == UNREAD:
-            self.gathered = <double*>reallocate(NULL, 2 * GATHERED * sizeof(double))
+        if self.gathered == NULL and self.unread == UNREAD:
+            self.gathered = <double*>reallocate(NULL, 3 * GATHERED * sizeof(double))
         self.n += 1
-        if row.weight != 1:
-            return self.count(row, row.weight) if row.weight else 0
+        if not row.weight:
+            return 0
         if self.gathered == NULL:
             self.unread += 1
-            return self.count(row, 1)
-        self.gathered[self.gathered_count], self.gathered[GATHERED + self.gathered_count] = row.truth, row.pred
+            return self.count(row, 1) if row.weight == 1 else self.count(row, row.weight)
+        cdef double* at = self.gathered + self.gathered_count
+        at[0], at[GATHERED], at[2 * GATHERED] = row.truth, row.pred, row.weight
         self.gathered_count += 1
         return self.count_gathered() if self.gathered_count == GATHERED else 0
 
     cdef int count_gathered(self) except -1 nogil:
         cdef Row row
         cdef int i, n = self.gathered_count
+        cdef double* weights = self.gathered + 2 * GATHERED
         self.gathered_count = 0
-        if n < UNREAD or not self.count_block(self.gathered, self.gathered + GATHERED, NULL, n):
+        if n < UNREAD or not self.count_block(
+            self.gathered, self.gathered + GATHERED, NULL if all_within(weights, n, 1, 1) else weights, n
+        ):
             for i in range(n):
                 row.truth, row.pred = self.gathered[i], self.gathered[GATHERED + i]
-                self.count(&row, 1)
+                self.count(&row, weights[i])
         return 0
 
     cdef int catch_up(self) except -1:
@@ -244,7 +223,7 @@ cdef class RegressionKernel(Kernel):
         cdef int i, status = count_scale(&self.weighed, factor) | count_scale(&self.nonzero, factor)
         for i in range(TOTALS):
             status |= sum_scale(&self.sums[i], factor)
-        status |= bins_settle(&self.bins)
+        status |= sum_scale(&self.sums[<int>WEIGHED_SQUARED], factor) | bins_settle(&self.bins)
         self.bins.factor = factor
         if self._older is not None:
             self._older.scale(factor)
@@ -402,5 +381,5 @@ cdef class RegressionKernel(Kernel):
         size = type(self).__basicsize__ + count_size(&self.weighed) + count_size(&self.nonzero)
         size += sum([sizeof(Octave) + self.bins.octaves[i].count * sizeof(Digits) for i in range(self.bins.count)])
         size += sum([sum_size(&self.sums[i]) for i in range(TOTALS)])
-        size += 2 * GATHERED * sizeof(double) * (self.gathered != NULL)
+        size += 3 * GATHERED * sizeof(double) * (self.gathered != NULL)
         return size if self._older is None else size + self._older.__sizeof__()
