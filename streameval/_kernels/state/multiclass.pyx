@@ -146,8 +146,8 @@ cdef class MulticlassKernel(Kernel):
         every row."""
         if y_true.dtype.kind not in "iu" or y_pred.dtype.kind not in "iu":
             return False
-        cdef const int64_t[::1] truths = np.require(y_true, np.int64, "CA")
-        cdef const int64_t[::1] preds = np.require(y_pred, np.int64, "CA")
+        cdef const int64_t[::1] truths = np.require(y_true, np.int64, ["C", "A"])
+        cdef const int64_t[::1] preds = np.require(y_pred, np.int64, ["C", "A"])
         cdef int64_t[FEW][FEW] counts
         cdef int[FEW] codes
         cdef int64_t truth, pred, bits = 0
