@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from streameval.values import require
+
 __all__ = ["DeliveryError", "Producer", "Service", "ServiceError", "Subscriber"]
 
 if TYPE_CHECKING:
@@ -22,4 +24,5 @@ else:
         """Import on first use, so that what reads files or writes a page does not load ZeroMQ."""
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        require(name, "zmq")
         return getattr(import_module(f".{_MODULES[name]}", __name__), name)

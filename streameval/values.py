@@ -14,6 +14,7 @@ from streameval._kernels.input.classes import MAX_NAME_BYTES, Label, canonical, 
 from streameval._kernels.input.errors import Refused, bad, shown
 from streameval._kernels.input.fields import check_name
 from streameval._kernels.input.times import LATEST, to_seconds
+from streameval._kernels.libraries import require
 
 __all__ = [
     "LATEST",
@@ -29,6 +30,7 @@ __all__ = [
     "is_null",
     "is_one_value",
     "read_array",
+    "require",
     "rounding_of",
     "rows_by_name",
     "shown",

@@ -4,12 +4,14 @@ import re
 import subprocess
 import sys
 from importlib import import_module
+from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
+LIGHT = ROOT / "tests" / "light.py"
 LAYERS = ["_kernels", "accumulators", "windows", "monitor", "river", "consumers"]
 ENGINE = LAYERS[:-2]
 IO_MODULES = {"asyncio", "river", "socket", "sqlite3", "subprocess", "time", "zmq"}
@@ -73,3 +75,34 @@ def test_the_river_package_loads_no_sockets(tmp_path):
     program = "import sys, streameval.river; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
     assert {"zmq", "streameval.consumers"}.isdisjoint(loaded.split())
+
+
+def without(modules, program, folder):
+    """Runs a program to which these modules are not installed."""
+    program = f"import sys; sys.modules.update(dict.fromkeys({sorted(modules)})); {program}"
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def test_the_light_install_runs_the_engine_and_the_clients(tmp_path):
+    light = {"streameval", "numpy", "pyzmq", "msgspec"}
+    others = {name for name, owners in packages_distributions().items() if light.isdisjoint(owners)}
+    done = without(others, f"import runpy; runpy.run_path({str(LIGHT)!r})", tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("modules", "command", "advice"),
+    [
+        ("typer zmq", "--help", "typer pyzmq"),
+        ("duckdb pyarrow", "evaluate log.csv --task binary", "duckdb pyarrow"),
+        ("river", "demo", "river"),
+        ("uvicorn prometheus_client", "serve --task binary", "uvicorn prometheus-client"),
+    ],
+)
+def test_a_command_says_in_one_line_what_to_install(modules, command, advice, tmp_path):
+    program = f"sys.argv[1:] = {command.split()}; from streameval.consumers.cli import main; main()"
+    done = without(modules.split(), program, tmp_path)
+    assert done.returncode == 1
+    assert re.fullmatch(f"streameval: .* needs .*: pip install {advice}\n", done.stderr)
+    assert list(tmp_path.iterdir()) == []

@@ -5,6 +5,13 @@ import sys
 from importlib import metadata
 from typing import Annotated
 
+from streameval.values import require
+
+try:
+    require("the command", "typer", "rich", "zmq")
+except ModuleNotFoundError as missing:
+    sys.exit(f"streameval: {missing}")
+
 import typer
 
 from ..client.environment import PREFIX
@@ -49,3 +56,5 @@ def main() -> None:
     except typer.TyperException as error:
         print("streameval:", printable(" ".join(error.format_message().split())), file=sys.stderr)
         sys.exit(error.exit_code)
+    except ModuleNotFoundError as error:
+        sys.exit(f"streameval: {error}")

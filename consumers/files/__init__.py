@@ -5,3 +5,7 @@ a table) and ``fields`` (which column is what). The rows pass through ``query`` 
 (text as numbers and times) and ``log`` (checked batches), and go on to ``replaying``, or
 through ``splitting`` to the monitors of ``evaluation``.
 """
+
+from streameval.values import require
+
+require("reading files", "duckdb", "pyarrow")

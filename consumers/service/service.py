@@ -18,6 +18,7 @@ from typing import Any, Self
 import zmq
 
 from streameval.monitor import DEFAULT_NAME, parse_duration
+from streameval.values import require
 
 from ..protocol.wire import INGEST_ENDPOINT, PUBLISH_ENDPOINT
 from ..store import DEFAULT_FOLDER, StateError
@@ -121,6 +122,7 @@ class Service:
             raise ValueError(OPEN_WRITING)
         if http is not None and http != "none":
             self._access = Access(http, http_token, http_write, http_write_token)
+            require("serving HTTP", "starlette", "uvicorn", "prometheus_client")
         elif writable:
             raise ValueError("--http-write and --http-write-token-file need --http, which is off")
         self._retention = parse_duration(history, "history")

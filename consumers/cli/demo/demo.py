@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from streameval.values import require
+
 from ... import Producer, Subscriber
 from ...client import environment
 from ..commands.options import Task, UsageError, task_option
@@ -75,6 +77,7 @@ def demo(
     interval = min(max(seconds / 40, TICK), 1.0)
 
     environment.clear()  # It describes the user's own service, and the demo has another.
+    require("the demo", "river")
     with until_stopped():
         from .scenarios import BROKEN_SITE, SCENARIOS, TAG, moments
 

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval._kernels.input.errors import Refused, bad
+from streameval._kernels.libraries import require
 
 Mask = NDArray[np.bool_]
 
@@ -233,6 +234,7 @@ def _from_pandas(field: str, array: Any, encode: bool = True) -> Array:
 def _from_arrow(field: str, column: Any, encode: bool = True) -> Array:
     """Through its buffers, as Arrow's own conversions import pandas, which takes too long. With
     ``encode``, text other than ids comes as codes, so that each value becomes an object once."""
+    require("a column of polars or Arrow", "pyarrow")
     import pyarrow as pa
 
     if not isinstance(column, pa.Array):
