@@ -8,6 +8,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
+LINUX := $(filter Linux,$(shell uname))
 PACKAGING := pyproject.toml setup.py
 KERNELS := $(shell find streameval consumers -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 
@@ -21,7 +22,7 @@ install = $(BIN)/python -c 'import tomllib; \
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest \
 	--numprocesses auto --maxprocesses 8 --dist loadfile
 
-.PHONY: help demo test test-slow test-spark lint bench soak clean
+.PHONY: help demo test test-slow test-spark lint bench soak wheel clean
 .NOTPARALLEL:
 
 help:
@@ -32,6 +33,7 @@ help:
 	@echo "make lint        run ruff and mypy"
 	@echo "make bench       run the benchmarks, each beside its peer"
 	@echo "make soak        send 100 million events through restarts, and check every count"
+	@echo "make wheel       build a wheel in dist/, which installs without a compiler"
 	@echo "make clean       remove .venv, the compiled kernels and the caches"
 
 demo: $(VENV)/.built
@@ -56,6 +58,13 @@ bench: $(VENV)/.built $(VENV)/.extra-test
 
 soak: $(VENV)/.built
 	$(BIN)/python -m tests.soak $(ARGS)
+
+# `build` makes the sdist and then the wheel from it. On Linux, auditwheel checks what the kernels
+# link to, and tags the wheel with the oldest glibc that has it all.
+wheel: $(VENV)/.extra-wheel
+	rm -rf dist build/wheel
+	$(BIN)/python -m build --quiet --outdir $(if $(LINUX),build/wheel,dist)
+	$(if $(LINUX),PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl)
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info
