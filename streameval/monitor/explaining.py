@@ -18,7 +18,7 @@ Share = tuple[float, float]
 
 
 def _all(rows: Any) -> float:
-    return float(rows._weight() if rows.task == "regression" else rows.confusion_matrix.sum())
+    return float(rows._weights()[0] if rows.task == "regression" else rows.confusion_matrix.sum())
 
 
 def _scored(rows: Any) -> float:

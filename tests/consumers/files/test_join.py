@@ -82,7 +82,7 @@ def test_the_join_agrees_with_the_monitor(evaluate, write, task, seed):
         pairs = [(ours["windows"], theirs["windows"])]
         pairs += [(w, theirs["segments"]["shop"][v]) for v, w in ours["segments"]["shop"].items()]
         for a, b in pairs:
-            assert a["all"].keys() == b["all"].keys()
+            assert a["all"].keys() - {"predictions", "drift", "estimate"} == b["all"].keys()
             for part in ("n", "pending", "metrics", "confusion"):
                 assert a["all"].get(part) == b["all"].get(part)
     for ours in result.snapshots:

@@ -2,6 +2,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from streameval.accumulators import TRAITS
 
 from streameval.consumers.store import StateError, history
 from streameval.consumers.store.history import History, Query
@@ -49,11 +50,15 @@ def test_a_series_holds_what_the_snapshots_showed(open_history, simulated, task)
     assert series["time"] == [v2["time"] for _, v2 in rounds]
     assert series["n"] == [window["n"] for window in windows]
     for at, window in enumerate(windows):
-        assert {name: values[at] for name, values in series["metrics"].items()} == window["metrics"]
+        found = {name: values[at] for name, values in series["metrics"].items()}
+        assert found.items() >= window["metrics"].items()
+        assert found["predictions"] == window["predictions"]["n"]
+        assert found["drift"] == (window["drift"] and window["drift"]["value"])
         ends = {
             name: [series[end][name][at] for end in ("lower", "upper")] for name in series["lower"]
         }
-        assert ends == window["intervals"]
+        for name, interval in window["intervals"].items():
+            assert ends.get(name) == (None if TRAITS[name].is_fact else interval or [None, None])
     changes = [(each["was"], each["state"]) for each in read(past, model="v2")["alerts"]]
     assert changes == [("no_data", "ok"), ("ok", "firing")]
 

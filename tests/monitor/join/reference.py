@@ -90,13 +90,20 @@ def defined(metrics):
     return {name: x if math.isfinite(x) else None for name, x in metrics.items()}
 
 
+OUTLOOK = "drift", "distribution", "estimate"
+OUTLOOK_FINDINGS = "drift_unknown", "estimate_withheld", "predictions_drifted"
+
+
 def without_texts(entry):
-    """A snapshot, or any part of one, with only the code of each finding, and no delays or
-    verdict."""
-    for key in ("label_delay", "interval", "verdict", "reason", "left_out"):
+    """A snapshot, or any part of one, with only the code of each finding, and no delays,
+    verdict or outlook."""
+    for key in ("label_delay", "interval", "verdict", "reason", "left_out", *OUTLOOK):
         entry.pop(key, None)
+    if "metrics" in entry:
+        entry.pop("predictions", None)
     if "findings" in entry:
-        entry["findings"] = [{"code": finding["code"]} for finding in entry["findings"]]
+        codes = (finding["code"] for finding in entry["findings"])
+        entry["findings"] = [{"code": code} for code in codes if code not in OUTLOOK_FINDINGS]
     for part in entry.values():
         if isinstance(part, dict):
             without_texts(part)

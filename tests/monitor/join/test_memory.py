@@ -55,4 +55,4 @@ def test_a_settled_window_levels_off(ts):
 
         return held_by(build)
 
-    assert held_after(9000) < 1.1 * held_after(1000)
+    assert held_after(24_000) < 1.1 * held_after(10_000)  # Drift keeps 168 past windows.
