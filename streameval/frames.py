@@ -13,7 +13,7 @@ from streameval._kernels.input.groups import sort_by_code
 from streameval._kernels.windows.grids import CalendarGrid
 from streameval.accumulators import METRICS
 from streameval.monitor import DEFAULT_NAME, Calendar, Duration, Event, LogMonitor, Settings
-from streameval.values import LATEST, Array, Refused, read_array, shown, to_seconds
+from streameval.values import LATEST, Array, Refused, read_array, require, shown, to_seconds
 
 Scores = str | Mapping[Any, str]
 """A column's name, or ``{class: column}``."""
@@ -67,6 +67,7 @@ def evaluate(
         timezone: Where days begin. A time without a zone is still UTC.
         threshold, classes, logits, ignore: As for the task's accumulator.
     """
+    require("evaluate", "narwhals")
     import narwhals as nw
     import pyarrow as pa
 

@@ -125,7 +125,9 @@ def test_a_window_that_waits_for_over_one_label_in_a_hundred():
 
     def waiting():
         texts_of = {name: texts(entry) for name, entry in story.windows().items()}
-        return {k: v["waiting_for_labels"] for k, v in texts_of.items() if "waiting_for_labels" in v}
+        return {
+            k: v["waiting_for_labels"] for k, v in texts_of.items() if "waiting_for_labels" in v
+        }
 
     assert waiting() == {}
     story.predict("b")

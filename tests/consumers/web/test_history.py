@@ -2,8 +2,8 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from streameval.accumulators import TRAITS
 
+from streameval.accumulators import TRAITS
 from streameval.consumers.store import StateError, history
 from streameval.consumers.store.history import History, Query
 from streameval.consumers.web.latest import Latest

@@ -51,7 +51,10 @@ class Trial:
         for name in names or self.monitors:
             expected = self.reference.streams[name].snapshots()
             assert_same([*map(without_texts, self.monitors[name].snapshots(self.now))], expected)
-            assert_same([*map(without_texts, self.monitors[name].periods("1h"))], self.reference.streams[name].hours())
+            assert_same(
+                [*map(without_texts, self.monitors[name].periods("1h"))],
+                self.reference.streams[name].hours(),
+            )
             for comparison in filter(None, (snapshot["comparison"] for snapshot in expected)):
                 self.met[comparison["loss"]] += comparison["n"]
                 self.met.update(late=comparison["late"], waiting=comparison["waiting"])
