@@ -67,7 +67,7 @@ def evaluate(
         timezone: Where days begin. A time without a zone is still UTC.
         threshold, classes, logits, ignore: As for the task's accumulator.
     """
-    require("evaluate", "narwhals")
+    require("evaluate", "narwhals", "pyarrow")
     import narwhals as nw
     import pyarrow as pa
 

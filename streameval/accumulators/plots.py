@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streameval._kernels.input.errors import shown
+from streameval._kernels.libraries import require
 from streameval._kernels.state.ranking import rank
 from streameval.accumulators.curves import are_probabilities
 
@@ -66,10 +67,9 @@ def plot(
 
 
 def _new_axes() -> Any:
-    try:
-        from matplotlib import pyplot
-    except ModuleNotFoundError as error:
-        raise ImportError("plots need matplotlib: pip install 'streameval[plot]'") from error
+    require("a plot", "matplotlib")
+    from matplotlib import pyplot
+
     return pyplot.subplots(layout="constrained")[1]
 
 
