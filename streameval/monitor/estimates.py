@@ -53,6 +53,7 @@ class Reference:
         self.record = _record(cells, found, fading)
 
 
+@np.errstate(all="ignore")
 def _record(cells: Cells, spans: Floats, fading: Floats) -> Floats:
     """For each metric, the square of how far scores alone have lately been off, beyond chance."""
     before, excess = (spans * fading[:, None, None]).cumsum(axis=0), []
@@ -151,6 +152,7 @@ def withheld(why: str) -> tuple[None, list[Finding]]:
     return None, [Finding("estimate_withheld", f"There is no estimate, as {why}.")]
 
 
+@np.errstate(all="ignore")
 def estimate(
     reference: Reference | None,
     parts: Sequence[Predictions],
@@ -197,7 +199,8 @@ def estimate(
     if (auc := window.metrics["auc"]) is not None and abs(labelled[1].sum() / window.n - 1) < 0.01:
         values[-1] += np.nan_to_num(auc - cells.metrics(*labelled)[0][-1]) * (1 - share)
     halves[-1] += share * max(cells.tied_pairs(blend.positives, rows) - 0.02, 0) / 2
-    values[-1] = values[-1] if pool.valued == pool.n else math.nan
+    if pool.valued < pool.n:
+        values[-1], halves[-1] = math.nan, 0
     return _shown(values, halves), list(_findings(blend, paces if known else [1, 1], halves))
 
 
@@ -213,8 +216,9 @@ def _shown(values: Floats, halves: Floats) -> Estimate | None:
 
 
 def _findings(blend: _Blend, paces: list[float], halves: Floats) -> list[Finding]:
+    """A metric that these rows leave undefined has no half-width either."""
     found = []
-    if wide := [name for name, half in zip(ESTIMATED, halves, strict=True) if half > _WIDEST]:
+    if wide := [name for name, half in zip(ESTIMATED, halves, strict=True) if not half <= _WIDEST]:
         text = f"There is no estimate of {', '.join(wide)}, as it could be off by over {_WIDEST}."
         found.append(Finding("estimate_withheld", text))
     if paces != [1, 1]:
