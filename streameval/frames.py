@@ -62,7 +62,7 @@ def evaluate(
         y_pred: A column, or one for each model. With neither of the two, the columns of their own
             names are used.
         weight: By default the column ``weight``, if there is one.
-        by: The columns whose values together make a group.
+        by: The columns whose values together make a group. A column ``model`` always does.
         every: The length of a period of the column ``ts``, such as ``1d``, ``1w`` or ``1mo``.
         timezone: Where days begin. A time without a zone is still UTC.
         threshold, classes, logits, ignore: As for the task's accumulator.
@@ -79,6 +79,7 @@ def evaluate(
             f"frame is a {type(frame).__name__}: expected a pandas, polars or Arrow table in memory"
         )
     by = _listed(by)
+    by = ["model"] * ("model" in table.columns and "model" not in by) + by
     if y_score is None and y_pred is None:
         y_pred = "y_pred" if "y_pred" in table.columns or task == "regression" else None
         y_score = "y_score" if "y_score" in table.columns or y_pred is None else None
@@ -87,11 +88,16 @@ def evaluate(
     metrics = [metric.name for metric in METRICS[task]]
     names = [f"{name}{end}" for name in metrics for end in ("", "_low", "_high")]
     own = [*["model"] * (len(models) > 1), *["start"] * (every is not None), "n", *names]
+    if len(models) > 1 and by[:1] == ["model"]:
+        raise ValueError("the frame has a column model, and a column for each model: rename it")
     if clash := next((name for name in by if name in own or by.count(name) > 1), None):
         raise ValueError(f"by has {shown(clash)}, which the result would then have twice")
 
     keys = [_column(table, "by", name).to_arrow() for name in by]
     if every is not None:
+        if _column(table, "ts", ts).dtype == nw.Date:  # A date is that day wherever it is read.
+            days = table.get_column(ts).cast(nw.Datetime).dt.replace_time_zone(timezone)
+            table = table.with_columns(days)
         times = _seconds(_read(table, "ts", ts))
         keys.append(pa.array(CalendarGrid(Calendar(every, timezone).bounds).indexes(times)))
     groups = _grouped(keys, len(table))

@@ -1,5 +1,7 @@
 """`streameval.evaluate`, held against a pandas groupby with scikit-learn."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -116,3 +118,12 @@ def test_a_bad_argument_is_named(frame, options, words):
 def test_a_column_s_name_is_no_pattern():
     frame = pl.DataFrame({"y_true": [0, 1], "y_pred": [1, 1], "*": ["b", "a"]})
     assert evaluate(frame, by="*")[:, :3].rows() == [("y_pred", "a", 1), ("y_pred", "b", 1)]
+
+
+def test_a_model_column_splits_the_rows_and_a_date_is_that_day_in_any_zone():
+    frame = pl.DataFrame(
+        {"model": ["a", "b"], "y_true": [1, 1], "y_score": [0.9, 0.1], "ts": [date(2027, 3, 1)] * 2}
+    )
+    result = evaluate(frame, every="1mo", timezone="America/New_York")
+    assert result.select("model", "recall").rows() == [("a", 1), ("b", 0)]
+    assert result["start"].dt.month().to_list() == [3, 3]

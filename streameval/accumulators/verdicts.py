@@ -25,6 +25,7 @@ _NAMES = {
 }
 _CLEARLY = 2.33
 """Standard errors. A needless ``mixed`` costs little, so this is less than a verdict takes."""
+_FAR = 0.05
 
 
 class Judgement(NamedTuple):
@@ -83,6 +84,7 @@ def judge(comparison: ComparisonKernel, loss: Loss | None) -> Judgement:
         doubts = [
             *_latest_against(kept[loss], side, z, unseen),
             *_others_against(comparison, means, side),
+            *_decisions_against(kept.get("zero_one"), side, z),
         ]
         other = "worse" if verdict == "better" else "better"
         reason += f", but {doubts[0].format(other)}." if doubts else "."
@@ -120,6 +122,14 @@ def _latest_against(differences: Differences, side: int, z: float, unseen: float
             yield f"over the latest {mean.rows:,} it is clearly {{}}"
 
 
+def _decisions_against(errors: Differences | None, side: int, z: float) -> Iterator[str]:
+    """Good scores say nothing of a `y_pred` that does not follow them, or has taken their place."""
+    for mean in (sequences.of_all(errors), *sequences.of_latest(errors)) if errors else ():
+        low, high = mean.interval(z) if mean.rows else UNDEFINED
+        if _is_against((low - _FAR, high + _FAR), side):
+            yield f"over the latest {mean.rows:,} its error rate is far {{}}"
+
+
 def _others_against(
     comparison: ComparisonKernel, means: dict[Loss, sequences.Mean], side: int
 ) -> Iterator[str]:
@@ -139,6 +149,9 @@ def _others_against(
         )
         mean = paired.get(name)
         if (not is_ruled and _is_against(apart, -side if "auc" in name else side)) or (
-            mean and mean.rows and _is_against(mean.interval(_CLEARLY), side)
+            mean
+            and mean.rows
+            and not math.isnan(gap)
+            and _is_against(mean.interval(_CLEARLY), side)
         ):
             yield f"its {_NAMES[name]} is clearly {{}} ({ours:.3g} against {theirs:.3g})"

@@ -46,11 +46,13 @@ class _Usual(NamedTuple):
         spread = float(excess.mean()) * (len(counts) / (len(counts) - 1)) ** 2
         return cls(shares, freedom, spread, float(totals.sum()))
 
-    def judge(self, counts: Floats, rows: int, caution: float) -> Drift:
-        # Wilson and Hilferty's 99% point of chi-squared.
+    def judge(self, counts: Floats, rows: int, caution: float, z: float = 2.326) -> Drift:
+        # Wilson and Hilferty's point of chi-squared, by default for 99%.
         scale = 2 / 9 / self.freedom
-        chance = self.freedom * (1 - scale + 2.326 * math.sqrt(scale)) ** 3 / 8
-        limit = min(caution * max(_LEAST_LIMIT, 4 * self.spread), _MOST_LIMIT)
+        chance = self.freedom * (1 - scale + z * math.sqrt(scale)) ** 3 / 8
+        # Where nearly all fall in one bin, even losing all the rest is a small divergence.
+        least = _LEAST_LIMIT * min(10 * (1 - float(self.shares.max())), 1)
+        limit = min(caution * max(least, 4 * self.spread), _MOST_LIMIT)
         limit += chance * (1 / rows + 1 / self.rows)
         return Drift(divergence(counts, self.shares), limit)
 
@@ -66,6 +68,9 @@ class Pool:
         del self._classes[_MOST_CLASSES:]
         if self._classes:
             self._decisions = _Usual.of(np.array([self._by_class(each) for each in windows]))
+        elif pool.positives:
+            self._decisions = _Usual.of(np.array([_by_decision(each) for each in windows]))
+        self._is_binary = bool(pool.positives)
         # A pool that has not yet seen a whole day, or a whole week, does not know their seasons.
         seen, most = len(windows) * length, POOL_WINDOWS * length
         self._caution = 1.0 + 4 * (seen < DAY <= most) + 2 * (seen < WEEK <= most)
@@ -77,11 +82,15 @@ class Pool:
         enough = len(windows) >= FEWEST_WINDOWS and sum(x.n for x in windows) >= 10 * FEWEST_ROWS
         return cls(windows, length) if enough else None
 
-    def judge(self, window: Predictions) -> Drift:
-        """Of a multiclass window's two comparisons, the one that is nearer its limit."""
+    def judge(self, window: Predictions, steady: bool) -> Drift:
+        """Of a multiclass window's two comparisons, the one that is nearer its limit. A binary
+        one's decisions count only if they have drifted under a ``steady`` threshold."""
         found = [self._values.judge(self._by_value(window), window.n, self._caution)]
         if self._classes:
             found.append(self._decisions.judge(self._by_class(window), window.n, self._caution))
+        elif self._is_binary and steady and found[0].value <= found[0].limit:
+            of_decisions = self._decisions.judge(_by_decision(window), window.n, self._caution, 3.7)
+            found += [of_decisions] * (of_decisions.value > of_decisions.limit)
         return max(found, key=lambda drift: drift.value / drift.limit)
 
     def distribution(self, window: Predictions) -> Distribution:
@@ -99,6 +108,10 @@ class Pool:
     def _by_class(self, window: Predictions) -> Floats:
         counts = [window.decided.get(label, 0) for label in self._classes]
         return np.array([*counts, window.n - sum(counts)], float)
+
+
+def _by_decision(window: Predictions) -> Floats:
+    return np.array([window.n - window.positives, window.positives], float)
 
 
 def _deciles(pool: Predictions) -> tuple[NDArray[np.uint64], list[float | None]]:

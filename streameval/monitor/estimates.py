@@ -167,6 +167,8 @@ def estimate(
     pool = pooled([reference.pool, *parts], reference.pool.limit, True)
     cells = Cells(pool)
     settled, steps = cells.of([reference.pool])[0], cells.of(parts)
+    if not settled[:, :UNLABELLED].any():
+        return withheld("the settled rows weigh nothing beside these")
     fit, rows, waiting = Calibration(settled), steps.sum(axis=(0, 2)), steps[..., UNLABELLED].sum(0)
     if (share := _unknown_share(cells, fit, rows, waiting)) > 0.05:
         return withheld(f"{share:.0%} of the waiting rows have scores that hardly ever get a label")

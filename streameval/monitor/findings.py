@@ -43,7 +43,7 @@ def of_comparison(comparison: Compared | None) -> Iterator[Finding]:
         yield Finding(
             "comparison_lacks_labels",
             f"{waiting / (compared + waiting):.0%} of the ids shared with the champion are overdue "
-            "for a label, which may sway the verdict: raise `settle_after` if they are to come.",
+            "for a label, which may sway the verdict if those are mostly of one class.",
         )
     elif not compared:
         yield Finding(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval._kernels.join.join import Join
 from streameval._kernels.state.intervals import effective_rows, mean, wilson
 from streameval._kernels.windows.grids import STEPS
 from streameval._kernels.windows.predictions import Predictions, pooled
@@ -20,6 +21,7 @@ from streameval.windows.calendar import HOUR
 
 Fields = dict[str, Any]
 """Of a `Window`, with the ``findings`` to add to its own."""
+_BATCH_GAP = 900.0
 
 
 class Step(NamedTuple):
@@ -49,13 +51,15 @@ def merged_of(steps: Sequence[Step]) -> Predictions | None:
     return merged if merged.n >= sum(step.held.count for step in steps) else None
 
 
-def describe(task: str, merged: Predictions | None, pool: drift.Pool | None, own: bool) -> Fields:
+def describe(
+    task: str, merged: Predictions | None, pool: drift.Pool | None, own: bool, steady: bool = True
+) -> Fields:
     """``predictions`` and ``drift``, and for a model's ``own`` windows ``distribution``."""
     if merged is None:
         return {"predictions": None, "drift": None, "findings": []}
     fields: Fields = {"predictions": _predicted(task, merged), "drift": None, "findings": []}
     if pool and merged.n >= drift.FEWEST_ROWS:
-        fields["drift"] = found = pool.judge(merged)
+        fields["drift"] = found = pool.judge(merged, steady)
         fields |= {"distribution": pool.distribution(merged)} if own else {}
         text = (
             "These predictions are unlike the usual ones: check the model's inputs. An estimate "
@@ -95,9 +99,10 @@ def estimated(
     reference: Callable[[], estimates.Reference | None],
     steps: Sequence[Step],
     window: Window,
-    now: float | None,
+    join: Join,
 ) -> Fields:
-    """Adds ``estimate``. Without ``now``, nothing is known of how long labels take."""
+    """Adds ``estimate``. In a whole log, nothing is known of how long labels take."""
+    now, counters, delays = join.now, join.counters, join.delays
     found: Estimate | None = None
     findings: list[Finding] = []
     if window.n and not window.pending:
@@ -107,23 +112,29 @@ def estimated(
         found, findings = estimates.withheld("some of the predictions are older than the window")
     elif window.pending and 100 * (window.expired or 0) > window.n + window.pending:
         found, findings = estimates.withheld("some of the predictions were dropped")
+    elif window.pending and 100 * counters["ignored"] > counters["labels"]:
+        found, findings = estimates.withheld("nobody knows which rows will be labelled `ignore`")
     elif window.pending:
         steps, ages = [step for step in steps if step.held.predictions], None
-        if now is not None:
+        if join.label_timeout < math.inf:
             starts, ends = np.array([step[:2] for step in steps]).T
             spans = np.outer(np.minimum(ends, now) - starts, [1 / 6, 1 / 2, 5 / 6])
             ages = np.maximum(now - starts[:, None] - spans, 0)
         sums = [(sum(x.held.rows._weights()), sum(x.held.rows._weights(True))) for x in steps]
         unevenness = window.n / (effective_rows(*np.sum(sums, axis=0)) or math.inf) or 1.0
         found, findings = estimates.estimate(reference(), parts_of(steps), ages, window, unevenness)
+        # Labels that come in batches are ahead of their pace after one, and behind before the next.
+        gap = delays.longest_gap
+        if gap > _BATCH_GAP and delays.last_prediction - delays.last_label <= 1.1 * gap:
+            findings = [each for each in findings if each.code != "labels_off_pace"]
     return fields | {"estimate": found, "findings": fields["findings"] + findings}
 
 
 class Series:
     """One model's or segment's periods, in order, each held against those before it."""
 
-    def __init__(self, task: str, own: bool) -> None:
-        self._task, self._own = task, own
+    def __init__(self, task: str, steady: bool = True) -> None:
+        self._task, self._steady = task, steady
         self._past: list[Predictions] = []
         self._pool = lru_cache(1)(lambda count, length: drift.Pool.of(self._past[:count], length))
 
@@ -132,7 +143,7 @@ class Series:
         # Among many, the latest few change the pool little, and it takes a millisecond to make.
         pool = self._pool(count if count < 24 else count - count % 8, round(length / HOUR) * HOUR)
         self.skip(steps)
-        return describe(self._task, merged_of(steps), pool, self._own)
+        return describe(self._task, merged_of(steps), pool, False, self._steady)
 
     def skip(self, steps: Sequence[Step]) -> None:
         self._past += [_merged(parts)] if (parts := parts_of(steps)) else []

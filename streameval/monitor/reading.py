@@ -1,5 +1,6 @@
 """Reads a stream's windows and periods, with their outlook."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -11,6 +12,7 @@ from streameval._kernels.windows.sets import WindowSet
 from streameval._kernels.windows.slices import Slices
 from streameval._kernels.windows.timeline import StepTimeline
 from streameval.monitor import estimates, explaining, outlook
+from streameval.monitor.drift import POOL_WINDOWS
 from streameval.monitor.outlook import Fields, Step
 from streameval.monitor.periods import Bounds
 from streameval.monitor.settings import WindowSpec
@@ -59,13 +61,23 @@ def with_outlook(
     task, now = stream.windows.pattern.task, stream.join.now
     slices, last = _span(stream, windows, spec, end)
     pool = stream.past.pool(slices, last, owner.code)
-    fields = outlook.describe(task, slices._span_predictions(last), pool, own=not owner.code)
+    fields = outlook.describe(
+        task,
+        slices._span_predictions(last),
+        pool,
+        not owner.code,
+        stream.has_steady_thresholds(POOL_WINDOWS * spec.size),
+    )
     if task == "binary" and not owner.code and (spec.kind == "time" or stream.has_default_label):
         latest = stream.windows.read(
             owner, windows, spec._replace(kind="time"), now, detailed=False
         )
         reference = partial(_reference, stream, windows, spec.size, slices)
-        fields = outlook.estimated(fields, reference, outlook.span_of(slices, last), latest, now)
+        fields = outlook.estimated(
+            fields, reference, outlook.span_of(slices, last), latest, stream.join
+        )
+    elif not owner.code:
+        fields["estimate"] = None
     return with_fields(window, fields)
 
 
@@ -93,7 +105,10 @@ def periods(
     assert stream.periods
     task, now = stream.windows.pattern.task, stream.join.now
     for value, _, windows in found:
-        series, slices = outlook.Series(task, own=False), windows.by_time[1]
+        series, slices = (
+            outlook.Series(task, stream.has_steady_thresholds(math.inf)),
+            windows.by_time[1],
+        )
         groups = stream.periods.groups(slices, every)
         # A value that has gone still has its part in the change.
         gone: dict[Bounds, list[Step]] = {at: [] for at in explained if value in explained[at]}
@@ -115,7 +130,7 @@ def periods(
                 )
                 length = min(max(round((bounds[1] - bounds[0]) / DAY) * DAY, HOUR), 7 * DAY)
                 reference = partial(_reference, stream, windows, length)
-                fields = outlook.estimated(fields, reference, steps, rows, now)
+                fields = outlook.estimated(fields, reference, steps, rows, stream.join)
             if explain:
                 fields["explains"] = explained.get(bounds, {}).get(value)
             del fields["findings"]

@@ -63,6 +63,11 @@ class Stream:
     def has_default_label(self) -> bool:
         return not math.isnan(self.join.default_truth)
 
+    def has_steady_thresholds(self, seconds: float) -> bool:
+        """Whether no model's has changed for so long."""
+        used = self.windows.thresholds.used.values() if self.windows.thresholds else ()
+        return not any(each[1:] and each[-1].first > self.join.now - seconds for each in used)
+
     def configure(self, settings: Settings, *, recount: bool = False, loaded: bool = False) -> None:
         """Windows that are new start empty, but for the predictions that are pending. With
         ``recount``, those have yet to be counted in the others too, and the periods are to be

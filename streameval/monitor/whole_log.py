@@ -172,16 +172,16 @@ class LogMonitor(Monitor):
         return [Step(*self._calendar.bounds(at), x) for at, x in windows.by_time[1]._in_order()]
 
     def _periods(self, windows: WindowSet, own: bool) -> Iterator[tuple[float, float, Window]]:
-        steps, series = self._steps(windows), Series(self.task, own=False)
+        steps, series = self._steps(windows), Series(self.task)
         settled = _well_labelled(steps)
         for step in steps:
             window = described(step.held, detailed=False, start=step.start, end=step.end)
             if self._windows.keeps_predictions:
-                fields = series.describe([step], step.end - step.start)
+                fields = series.describe([step], step.end - step.start) | {"estimate": None}
                 if own and self.task == "binary" and step.start not in settled:
                     before = [each for start, each in settled.items() if start < step.start]
                     fields = estimated(
-                        fields, partial(self._reference, before), [step], window, None
+                        fields, partial(self._reference, before), [step], window, self._join
                     )
                 window = with_fields(window, fields)
             yield step.start, step.end, window
@@ -201,7 +201,7 @@ class LogMonitor(Monitor):
             steps = whole
         fields = describe(self.task, merged_of(steps), None, own=False)
         reference = partial(self._reference, list(_well_labelled(steps).values()) or whole)
-        return with_fields(window, estimated(fields, reference, steps, window, None))
+        return with_fields(window, estimated(fields, reference, steps, window, self._join))
 
     def _findings(self, model: str) -> Iterator[Finding]:
         windows = self._windows.add_set(*Owner(self._number_of(model)))

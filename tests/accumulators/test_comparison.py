@@ -196,3 +196,18 @@ def test_a_copy_carries_on_as_the_original_does(task, clone):
     for each in (comparison, twin):
         each.update_many(*columns)
     assert (twin.n, twin.interval, twin.champion) == (600, comparison.interval, comparison.champion)
+
+
+@pytest.mark.parametrize(
+    ("later", "verdict"), [("wrong classes", "mixed"), ("no probabilities", "worse")]
+)
+def test_a_challenger_that_stops_sending_probabilities_is_not_judged_by_its_old_ones(
+    later, verdict
+):
+    rng = np.random.default_rng(0)
+    labels, at = rng.random(4000) < 0.3, 2400 if verdict == "mixed" else 1000
+    old, new = scores_of(rng, labels, 1.5), scores_of(rng, labels, 2.5)
+    comparison = compared("binary", labels[:at], old[:at], new[:at])
+    wrong = ~labels[at:] if later == "wrong classes" else 3.0 - 6 * labels[at:]
+    comparison.update_many(labels[at:], old[at:], wrong)
+    assert (comparison.verdict, "nan" in comparison.reason) == (verdict, False)

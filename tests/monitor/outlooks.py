@@ -3,6 +3,8 @@
 ``python -m tests.monitor.outlooks`` runs them at full size and prints the results.
 """
 
+from functools import partial
+
 import numpy as np
 from sklearn.metrics import f1_score
 
@@ -101,18 +103,18 @@ def drift_flags(rows, hours, seed=0, scores=seasonal, monitor=None, first=0):
     return flags, monitor
 
 
-def caught(rows, runs, scores):
-    """The share of broken hours that are flagged, each after a healthy day."""
-    flags, monitor = [], drift_flags(rows, 168)[1]
+def caught(monitor, hours, rows, runs):
+    """The share of hours with a null feature that are flagged, each after a healthy day."""
+    flags, broken = [], partial(seasonal, null=True)
     for run in range(runs):
-        first = 168 + 25 * run
-        flags += drift_flags(rows, 1, 1000 + run, scores, monitor, first)[0]
-        drift_flags(rows, 24, 2000 + run, seasonal, monitor, first + 1)
+        if run:
+            drift_flags(rows, 24, 2000 + run, seasonal, monitor, hours + 25 * run - 24)
+        flags += drift_flags(rows, 1, 1000 + run, broken, monitor, hours + 25 * run)[0]
     return np.mean(flags)
 
 
 def main():
-    for rows_a_day, days in [(1000, 200), (20_000, 100), (500_000, 20)]:
+    for rows_a_day, days in [(1000, 200), (20_000, 100), (500_000, 50)]:
         for case in DELAYS:
             off, held = np.transpose(list(errors(case, rows_a_day, days)))
             print(
@@ -122,9 +124,9 @@ def main():
             )
     print("Hours to fire for a broken model:", [hours_to_fire(seed)[0] for seed in range(5)])
     print("And for a stalled feed:", [hours_to_fire(seed, stall=True)[0] for seed in range(5)])
-    for rows, runs in [(100, 100), (100_000, 10)]:
-        flags = drift_flags(rows, 4 * 168)[0]
-        null = caught(rows, runs, lambda *given: seasonal(*given, null=True))
+    for rows, weeks, runs in [(100, 4, 100), (10_000_000, 1, 1)]:
+        flags, monitor = drift_flags(rows, weeks * 168)
+        null = caught(monitor, weeks * 168, rows, runs)
         print(
             f"Drift at {rows:,} rows: {sum(map(bool, flags))} of {len(flags)} hours flagged, "
             f"{sum(map(bool, flags[:168]))} in the first week; a null feature caught in {null:.0%}"

@@ -6,7 +6,7 @@ from sklearn import metrics as sk
 from sklearn.isotonic import IsotonicRegression
 
 from streameval import Monitor
-from streameval.monitor import Event
+from streameval.monitor import Event, Settings
 from streameval.monitor.calibration import Calibration
 from tests.marks import slow, slow_except
 from tests.monitor import outlooks as sim
@@ -252,3 +252,26 @@ def test_a_segment_that_has_gone_keeps_its_part_in_the_change():
     ]
     with pytest.raises(ValueError, match="expected one of mae"):
         story.monitor.periods(segment="shop", explain="r2")
+
+
+@pytest.mark.parametrize("broken", ["constant", "no high scores", "y_pred stuck", "new threshold"])
+def test_a_rare_class_that_is_no_longer_decided_is_drift_unless_the_threshold_has_moved(broken):
+    rng, monitor = np.random.default_rng(0), Monitor("binary", windows=["1m"])
+    for minute in range(11):
+        high = rng.random(5000) < 0.02
+        scores, decisions = np.where(high, 0.9, rng.random(5000) / 4 * (broken != "constant")), None
+        if minute == 10 and broken == "new threshold":
+            monitor.configure(Settings.of(task="binary", windows=["1m"], threshold=0.95))
+        elif minute == 10:
+            scores, decisions = scores * (~high | (broken == "y_pred stuck")), np.zeros(5000, bool)
+        events = Event(y_true=high, y_score=scores, y_pred=decisions)
+        monitor.observe_columns(events, 5000, NOW + 60 * minute)
+        drifted = "predictions_drifted" in codes(monitor.snapshot("default", 0)["windows"]["1m"])
+        assert drifted == (minute == 10 and broken != "new threshold")
+
+
+def test_there_is_no_estimate_where_labels_are_often_ignore():
+    story = with_history(ignore=-100)
+    story.monitor.observe_columns(Event(y_true=[-100] * 500, y_score=[0.6] * 500), 500, story.now)
+    window = predicted(story, np.linspace(0, 1, 5000))
+    assert (window["estimate"], "estimate_withheld" in codes(window)) == (None, True)
