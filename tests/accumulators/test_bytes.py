@@ -135,5 +135,6 @@ def test_damage_behind_a_right_checksum_is_refused_or_leaves_a_usable_accumulato
         changed_yet_loaded += resealed(damaged) != data
         assert_reads_as(from_bytes(loaded.to_bytes()), loaded)
         assert_reads_as(copy.copy(loaded), loaded)
-        assert feed(loaded + loaded, rows).n == 2 * loaded.n + len(rows)
+        total = feed(loaded + loaded, rows)
+        assert total.n + total.ignored == 2 * (loaded.n + loaded.ignored) + len(rows)
     assert 0 < changed_yet_loaded < rounds

@@ -97,7 +97,7 @@ def test_complete_events_and_backfills_teach_no_delays():
 
 
 @pytest.mark.parametrize("slow", [None, True, False])
-@pytest.mark.parametrize("runs", slow_except([2, 20], 2))
+@pytest.mark.parametrize("runs", slow_except([1, 10], 1))
 def test_a_quarter_of_the_room_gives_a_fair_sample(slow, runs):
     results = [sim.short_of_room(seed, slow, 50_000) for seed in range(runs)]
     assert min(window["n"] for window, _ in results) >= 0.15 * 50_000

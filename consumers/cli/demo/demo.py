@@ -123,9 +123,9 @@ def demo(
         )
         where = f"In the last {short} rows from {TAG} {BROKEN_SITE}"
         print(f"{where}, {model}'s {scenario.metric} went from {was} to {now}.")
+        print(f"Over all rows it reads {total}.")
         if run.signs and (story := run.signs.story()):
             print(story)
-        print(f"Over all rows it reads {total}.")
         print(f"For your own model, start with: streameval serve --task {task.value}", flush=True)
 
 

@@ -155,7 +155,7 @@ def run_with_many_pairs(seed):
 
 @pytest.mark.slow
 def test_random_interleavings_of_models_that_share_most_ids():
-    met = sum((run_with_many_pairs(seed).met for seed in range(16)), Counter())
+    met = sum((run_with_many_pairs(seed).met for seed in range(48)), Counter())
     assert min(met[kind] for kind in PAIRS) > 20
 
 
