@@ -30,6 +30,8 @@ FEWEST_SETTLED = 1000
 _HALF_LIFE = 7
 _RECORD_LENGTH = 10
 _WIDEST = 0.1
+_GRAIN = 0.0013
+"""What the bins of scores and delays cost, which shows only with very many rows."""
 _OFFSET_SD = 2.0
 _CHANGED = 39.3
 """Chi-squared's 99.9% point for the 16 groups."""
@@ -195,7 +197,7 @@ def estimate(
 
     share, values = waiting.sum() / (rows.sum() or 1), blend.values
     halves = _Z * np.sqrt(blend.variances * unevenness) + abs(values - plain.values)
-    halves = np.sqrt(halves**2 + reference.record * share**2)
+    halves = np.sqrt(halves**2 + (reference.record + _GRAIN**2) * share**2)
     # The cells tie some pairs, which the labelled rows' own histogram tells apart.
     labelled = steps[..., POSITIVE].sum(axis=0), rows - waiting
     if (auc := window.metrics["auc"]) is not None and abs(labelled[1].sum() / window.n - 1) < 0.01:

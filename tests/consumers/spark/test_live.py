@@ -67,6 +67,15 @@ def counted(snapshot):
     return {name: count for name, count in snapshot["counters"].items() if count}
 
 
+def without_outlook(part):
+    """A live query has none, as it brings sums to the engine and no predictions."""
+    if "metrics" not in part:
+        return {name: without_outlook(each) for name, each in part.items()}
+    unknown = "drift_unknown", "estimate_withheld"
+    kept = {k: v for k, v in part.items() if k not in ("predictions", "drift", "estimate")}
+    return kept | {"findings": [each for each in part["findings"] if each["code"] not in unknown]}
+
+
 def assert_as_in_one_process(found, task, events, **settings):
     now = next(iter(found.values()))["time"]
     single = Monitor(task, windows=["1h", "all"], **settings)
@@ -76,8 +85,8 @@ def assert_as_in_one_process(found, task, events, **settings):
     for expected in single.snapshots(now):
         actual = found[expected["model"]]
         assert actual.keys() == expected.keys()
-        assert actual["windows"] == expected["windows"]
-        assert actual["segments"] == expected["segments"]
+        assert actual["windows"] == without_outlook(expected["windows"])
+        assert actual["segments"] == without_outlook(expected["segments"])
 
 
 @pytest.mark.usefixtures("no_idle_batches")
