@@ -1,13 +1,14 @@
 """Brings a log's rows to a monitor for each stream, and reads their snapshots."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import to_builtins
 from msgspec.structs import replace
 
-from streameval.monitor import Calendar, Finding, LogMonitor, Settings, Snapshot
+from streameval.monitor import Calendar, Finding, Focus, LogMonitor, Settings, Snapshot
 from streameval.values import Refused
 
 from .log import MOST_NAMES, Log
@@ -36,6 +37,37 @@ class Evaluation(NamedTuple):
     """One for each model, with the whole log as the window ``all``."""
     periods: list[Snapshot]
     """One for each period of each model, in order. Its ``time`` is the period's end."""
+    monitors: dict[str, LogMonitor]
+    period_monitors: dict[str, LogMonitor]
+    """By stream: those that counted the whole log, and those that counted its periods."""
+
+    def details(self, snapshot: Mapping[str, Any], segment: tuple[str, str] | None) -> Any:
+        """For a page: the window of a model or of a segment, with every class's curves."""
+        classes = {str(each["class"]) for each in snapshot["windows"]["all"].get("per_class", ())}
+        monitor = self.monitors[snapshot["stream"]]
+        return to_builtins(
+            monitor.read_in_detail(snapshot["model"], "all", segment, Focus(classes))
+        )
+
+    def period_rows(self) -> Iterator[dict[str, Any]]:
+        """For a page: each period of each model and segment. A segment that has gone still has its
+        part in the change."""
+        notes = {
+            (x.stream, x.model): self.period_monitors[x.stream].notes_on_periods(x.model)
+            for x in self.snapshots
+            if x.stream in self.period_monitors and x.model in self.period_monitors[x.stream].models
+        }
+        values = {(x.stream, x.model): x.segments for x in self.snapshots}
+        for each in self.periods:
+            [whole], key = each.windows.values(), (each.stream, each.model)
+            shared = {"stream": key[0], "model": key[1], "start": whole.start, "end": whole.end}
+            start: Any = whole.start
+            yield to_builtins(whole) | shared | notes[key][None, None, start] | {"segment": None}
+            for tag, value in ((tag, x) for tag, known in values[key].items() for x in known):
+                if note := notes[key].get((tag, value, start)):
+                    empty = {"n": 0, "pending": 0, "metrics": {}, "intervals": {}}
+                    [window] = each.segments[tag].get(value, {"": empty}).values()
+                    yield to_builtins(window) | shared | note | {"segment": {tag: value}}
 
 
 class Streams:
@@ -85,6 +117,9 @@ class Streams:
         monitors = sorted(self.monitors.values(), key=lambda monitor: monitor.stream)
         return [(monitor, model) for monitor in monitors for model in sorted(monitor.models)]
 
+    def by_name(self) -> dict[str, LogMonitor]:
+        return {monitor.stream: monitor for monitor in self.monitors.values()}
+
     def periods(self, name: str) -> list[Snapshot]:
         return [each for of, model in self.models() for each in of.snapshots_by_period(model, name)]
 
@@ -117,15 +152,16 @@ def evaluate(log: Log, settings: Settings, now: float, every: Every | None = Non
     for snapshot in snapshots:
         snapshot.time = float(latest) if latest > -math.inf else now
         snapshot.findings = list(_explained(log, streams, snapshot))
-    periods = streams.periods(every.name) if every else []
+    cut, periods = streams, streams.periods(every.name) if every else []
     if every and numbered:
-        periods = _periods_of_rows(log, settings, every, numbered, snapshots)
-    return Evaluation(snapshots, sorted(periods, key=lambda each: each.time))
+        cut, periods = _periods_of_rows(log, settings, every, numbered, snapshots)
+    periods.sort(key=lambda each: each.time)
+    return Evaluation(snapshots, periods, streams.by_name(), cut.by_name() if every else {})
 
 
 def _periods_of_rows(
     log: Log, settings: Settings, every: Every, numbered: Numbered, whole: list[Snapshot]
-) -> list[Snapshot]:
+) -> tuple[Streams, list[Snapshot]]:
     """Counts the scored rows again, each with its number for a time."""
     streams = Streams(log, replace(settings, champion=None), every._replace(calendar=numbered.grid))
     for rows in numbered.scored():
@@ -137,7 +173,7 @@ def _periods_of_rows(
         each.counters = counters[each.stream]
         for windows in (each.windows, *(w for of in each.segments.values() for w in of.values())):
             windows[every.name] = replace(windows[every.name], end=each.time)
-    return periods
+    return streams, periods
 
 
 def _explained(log: Log, streams: Streams, snapshot: Snapshot) -> Iterator[Finding]:

@@ -146,6 +146,7 @@ class Service:
         if subscribe_key is not None and not self._to_connect:
             raise ValueError("subscribe_key applies to subscribe, which was not given")
         self._security = security = Security(key, allow, insecure)
+        self._has_keys = key is not None
         for endpoint in self._to_bind.values():
             security.check(endpoint)
         if self._to_connect:
@@ -297,8 +298,9 @@ class Service:
         task, classes = (settings.task, settings.classes) if settings else (None, None)
         ingest = self.endpoints.get("ingest")
         about = {"ingest": ingest, "stream": stream, "task": task, "classes": classes}
+        keys = {"keys": self._has_keys}
         folder = None if self._state is None else bytes(self._state)
-        setup = Setup(access.address, access.token, folder, self._retention, about)
+        setup = Setup(access.address, access.token, folder, self._retention, about | keys)
         setup.write, setup.write_token = access.write, access.write_token
         return setup
 

@@ -20,6 +20,7 @@ from ..transport.child import Child
 from ..transport.sockets import TICK
 from ..web.messages import (
     Beat,
+    DetailWanted,
     Events,
     EventsTaken,
     Logged,
@@ -61,7 +62,7 @@ class WebProcess:
         self._answer: Started | None = None
         self._latest: dict[Hashable, Published | Beat] = {}
         self._change_keys = cycle(range(MAX_ALERT_CHANGES))
-        self._wanted: PeriodsWanted | None = None
+        self._wanted: PeriodsWanted | DetailWanted | None = None
         self._job: PeriodsJob | None = None
         self._posts: deque[Events] = deque()
         """The child bounds these, as it holds their room until they are answered."""
@@ -156,7 +157,7 @@ class WebProcess:
             match message:
                 case Started():
                     self._answer = message
-                case PeriodsWanted():
+                case PeriodsWanted() | DetailWanted():
                     self._wanted = message
                 case Events():
                     self._posts.append(message)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import msgspec
-from msgspec.json import encode
+from msgspec.json import decode, encode
 from starlette.applications import Starlette
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
@@ -25,14 +25,15 @@ from ..store.series import Json
 from . import posts, prometheus
 from .assets import STYLES, VIEWS, asset, document
 from .latest import Latest
-from .messages import PeriodsQuery
+from .messages import DetailQuery, PeriodsQuery
 from .periods import Asker
 from .recorder import Recorder
-from .shaping import brief, detail
+from .shaping import Selection, brief, detail, question
 from .vocabulary import OUTLOOK, vocabulary
 
 _JSON = "application/json"
 _CHUNK_BYTES = 256 << 10
+_DETAIL_SECONDS = 3.0
 _SCRIPTS = (*VIEWS, "live.js")
 _TYPES = dict.fromkeys(STYLES, "text/css") | dict.fromkeys(_SCRIPTS, "text/javascript")
 
@@ -47,11 +48,6 @@ class _Nothing(msgspec.Struct, forbid_unknown_fields=True):
 class _Names(_Nothing):
     stream: str | None = None
     model: str | None = None
-
-
-class _Selection(_Names):
-    window: str | None = None
-    label: str | None = msgspec.field(name="class", default=None)
 
 
 class Site:
@@ -90,8 +86,8 @@ class Site:
             "/api/status": self._latest_status,
             "/api/snapshots": self._snapshots,
             "/api/periods": self._periods,
-            "/api/history": self._in_turn(Query, self._past),
-            "/api/page": self._in_turn(_Selection, self._page),
+            "/api/history": self._history_of,
+            "/api/page": self._page_of,
             "/api/vocabulary": _constant(encode(vocabulary()), _JSON),
             **{f"/static/{name}": _constant(asset(name), kind) for name, kind in _TYPES.items()},
         }
@@ -100,16 +96,32 @@ class Site:
             routes=[Route(posts.PATH, self._poster.endpoint, methods=["POST"]), *routes]
         )
 
-    def _in_turn(self, kind: type[_Q], make: Callable[[_Q], bytes]) -> _Endpoint:
-        async def endpoint(request: Request) -> Response:
-            query = _parse(request.query_params, kind)
-            async with self._turn:
-                # Or clients that give up and ask again would queue work without end.
-                if await request.is_disconnected():
-                    return Response()
-                return _response([await asyncio.to_thread(make, query)], _JSON)
+    async def _in_turn(self, request: Request, make: Callable[[], bytes]) -> Response:
+        async with self._turn:
+            # Or clients that give up and ask again would queue work without end.
+            if await request.is_disconnected():
+                return Response()
+            return _response([await asyncio.to_thread(make)], _JSON)
 
-        return endpoint
+    async def _history_of(self, request: Request) -> Response:
+        query = _parse(request.query_params, Query)
+        return await self._in_turn(request, lambda: self._past(query))
+
+    async def _page_of(self, request: Request) -> Response:
+        query = _parse(request.query_params, Selection)
+        chosen = self._latest.snapshots.get((query.stream, query.model))
+        wanted = question(chosen.content, query) if chosen else None
+        details = await self._details(wanted) if wanted else b"{}"
+        return await self._in_turn(request, lambda: self._page(query, decode(details)))
+
+    async def _details(self, query: DetailQuery) -> bytes:
+        """The page does without them rather than wait long."""
+        if not self._latest.trouble(time.monotonic()):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_DETAIL_SECONDS), self._asker.turn:
+                    if (answer := await self._asker.ask(query)).error is None:
+                        return bytes(answer.rows)
+        return b"{}"
 
     def _status(self) -> Json:
         stalled = self._latest.trouble(time.monotonic())
@@ -185,10 +197,10 @@ class Site:
                 if name not in known:
                     raise ValueError(f"metric is {name!r}: expected one of {', '.join(known)}")
 
-    def _page(self, query: _Selection) -> bytes:
-        """All that the page shows but history, from one moment."""
+    def _page(self, query: Selection, details: Json) -> bytes:
+        """All that the page shows but history and periods."""
         snapshots = self._latest.contents()
-        chosen = snapshots.get((query.stream or "", query.model or ""))
+        chosen = snapshots.get((query.stream, query.model))
         listed = (each for key, each in snapshots.items() if not chosen or key[0] == query.stream)
         models = [brief(each) for each in listed]
         page = {
@@ -196,7 +208,7 @@ class Site:
             # Apart, since JavaScript would put the keys that are numbers first.
             "windows": {model["stream"]: list(model["windows"]) for model in models},
             "models": models,
-            "snapshot": chosen and detail(chosen, query.window, query.label),
+            "snapshot": chosen and detail(chosen, query, details),
         }
         return encode(page)
 

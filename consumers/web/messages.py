@@ -58,6 +58,18 @@ class PeriodsQuery(Struct, forbid_unknown_fields=True):
     since: float | str | None = None
     until: float | str | None = None
     explain: str | None = None
+    value: str | None = None
+
+
+class DetailQuery(Struct):
+    """A stream, and what its monitor's ``read_in_detail`` takes."""
+
+    stream: str
+    model: str
+    window: str
+    segment: tuple[str, str] | None
+    classes: list[str]
+    threshold: float | None
 
 
 class PeriodsWanted(Struct, tag=True):
@@ -65,6 +77,13 @@ class PeriodsWanted(Struct, tag=True):
 
     number: int
     query: PeriodsQuery
+
+
+class DetailWanted(Struct, tag=True):
+    """So does this, whose answer has the windows as its ``rows``."""
+
+    number: int
+    query: DetailQuery
 
 
 class Periods(Struct, tag=True):
@@ -92,4 +111,4 @@ class EventsTaken(Struct, tag=True):
 
 
 ToWeb = Published | Beat | Periods | EventsTaken
-ToService = Started | Logged | PeriodsWanted | Events
+ToService = Started | Logged | PeriodsWanted | DetailWanted | Events

@@ -1,9 +1,9 @@
-"""Asks the service for periods, which are too many to be sent with each snapshot."""
+"""Asks the service for periods and details, which are too many to go with each snapshot."""
 
 import asyncio
 
 from ..transport.child import encode_lines
-from .messages import Periods, PeriodsQuery, PeriodsWanted
+from .messages import DetailQuery, DetailWanted, Periods, PeriodsQuery, PeriodsWanted
 
 PATIENCE = 50.0
 """Seconds."""
@@ -21,9 +21,12 @@ class Asker:
     def take(self, answer: Periods) -> None:
         self._answers.put_nowait(answer)
 
-    async def ask(self, query: PeriodsQuery) -> Periods:
+    async def ask(self, query: PeriodsQuery | DetailQuery) -> Periods:
         self._asked += 1
-        self._writer.write(encode_lines([PeriodsWanted(self._asked, query)]))
+        if isinstance(query, DetailQuery):
+            self._writer.write(encode_lines([DetailWanted(self._asked, query)]))
+        else:
+            self._writer.write(encode_lines([PeriodsWanted(self._asked, query)]))
         try:
             async with asyncio.timeout(PATIENCE):
                 while (answer := await self._answers.get()).number != self._asked:

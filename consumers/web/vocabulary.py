@@ -1,6 +1,7 @@
 """What the names in a snapshot mean, for the page and for Prometheus."""
 
-from streameval.accumulators import ESTIMATED, METRICS, OF_PREDICTIONS
+from streameval.accumulators import ESTIMATED, FEW_ROWS, METRICS, OF_PREDICTIONS
+from streameval.monitor import explainable
 
 from ..store.series import Json
 
@@ -35,4 +36,10 @@ OUTLOOK = {
 
 def vocabulary() -> Json:
     metrics = {task: [metric._asdict() for metric in METRICS[task]] for task in METRICS}
-    return {"metrics": metrics, "counters": COUNTERS, "outlook": OUTLOOK}
+    return {
+        "metrics": metrics,
+        "counters": COUNTERS,
+        "outlook": OUTLOOK,
+        "explainable": {task: explainable(task) for task in METRICS},
+        "few_rows": FEW_ROWS,
+    }

@@ -5,6 +5,7 @@ from streameval.accumulators.binary import BinaryMetrics
 from streameval.accumulators.catalogue import ESTIMATED, METRICS, OF_PREDICTIONS, TASKS, TRAITS
 from streameval.accumulators.comparison import Comparison
 from streameval.accumulators.envelope import Envelope
+from streameval.accumulators.findings import FEW_ROWS
 from streameval.accumulators.multiclass import MulticlassMetrics
 from streameval.accumulators.regression import RegressionMetrics
 from streameval.accumulators.tasks import accumulator_for
@@ -13,6 +14,7 @@ from streameval.accumulators.verdicts import Verdict
 
 __all__ = [
     "ESTIMATED",
+    "FEW_ROWS",
     "METRICS",
     "OF_PREDICTIONS",
     "TASKS",

@@ -7,9 +7,11 @@ from streameval._kernels.join.checks import FARTHEST_AHEAD
 from streameval._kernels.join.join import Outcome
 from streameval._kernels.windows.grids import STEPS
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
+from streameval.monitor.explaining import explainable
 from streameval.monitor.findings import lookalikes
 from streameval.monitor.joined import JoinedMonitor
 from streameval.monitor.monitor import Monitor
+from streameval.monitor.reports import Focus
 from streameval.monitor.room import IdBudget
 from streameval.monitor.settings import (
     DEFAULT_LABEL_TIMEOUT,
@@ -42,6 +44,7 @@ __all__ = [
     "Duration",
     "Event",
     "Finding",
+    "Focus",
     "Forget",
     "IdBudget",
     "JoinedMonitor",
@@ -61,6 +64,7 @@ __all__ = [
     "WindowSpec",
     "check_name",
     "elapsed",
+    "explainable",
     "listed",
     "lookalikes",
     "parse_duration",

@@ -5,13 +5,16 @@ while it is above or below the whole (``mix``). All the terms add up to the chan
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeVar
 
 from streameval._kernels.input.errors import shown
 from streameval.accumulators import METRICS
 from streameval.monitor.snapshot import Explains
 
-__all__ = ["Explains", "Share", "check", "explainable", "share_of", "split"]
+__all__ = ["Explains", "Share", "check", "explainable", "share_of", "split", "split_each"]
+
+_Period = TypeVar("_Period", float, tuple[float, float])
 
 Share = tuple[float, float]
 """A segment's metric, and the weight that it is a mean over."""
@@ -56,6 +59,11 @@ def check(task: str, metric: object, segment: str | None) -> None:
 def share_of(rows: Any, metric: str) -> Share | None:
     value = getattr(rows, metric)
     return (value, _DENOMINATORS[metric](rows)) if value == value else None
+
+
+def split_each(shares: Mapping[_Period, Mapping[str, Share]]) -> dict[_Period, dict[str, Explains]]:
+    """For each period but the first, against the one before."""
+    return {b: split(shares[a], shares[b]) for a, b in pairwise(sorted(shares))}
 
 
 def split(before: Mapping[str, Share], after: Mapping[str, Share]) -> dict[str, Explains]:

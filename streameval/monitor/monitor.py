@@ -25,6 +25,7 @@ from streameval.monitor import (
 from streameval.monitor.alerts import Alerts
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
 from streameval.monitor.periods import LENGTHS
+from streameval.monitor.reports import Focus
 from streameval.monitor.room import IdBudget
 from streameval.monitor.settings import DEFAULT_MAX_IDS, DEFAULT_WINDOWS, Settings, WindowSpec
 from streameval.monitor.snapshot import Finding, Period, Snapshot, Window
@@ -249,11 +250,21 @@ class Monitor:
                 for tag in self.settings.segments
             },
             counters=self.counters,
+            timezone=self.settings.timezone,
+            threshold=used.of(model) if (used := self._windows.thresholds) else None,
             comparison=comparison,
             findings=[*self._findings(model), *findings.of_comparison(comparison)],
             alerts=self._alerts.read(model),
             **self._timing(),
         )
+
+    def read_in_detail(
+        self, model: str, window: str, segment: tuple[str, str] | None, focus: Focus
+    ) -> dict[str, Window]:
+        """One window with its confusion and curves. For a ``segment``, which is a tag and a value,
+        its other windows too, with their ``distribution``."""
+        number, specs = self._number_of(model), self.settings.window_specs()
+        return reading.in_detail(self._stream, number, segment, specs, window, focus)
 
     def periods(
         self,
@@ -286,6 +297,7 @@ class Monitor:
         since: Any,
         until: Any,
         explain: Any,
+        value: str | None = None,
     ) -> Iterator[Period]:
         """The same, one at a time and for each model and value in turn. The monitor may be given
         events between two. Bad arguments raise at once."""
@@ -300,11 +312,14 @@ class Monitor:
         end = math.inf if until is None else to_seconds("until", until)
         if explain is not None:
             explaining.check(self.task, explain, segment)
+        if value is not None and segment is None:
+            raise ValueError("value needs segment, the tag that has it")
         names = list(self._windows.models) if model is None else [model]
         if model is not None:
             self._windows.number_of(model)
         each = (
-            reading.periods(self._stream, x, segment, every, (start, end), explain) for x in names
+            reading.periods(self._stream, x, segment, every, (start, end), explain, value)
+            for x in names
         )
         return chain.from_iterable(each)
 

@@ -1,9 +1,8 @@
 """Reads a stream's windows and periods, with their outlook."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -13,6 +12,7 @@ from streameval._kernels.windows.timeline import StepTimeline
 from streameval.monitor import estimates, explaining, outlook
 from streameval.monitor.outlook import Fields, Step
 from streameval.monitor.periods import Bounds
+from streameval.monitor.reports import Focus
 from streameval.monitor.settings import WindowSpec
 from streameval.monitor.snapshot import Period, Window
 from streameval.monitor.stream import Stream
@@ -53,13 +53,15 @@ def with_outlook(
     spec: WindowSpec,
     window: Window,
     end: int | None = None,
+    *,
+    in_full: bool = False,
 ) -> Window:
     if spec.kind not in ("time", "settled") or not stream.periods:
         return window
     task, now = stream.windows.pattern.task, stream.join.now
     slices, last = _span(stream, windows, spec, end)
     pool = stream.past.pool(slices, last, owner.code)
-    fields = outlook.describe(task, slices._span_predictions(last), pool, own=not owner.code)
+    fields = outlook.describe(task, slices._span_predictions(last), pool, in_full or not owner.code)
     if task == "binary" and not owner.code and (spec.kind == "time" or stream.has_default_label):
         latest = stream.windows.read(
             owner, windows, spec._replace(kind="time"), now, detailed=False
@@ -67,6 +69,29 @@ def with_outlook(
         reference = partial(_reference, stream, windows, spec.size, slices)
         fields = outlook.estimated(fields, reference, outlook.span_of(slices, last), latest, now)
     return with_fields(window, fields)
+
+
+def in_detail(
+    stream: Stream,
+    model: int,
+    segment: tuple[str, str] | None,
+    specs: Iterable[WindowSpec],
+    name: str,
+    focus: Focus,
+) -> dict[str, Window]:
+    tag, value = segment or (None, None)
+    found = stream.windows.segments(model, tag) if not tag or tag in stream.windows.tags else ()
+    for owner, windows in (each[1:] for each in found if each[0] == value):
+        read, now = {}, stream.join.now
+        for spec in (each for each in specs if segment or each.name == name):
+            window = stream.windows.read(
+                owner, windows, spec, now, detailed=spec.name == name and focus
+            )
+            if segment:
+                window = with_outlook(stream, owner, windows, spec, window, in_full=True)
+            read[spec.name] = window
+        return read
+    raise KeyError(f"there is no segment {segment}")
 
 
 def _reference(
@@ -85,14 +110,20 @@ def _reference(
 
 
 def periods(
-    stream: Stream, model: str, tag: str | None, every: str, span: Bounds, explain: str | None
+    stream: Stream,
+    model: str,
+    tag: str | None,
+    every: str,
+    span: Bounds,
+    explain: str | None,
+    only: str | None,
 ) -> Iterator[Period]:
     """Those of each value of the tag in turn, or with none the model's own."""
     found = list(stream.windows.segments(stream.windows.models[model], tag))
     explained = _explained(stream, found, every, explain) if explain else {}
     assert stream.periods
     task, now = stream.windows.pattern.task, stream.join.now
-    for value, _, windows in found:
+    for value, _, windows in (each for each in found if only in (None, each[0])):
         series, slices = outlook.Series(task, own=False), windows.by_time[1]
         groups = stream.periods.groups(slices, every)
         # A value that has gone still has its part in the change.
@@ -132,5 +163,4 @@ def _explained(
         for bounds, steps in stream.periods.groups(slices, every).items():
             if share := explaining.share_of(stream.periods.total(slices, steps).rows, metric):
                 shares[bounds][value] = share
-    order = sorted(shares)
-    return {b: explaining.split(shares[a], shares[b]) for a, b in pairwise(order)}
+    return explaining.split_each(shares)

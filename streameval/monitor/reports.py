@@ -1,9 +1,9 @@
 """What an accumulator's rows show, as the parts of a snapshot."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,7 +18,7 @@ from streameval.accumulators import (
     RegressionMetrics,
     findings,
 )
-from streameval.accumulators.thresholds import Floats, cuts
+from streameval.accumulators.thresholds import Floats, apart, cuts
 from streameval.accumulators.verdicts import Loss, judge
 from streameval.monitor.snapshot import (
     BestThreshold,
@@ -36,8 +36,20 @@ _CLASS_CURVE_POINTS = 25
 _MOST_CLASS_CURVES = 20
 
 
-def report(rows: Accumulator, *, detailed: bool = True) -> Window:
+class Focus(NamedTuple):
+    """The classes to give curves for, if not the commonest, and a threshold to add to each."""
+
+    classes: Collection[str] = ()
+    threshold: float = math.inf
+
+
+_USUAL = Focus()
+
+
+def report(rows: Accumulator, *, detailed: bool | Focus = True) -> Window:
     """``metrics``, ``intervals`` and ``findings``; if ``detailed``, confusion and curves too."""
+    if isinstance(detailed, Focus):
+        return _detailed(rows, detailed)
     return rows._once(_detailed if detailed else _brief)
 
 
@@ -93,33 +105,37 @@ def _brief(rows: Accumulator) -> Window:
     )
 
 
-def _detailed(rows: Accumulator) -> Window:
+def _detailed(rows: Accumulator, focus: Focus = _USUAL) -> Window:
     entry: dict[str, Any] = {}
     if isinstance(rows, BinaryMetrics | MulticlassMetrics):
         entry["confusion"] = Confusion(rows.classes, _weights(rows.confusion_matrix))
     if isinstance(rows, BinaryMetrics):
-        entry |= _of_scores(rows, None, _CURVE_POINTS)
+        entry |= _of_scores(rows, None, _CURVE_POINTS, focus.threshold)
     elif isinstance(rows, MulticlassMetrics):
         classes = rows.per_class()
         entry["per_class"] = [{"class": label, **_values(each)} for label, each in classes.items()]
         commonest = sorted(entry["per_class"], key=lambda each: -each["support"])
-        for each in commonest[:_MOST_CLASS_CURVES]:
-            each |= _of_scores(rows, each["class"], _CLASS_CURVE_POINTS)
+        chosen = [each for each in commonest if str(each["class"]) in focus.classes]
+        for each in chosen or commonest[:_MOST_CLASS_CURVES]:
+            each |= _of_scores(rows, each["class"], _CLASS_CURVE_POINTS, focus.threshold)
     return msgspec.structs.replace(rows._once(_brief), **entry)
 
 
 def _of_scores(
-    rows: BinaryMetrics | MulticlassMetrics, label: Label | None, points: int
+    rows: BinaryMetrics | MulticlassMetrics, label: Label | None, points: int, wanted: float
 ) -> dict[str, Any]:
     entry: dict[str, Any] = dict.fromkeys(("curve", "calibration", "best_threshold"))
-    thresholds, fp, tp = cuts(rows._bins_of(label))
+    thresholds, fp, tp = cuts(bins := apart(rows._bins_of(label)))
     if not fp[-1] + tp[-1]:
         return entry
     # Evenly along the ROC curve, so that a rare class gets as many points as a common one.
     along = fp / (fp[-1] or 1) + tp / (tp[-1] or 1)
     kept = np.unique(along.searchsorted(np.linspace(0, along[-1], points)))
     kept = kept if len(along) > points else np.arange(len(along))
-    entry["curve"] = Curve(thresholds[kept].tolist(), _weights(fp[kept]), _weights(tp[kept]))
+    kept = np.union1d(kept, [max((thresholds >= wanted).sum() - 1, 0)])
+    below = np.append(bins[1, ::-1], math.nan)
+    counts = _weights(fp[kept]), _weights(tp[kept])
+    entry["curve"] = Curve(thresholds[kept].tolist(), *counts, [*below[kept[:-1]].tolist(), None])
     read = rows.calibration_curve(label)
     if len(read.weights):
         shares = read.prob_true.tolist(), read.prob_pred.tolist()
@@ -128,7 +144,8 @@ def _of_scores(
         )
     with suppress(ValueError):  # One class has no rows.
         best = rows.best_threshold(label)
-        entry["best_threshold"] = BestThreshold(best.threshold, _values(best.summary()))
+        under = next(map(float, below[below < best.threshold]), None)
+        entry["best_threshold"] = BestThreshold(best.threshold, _values(best.summary()), under)
     return entry
 
 

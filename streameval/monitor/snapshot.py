@@ -24,6 +24,8 @@ class Curve(Struct, frozen=True):
     thresholds: list[float]
     fp: list[Weight]
     tp: list[Weight]
+    below: list[float | None]
+    """The highest score under each threshold. Any threshold between the two has the same counts."""
 
 
 class Calibration(Struct, frozen=True):
@@ -37,6 +39,7 @@ class Calibration(Struct, frozen=True):
 class BestThreshold(Struct, frozen=True):
     threshold: float
     metrics: Metrics
+    below: float | None
 
 
 class Predicted(Struct, frozen=True, gc=False):
@@ -161,6 +164,8 @@ class Snapshot(Struct, kw_only=True):
     segments: dict[str, dict[str, dict[str, Window]]]
     """By tag, value and window."""
     counters: dict[str, int]
+    timezone: str = "UTC"
+    threshold: float | None = None
     settle_after: float | None = None
     label_delay: dict[str, dict[str, float]] = {}
     last_prediction: float | None = None

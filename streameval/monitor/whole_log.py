@@ -1,6 +1,7 @@
 """A monitor for a log that is all there, such as a file or a table."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -19,7 +20,7 @@ from streameval._kernels.windows.sets import WindowSet
 from streameval._kernels.windows.slices import Slices
 from streameval._kernels.windows.timeline import Timeline
 from streameval.accumulators import Accumulator
-from streameval.monitor import findings, records
+from streameval.monitor import explaining, findings, records
 from streameval.monitor.alerts import Alerts
 from streameval.monitor.estimates import Reference
 from streameval.monitor.events import DEFAULT_NAME, Event, Refusal
@@ -165,6 +166,36 @@ class LogMonitor(Monitor):
                 for start, _, window in self._periods(windows, own=False):
                     snapshots[start].segments[tag][value] = {name: window}
         return list(snapshots.values())
+
+    def notes_on_periods(self, model: str) -> dict[tuple[Any, Any, float], dict[str, Any]]:
+        """What those snapshots lack, by tag, value and start: ``settled``, ``explains`` by metric,
+        and ``distribution``, which a segment has for its last period only."""
+        notes: dict[tuple[Any, Any, float], dict[str, Any]] = defaultdict(dict)
+        for tag in (None, *self.settings.segments):
+            found = self._windows.segments(self._number_of(model), tag)
+            by_value = {value: self._steps(windows) for value, _, windows in found}
+            if tag is None:
+                settled = _well_labelled(by_value[None])
+            for value, steps in by_value.items():
+                series = Series(self.task, own=True)
+                for step in steps:
+                    note = notes[tag, value, step.start]
+                    note["settled"] = step.start in settled or not step.held.pending
+                    if tag and step is not steps[-1]:
+                        series.skip([step])
+                    else:
+                        fields = series.describe([step], step.end - step.start)
+                        note["distribution"] = fields.get("distribution")
+            for metric in explaining.explainable(self.task) if tag else ():
+                shares: dict[float, dict[str, explaining.Share]] = defaultdict(dict)
+                for value, steps in by_value.items():
+                    for step in steps:
+                        if share := explaining.share_of(step.held.rows, metric):
+                            shares[step.start][value] = share
+                for start, parts in explaining.split_each(shares).items():
+                    for value, part in parts.items():
+                        notes[tag, value, start].setdefault("explains", {})[metric] = part
+        return notes
 
     def _steps(self, windows: WindowSet) -> list[Step]:
         if self._calendar is None:

@@ -17,7 +17,7 @@ from streameval._kernels.windows.timeline import StepTimeline, Timeline
 from streameval.accumulators import Accumulator
 from streameval.monitor.drift import POOL_WINDOWS
 from streameval.monitor.periods import PeriodTimeline
-from streameval.monitor.reports import report, with_newer_rows
+from streameval.monitor.reports import Focus, report, with_newer_rows
 from streameval.monitor.settings import WindowSpec
 from streameval.monitor.snapshot import Window
 
@@ -251,7 +251,7 @@ class Windows(StreamWindows):
         window: WindowSpec,
         now: float,
         *,
-        detailed: bool,
+        detailed: bool | Focus,
         end: int | None = None,
     ) -> Window:
         """A settled window can also be read as it stood when it ended at the step ``end``."""
@@ -298,6 +298,6 @@ def predictions_in(held: Slice) -> int:
     return held.count
 
 
-def described(held: Slice, *, detailed: bool, **extent: float) -> Window:
+def described(held: Slice, *, detailed: bool | Focus, **extent: float) -> Window:
     window = report(held.rows, detailed=detailed)
     return replace(window, pending=held.pending, expired=held.expired, **extent)

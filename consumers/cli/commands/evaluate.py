@@ -34,7 +34,7 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from ...files.evaluation import Every
+    from ...files.evaluation import Evaluation, Every
 
 REQUIREMENT_FAILED = 3
 
@@ -110,7 +110,7 @@ def evaluate(
         result = _Result(
             *(
                 [msgspec.to_builtins(each) | {"status": log.status()} for each in x]
-                for x in read_off
+                for x in (read_off.snapshots, read_off.periods)
             )
         )
         bad_rows = logs.bad_rows(log)
@@ -125,7 +125,7 @@ def evaluate(
             "standard input" if name == "-" else Path(name).name or name
             for name in inputs.files[:3]
         )
-        _write_page(html, result, log.status(), title, None if by_rows else timezone)
+        _write_page(html, read_off, log.status(), title, period and period.name)
 
     met = _judge(requirements, result)
     if log.empty_labels:
@@ -172,17 +172,17 @@ def _print_report(result: _Result, timezone: str | None) -> None:
 
 
 def _write_page(
-    path: Path, result: _Result, status: dict[str, Any], title: str, timezone: str | None
+    path: Path, result: "Evaluation", status: dict[str, Any], title: str, every: str | None
 ) -> None:
     from ...web.standalone import render_page
 
     page = render_page(
-        result.snapshots,
-        result.periods,
-        status,
-        printable(title),
-        by_rows=not timezone,
-        timezone=timezone or "UTC",
+        msgspec.to_builtins(result.snapshots),
+        status=status,
+        title=printable(title),
+        periods=result.period_rows(),
+        every=every,
+        details=result.details,
     )
     try:
         path.write_text(page, encoding="utf-8")

@@ -1,8 +1,9 @@
 // A chart as an element, which keeps its uPlot from one update to the next.
 //
-// spec: {lines: [{label, x, y, colour, lower, upper, width, steps, dots}], x: {label, range, time},
-//        y: {label, range}, height, diagonal, point: [x, y], limits: [y], marks: [{x, colour}],
-//        spans: [[x, x]], tip: (x, y) => lines of text}
+// spec: {lines: [{label, x, y, colour, lower, upper, width, dash, steps, dots}],
+//        x: {label, range, time, zone, byDay}, y: {label, range}, height, diagonal, point: [x, y],
+//        limits: [y], marks: [{x, colour}], spans: [[x, x, colour]], captions: [{x, text}],
+//        tip: (x) => lines of text, choose: (x) => what a click does}
 "use strict";
 
 const DARK = matchMedia("(prefers-color-scheme: dark)");
@@ -10,6 +11,9 @@ const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--$
 const FONT = "11px system-ui, sans-serif";
 // For uPlot.join: a line's gap reaches to its own next points, past the times of other lines.
 const NULL_EXPAND = 2;
+const DASHES = { dashed: [6, 4], dotted: [2, 3] };
+// The steps between ticks that uPlot knows, from a day up: a month is 30 days.
+const DAY_STEPS = [1, 2, 3, 4, 5, 7, 10, 15, 30, 60, 90, 180, 365, 730, 1825, 3650, 36500].map((days) => days * 86400);
 
 class Chart extends HTMLElement {
   #spec;
@@ -39,14 +43,15 @@ class Chart extends HTMLElement {
     const { lines, x, y, height } = this.#spec;
     const data = lines.length === 1 ? [lines[0].x, lines[0].y]
       : uPlot.join(lines.map((line) => [line.x, line.y]), lines.map(() => [NULL_EXPAND, NULL_EXPAND]));
-    const styles = lines.map(({ colour, width, steps, dots }) => [colour, width, steps, dots]);
-    const shape = JSON.stringify([styles, x.label, x.time, y.label, height, this.clientWidth, DARK.matches]);
+    const styles = lines.map(({ colour, width, dash, steps, dots }) => [colour, width, dash, steps, dots]);
+    const shape = JSON.stringify([styles, x.label, x.time, x.zone, x.byDay, y.label, height, this.clientWidth, DARK.matches]);
     if (shape === this.#shape) return this.#plot.setData(data);
     this.#plot?.destroy();
     this.#shape = shape;
     this.#plot = new uPlot(this.#options(), data, this);
     this.#plot.over.append(this.#tip);
     this.#tip.hidden = true;
+    this.#plot.over.addEventListener("click", ({ offsetX }) => this.#spec.choose && this.#spec.choose(this.#plot.posToVal(offsetX, "x")));
   }
 
   #options() {
@@ -62,19 +67,19 @@ class Chart extends HTMLElement {
       height,
       padding: [10, x.time ? 26 : 14, 0, 0],
       legend: { show: false },
-      cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
+      cursor: { y: false, drag: { x: false, y: false, click: () => {} }, points: { show: false } },
       ...(x.zone && { tzDate: (time) => uPlot.tzDate(new Date(1000 * time), x.zone.replace(/^UTC$/, "Etc/UTC")) }),
       scales: {
         x: { time: Boolean(x.time), range: (_, low, high) => this.#spec.x.range ?? widened(low, high, 0) },
         y: { range: () => this.#spec.y.range ?? heightOf(this.#spec) },
       },
       axes: [
-        { ...axis(x), ...(x.time ? { values: TIME_TICKS, space: 80, size: 36 } : { values, space: 56, size: 24 }) },
+        { ...axis(x), ...(x.time ? { values: TIME_TICKS, space: 70, size: 36, ...(x.byDay && { incrs: DAY_STEPS }) } : { values, space: 56, size: 24 }) },
         { ...axis(y), values, size: widest, space: 34 },
       ],
-      series: [{}, ...lines.map(({ colour, width = 2, steps, dots }) => ({
-        stroke: colourOf(colour), width,
-        points: { show: Boolean(dots), size: 6, fill: colourOf(colour), filter: dots ? null : lonePoints },
+      series: [{}, ...lines.map(({ colour, width = 2, dash, steps, dots }) => ({
+        stroke: colourOf(colour), width, dash: DASHES[dash]?.map((length) => length * devicePixelRatio),
+        points: { show: Boolean(dots), size: dash ? 7 : 6, width: 1.5, fill: colourOf(dash ? "card" : colour), filter: dots ? null : lonePoints },
         ...(steps && { paths: uPlot.paths.stepped({ align: 1 }), fill: `${colourOf(colour)}38` }),
       }))],
       hooks: {
@@ -127,7 +132,7 @@ function widened(low, high, margin) {
 
 /** Holds every line and limit, but not where a band is far wider than usual: the first few rows'
  * interval would flatten all the rest. */
-function heightOf({ lines, limits = [] }) {
+function heightOf({ lines, limits = [], captions }) {
   const sorted = (values) => Float64Array.from(values.filter((value) => value != null)).sort();
   const ends = lines.flatMap(({ y, lower = [], upper = [] }) => {
     const widths = sorted(lower.map((low, at) => (low == null ? null : upper[at] - low)));
@@ -135,7 +140,8 @@ function heightOf({ lines, limits = [] }) {
     return [y, lower.filter(usual), upper.filter(usual)].flat();
   });
   const all = sorted([...ends, ...limits]);
-  return widened(all[0], all.at(-1), 0.08);
+  const [low, high] = widened(all[0], all.at(-1), 0.08);
+  return [captions?.length ? low - 0.08 * (high - low) : low, high];
 }
 
 function paint(plot, spec, layer) {
@@ -159,9 +165,9 @@ function behind(spec, { ctx, bbox, at, rule, x, y }) {
   ctx.beginPath();
   ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
   ctx.clip();
-  ctx.fillStyle = `${colourOf("bad")}14`;
-  for (const [from, to] of spec.spans ?? []) {
-    const [left, right] = [Math.max(from, x.min), Math.min(to, x.max)].map((end) => at(end, 0)[0]);
+  for (const [from, to, colour] of spec.spans ?? []) {
+    const [left, right] = [Math.max(from, x.min), Math.min(to, x.max)].map((end) => Math.round(at(end, 0)[0]));
+    ctx.fillStyle = `${colourOf(colour)}${colour === "accent" ? "26" : "14"}`;
     if (right > left) ctx.fillRect(left, bbox.top, right - left, bbox.height);
   }
   for (const line of spec.lines.filter((each) => each.lower)) {
@@ -169,6 +175,10 @@ function behind(spec, { ctx, bbox, at, rule, x, y }) {
     ctx.beginPath();
     for (let first = 0, end = 0; first < line.x.length; first = ++end) {
       while (line.lower[end] != null) end++;
+      if (end === first + 1) {
+        const [[middle, top], [, bottom]] = [line.upper, line.lower].map((ends) => at(line.x[first], ends[first]));
+        ctx.rect(middle - 4 * devicePixelRatio, top, 8 * devicePixelRatio, bottom - top);
+      }
       if (end > first) ctx.moveTo(...at(line.x[first], line.lower[first]));
       for (let i = first; i < end; i++) ctx.lineTo(...at(line.x[i], line.upper[i]));
       for (let i = end - 1; i >= first; i--) ctx.lineTo(...at(line.x[i], line.lower[i]));
@@ -180,7 +190,15 @@ function behind(spec, { ctx, bbox, at, rule, x, y }) {
   for (const mark of spec.marks ?? []) rule([mark.x, y.min], [mark.x, y.max], mark.colour);
 }
 
-function inFront({ point }, { ctx, at }) {
+function inFront({ point, captions = [] }, { ctx, bbox, at }) {
+  Object.assign(ctx, { font: FONT.replace("11", 10 * devicePixelRatio), fillStyle: colourOf("muted"), textAlign: "center", textBaseline: "bottom" });
+  let free = Infinity;
+  for (const { x, text } of [...captions].reverse()) {
+    const [middle, half] = [at(x, 0)[0], ctx.measureText(text).width / 2 + 2 * devicePixelRatio];
+    if (middle + half > free) continue;
+    ctx.fillText(text, middle, bbox.top + bbox.height - 2 * devicePixelRatio);
+    free = middle - half;
+  }
   if (!point || point.includes(null)) return;
   ctx.beginPath();
   ctx.arc(...at(...point), 5 * devicePixelRatio, 0, 2 * Math.PI);
@@ -196,12 +214,18 @@ function nearest(values, wanted) {
   return values.reduce((best, _, at) => (away(at) < away(best) ? at : best), 0);
 }
 
-const legendKey = (colour, ...label) => h("span.key", { vars: { colour: `var(--${colour})` } }, label);
+/** The style is a colour, and then any of dashed, dotted, limit, upright and area. */
+function legendKey(style, ...label) {
+  const [colour, shape = ""] = style.split(" ");
+  return h(`span.key.${shape}`, { vars: { colour: `var(--${colour})` } }, label);
+}
+
+const keyStyle = ({ colour, dash = "" }) => `${colour} ${dash}`;
 
 function chart(label, spec) {
-  const keys = spec.lines.filter((line) => line.label != null);
+  const keys = spec.lines.filter((line) => line.label != null && !line.unlisted);
   return [
-    h("line-chart", { spec, role: "img", "aria-label": label, vars: { height: `${spec.height}px` } }),
-    keys.length > 0 && h("p.legend", keys.map((line) => legendKey(line.colour, nameOf(line.label))), spec.keys),
+    h(`line-chart.${spec.choose ? "choosable" : ""}`, { spec, role: "img", "aria-label": label, vars: { height: `${spec.height}px` } }),
+    keys.length > 0 && h("p.legend", keys.map((line) => legendKey(keyStyle(line), nameOf(line.label))), spec.keys),
   ];
 }

@@ -4,34 +4,45 @@
 const MOST_CLASSES = 20;
 const MOST_MISTAKES = 8;
 
-/** Rows are true classes. Of many, those with the most rows are shown. */
-function matrix({ classes, counts }) {
+/** Rows are true classes. Of many, the chosen one and those with the most rows are shown, and one
+ * column has the decisions for all the others, so that each row adds up. */
+function matrix({ classes, counts }, chosen) {
   const totals = counts.map(sum);
-  const shown = classes.map((_, at) => at).sort((a, b) => totals[b] - totals[a])
-    .slice(0, MOST_CLASSES).sort((a, b) => a - b);
+  const weight = (at) => (String(classes[at]) === chosen ? Infinity : totals[at]);
+  const ranked = classes.map((_, at) => at).sort((a, b) => weight(b) - weight(a));
+  const [shown, rest] = [ranked.slice(0, MOST_CLASSES).sort((a, b) => a - b), ranked.slice(MOST_CLASSES)];
   const roomy = shown.length <= 4;
-  const cell = (row, column) => {
-    const [value, share] = [counts[row][column], percent(counts[row][column], totals[row])];
-    const title = `${classes[row]} decided as ${classes[column]}: ${share} of its class`;
-    const vars = { share: Math.sqrt(value / totals[row] || 0) };
-    return h(`td.${row === column ? "right" : "wrong"}.${value ? "" : "none"}`, { title, vars },
+  const cell = (row, value, decided, isRight) => {
+    const share = percent(value, totals[row]);
+    const title = `${classes[row]} decided as ${decided}: ${share} of its class`;
+    return h(`td.${isRight ? "right" : "wrong"}.${value ? "" : "none"}`, { title, vars: { share: Math.sqrt(value / totals[row] || 0) } },
       h("span.value", count(value)), roomy && h("small", share));
   };
+  // It comes first, since what is scrolled out of sight is not seen to be missing.
+  const others = (row) => {
+    const [values, names] = [rest.map((column) => counts[row][column]), rest.map((column) => classes[column])];
+    const most = values.indexOf(Math.max(...values));
+    return cell(row, sum(values), values[most] ? `another class, most often ${names[most]}` : "another class");
+  };
+  const heads = shortNames(shown.map((at) => classes[at]), 16);
+  const upright = heads.some((head) => head.length > (roomy ? 16 : shown.length > 8 ? 3 : 10));
   return h("div.scroll", { tabindex: 0, role: "group", "aria-label": "Confusion matrix" },
-    h(`table.matrix.${roomy ? "roomy" : ""}`, { vars: { columns: shown.length } },
+    h(`table.matrix.${roomy ? "roomy" : "dense"}.${upright ? "upright" : ""}`, { vars: { columns: shown.length + (rest.length > 0) } },
       h("thead", h("tr", h("td.corner", "decided →", h("br"), "true ↓"),
-        shown.map((at) => h("th", { scope: "col", title: classes[at] }, nameOf(classes[at]))))),
-      h("tbody", shown.map((row) => h("tr", rowHead(nameOf(classes[row])), shown.map((column) => cell(row, column)))))));
+        rest.length > 0 && h("th.rest", { scope: "col" }, nameOf(`${count(rest.length)} more`)),
+        shown.map((at, place) => h("th", { scope: "col", title: classes[at] }, nameOf(heads[place]))))),
+      h("tbody", shown.map((row) => h("tr", rowHead(nameOf(classes[row])), rest.length > 0 && others(row),
+        shown.map((column) => cell(row, counts[row][column], classes[column], row === column)))))));
 }
 
-function confusionCard({ window, snapshot }) {
+function confusionCard({ window, snapshot, pick }) {
   const { classes } = window.confusion;
   const note = classes.length > MOST_CLASSES
-    ? `The ${MOST_CLASSES} commonest of ${count(classes.length)} classes.`
+    ? `The ${MOST_CLASSES} commonest of ${count(classes.length)} classes (choose any other below). The first column has the decisions for the rest.`
     : "As decided. Shading is the share of each true class.";
   const size = snapshot.task === "binary" ? "third" : classes.length > 10 ? "full" : "most";
   return card("confusion", "Confusion matrix", { note, size },
-    window.n ? matrix(window.confusion) : empty("No scored rows in this window."));
+    window.n ? matrix(window.confusion, pick.class) : empty("No scored rows in this window."));
 }
 
 function mistakesCard({ window }) {
@@ -40,7 +51,7 @@ function mistakesCard({ window }) {
   const mistakes = counts.flatMap((cells, row) =>
     cells.flatMap((value, column) => (value && row !== column ? { value, row, column } : [])));
   const rows = mistakes.sort((a, b) => b.value - a.value).slice(0, MOST_MISTAKES).map(({ value, row, column }) =>
-    h("tr", rowHead(nameOf(classes[row])), h("td", nameOf(classes[column])), countCell(value),
+    h("tr", rowHead(nameOf(classes[row])), h("td.name", nameOf(classes[column])), countCell(value),
       h("td.number", percent(value, totals[row]))));
   return card("mistakes", "Commonest mistakes", { size: classes.length > 10 ? "full" : "third" },
     rows.length ? table("Mistakes", ["True", "Decided", ">Rows", ">Of class"], rows) : empty("None."));
@@ -52,7 +63,7 @@ function classesCard(view) {
   const rows = order.sort(view.window.per_class, (each, key) => (key === "class" ? String(each.class) : each[key]));
   const draw = whiskers([[0], [1]]);
   const row = (each) => h("tr",
-    rowHead(each.curve ? h("a", { href: linkTo({ class: each.class, threshold: null }) }, nameOf(each.class)) : nameOf(each.class)),
+    rowHead(h("a", { href: linkTo({ class: each.class, threshold: null }), "data-shows": "threshold" }, nameOf(each.class))),
     countCell(each.support), columns.map((name) => metricCell({ metrics: each }, name)),
     h("td.wide", draw(each.f1, each.f1 != null && [0, each.f1] || null)));
   return rows.length > 0 && card("classes", "Classes", { note: "Each against the rest.", size: "full" },

@@ -23,7 +23,7 @@ function h(selector, ...content) {
 }
 
 function give(node, { value, spec, vars = {} }) {
-  if (value !== undefined && node.value !== String(value)) node.value = value;
+  if (value !== undefined && !node.isBeingTyped && node.value !== String(value)) node.value = value;
   if (spec !== undefined) node.spec = spec;
   for (const [name, each] of Object.entries(vars)) node.style.setProperty(`--${name}`, each);
 }
@@ -77,7 +77,7 @@ const plural = (n, word) => `${count(n)} ${word}${n === 1 ? "" : "s"}`;
 function number(value) {
   if (value == null) return UNDEFINED;
   const size = Math.abs(value);
-  if (size >= 1e6 || (size > 0 && size < 0.001)) return value.toExponential(2);
+  if (size >= 1e12 || (size > 0 && size < 0.001)) return value.toExponential(2);
   return size >= 1000 ? count(Math.round(value)) : value.toFixed(size >= 10 ? 2 : 4);
 }
 
@@ -112,8 +112,24 @@ function elapsed(seconds) {
   return `${Math.max(0, Math.round(seconds))} s`;
 }
 
-/** A live page tells the reader's time. A saved one tells that in which its periods were cut. */
-function moment(world, seconds) {
-  const text = new Date(1000 * seconds).toLocaleString("sv", { timeZone: world.timezone });
-  return world.live ? text : `${text} ${world.timezone}`;
+const READER = { timezone: Intl.DateTimeFormat().resolvedOptions().timeZone };
+const zones = new Map();
+
+/** A model's times are told in its stream's zone, or in UTC if the browser does not know that. */
+function formatsOf({ timezone = "UTC" }) {
+  if (!zones.has(timezone)) {
+    try {
+      const format = (language, options) => new Intl.DateTimeFormat(language, { timeZone: timezone, ...options }).format;
+      const day = format("en-GB", { weekday: "short", day: "numeric", month: "short", year: "numeric" });
+      zones.set(timezone, { name: timezone, day, clock: format("sv", { dateStyle: "short", timeStyle: "medium" }) });
+    } catch {
+      zones.set(timezone, formatsOf({}));
+    }
+  }
+  return zones.get(timezone);
 }
+
+const zoneOf = (model) => formatsOf(model).name;
+const dayName = (seconds, model) => formatsOf(model).day(1000 * seconds).replace(",", "");
+const clockTime = (seconds, model) => formatsOf(model).clock(1000 * seconds);
+const moment = (seconds, model) => `${clockTime(seconds, model)} ${zoneOf(model)}`;

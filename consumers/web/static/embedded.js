@@ -6,5 +6,6 @@ const { snapshots: models, ...saved } = JSON.parse(document.getElementById("data
 watchSelection(() => {
   const { stream, model } = models.length === 1 ? models[0] : selection();
   const snapshot = models.find((each) => each.stream === stream && each.model === model);
-  draw({ ...saved, models, snapshot, chosen: { stream, model } });
+  const { segment, value } = selection();
+  draw({ ...saved, explained: saved.periods, models, snapshot, chosen: { stream, model, segment, value } });
 });

@@ -1,57 +1,78 @@
-// One model.
+// One model, or one segment of it.
 "use strict";
 
-function modelView(world, pick) {
+/** What every card is given. `windows` and `window` are the segment's, if one is chosen. */
+function viewOf(world, pick) {
   const { snapshot } = world;
-  const name = windowName(world, snapshot, pick.window);
-  const catalogue = world.vocabulary.metrics[snapshot.task];
+  const [name, segment] = [windowName(world, snapshot, pick.window), chosenSegment(snapshot, pick)];
+  const [catalogue, windows] = [world.vocabulary.metrics[snapshot.task], windowsOf(snapshot, segment)];
   const named = (wanted) => catalogue.find((each) => each.name === wanted);
-  const view = {
-    world, pick, snapshot, name, catalogue,
-    window: snapshot.windows[name],
+  return {
+    world, pick, snapshot, name, catalogue, segment, windows,
+    window: windows[name],
     metric: named(pick.metric) ?? named(leadMetric(world, snapshot)),
     siblings: world.models.filter((each) => each.stream === snapshot.stream).sort((a, b) => byName(a.model, b.model)),
   };
+}
+
+const metricMenu = ({ catalogue, metric }) => menu("Metric", "metric", catalogue.map((each) => each.name), metric.name);
+
+function modelView(world, pick) {
+  const view = viewOf(world, pick);
+  const { snapshot, name, segment, window } = view;
   const ofTask = {
     binary: () => [confusionCard(view), scoreCards(view)],
     multiclass: () => [confusionCard(view), mistakesCard(view), classesCard(view), scoreCards(view)],
     regression: () => regressionCards(view),
   };
-  const findings = [...view.window.findings, ...snapshot.findings];
+  const lacksDetail = snapshot.task !== "regression" && !window.confusion;
+  const isWaiting = isUnlabelled(view.windows);
+  const byDateFirst = segment || hasSlowLabels(snapshot);
+  const measured = () => [
+    byDateFirst ? [periodsCard(view), predictionsCard(view), trendCard(view)] : [trendCard(view), periodsCard(view)],
+    lacksDetail ? card("confusion", "Confusion and curves", { size: "full" }, empty(world.live
+      ? "The service has not sent them yet." : "This page has them only for its largest segments.")) : ofTask[snapshot.task](),
+    !byDateFirst && predictionsCard(view),
+  ];
+  const hidden = ({ code }) => OF_OUTLOOK.has(code) || (isWaiting && ORDINARY.has(code));
   return [
     modelHeading(view),
-    h("div.notices", { "data-key": "notices" }, firingNotices(firing(snapshot), snapshot.time),
-      findings.map((finding) => notice("warn", finding.text))),
-    h("div.tiles", { "data-key": "tiles" }, headlines(world, snapshot.task).map((metric) => tile(view, metric))),
-    h("div.cards", { "data-key": "model" },
-      trendCard(view), ofTask[snapshot.task](), segmentsCard(view), comparisonCard(view), alertsCard(view),
-      metricsCard(view), labelsCard(view), refusalsCard(world)),
+    h("div.notices", { "data-key": "notices" }, badRowsNotice(world),
+      pick.segment != null && !segment && notice("warn", "This model has no segment ",
+        segmentName({ tag: pick.segment, value: pick.value ?? "" }), ", so all of it is shown."),
+      firingNotices(world, pick, alertsOf(view, firing(snapshot))), idleNotice(world, snapshot), isWaiting && waitingNotice(view),
+      findingsOf(world, snapshot, name, segment).filter((each) => !hidden(each)).map(findingNotice)),
+    !isWaiting && h("div.tiles", { "data-key": "tiles" }, headlines(world, snapshot.task).map((metric) => tile(view, metric))),
+    h("div.cards", { "data-key": "model" }, isWaiting ? [predictionsCard(view), periodsCard(view)] : measured(),
+      segmentsCard(view), comparisonCard(view), alertsCards(view), !isWaiting && metricsCard(view), labelsCard(view), refusalsCard(world)),
   ];
 }
 
-function modelHeading({ world, snapshot, name, window, siblings }) {
+function modelHeading({ world, snapshot, name, window, segment, siblings }) {
   const facts = [
     snapshot.task,
     plural(window.n, "row"),
     window.pending > 0 && `${count(window.pending)} waiting for labels`,
-    window.start != null && `${moment(world, window.start)} to ${moment(world, window.end)}`,
+    window.start != null && `${clockTime(window.start, snapshot)} to ${moment(window.end, snapshot)}`,
+    ...(world.live ? lastEvents(snapshot) : []),
   ];
-  const windows = world.windows[snapshot.stream];
+  const [windows, whole] = [world.windows[snapshot.stream], linkTo({ segment: null, value: null })];
   return h("div.heading", { "data-key": "model-heading" },
-    h("div", h("h1", h("span.muted", nameOf(snapshot.stream), " / "), nameOf(snapshot.model), health(snapshot, name)),
-      h("p.note", facts.filter(Boolean).join(" · "))),
-    h("div.tools", siblings.length > 1 && menu("Model", "model", siblings.map((each) => each.model), snapshot.model),
+    h("div", h("h1", h("span.muted", nameOf(snapshot.stream), " / "), nameOf(snapshot.model),
+      segment && [h("span.muted", " / "), segmentName(segment)], " ", health(world, snapshot, name, segment)),
+    h("p.note", facts.filter(Boolean).join(" · "))),
+    h("div.tools", segment && h("a.button", { href: whole }, "Whole model"),
+      siblings.length > 1 && menu("Model", "model", siblings.map((each) => each.model), snapshot.model),
       windows.length > 1 && h("span.menu", "Window", switcher("Window", "window", windows, name))));
 }
 
-function tile({ world, snapshot, name, window, metric: chosen }, metric) {
-  const value = window.metrics[metric.name];
-  const series = seriesOf(world, snapshot, name);
-  const attributes = {
-    href: linkTo({ metric: metric.name }), title: metric.text,
-    "data-metric": metric.name, "aria-current": metric === chosen && "true",
-  };
-  return h("a.tile", attributes, h("span.label", metric.name), h("span.value", reading(window.metrics, metric.name)),
-    h("small", value == null ? "undefined" : between(window.intervals[metric.name])),
+/** A link that charts a metric, and brings the chart into sight. */
+const chartLink = (metric) => ({ href: linkTo({ metric: metric.name }), title: metric.text, "data-shows": "periods trend" });
+
+function tile({ world, snapshot, name, segment, window, metric: chosen }, metric) {
+  const [text, series] = [reading(window.metrics, metric.name), seriesOf(world, snapshot, name, segment)];
+  const attributes = { ...chartLink(metric), "data-metric": metric.name, "aria-current": metric === chosen && "true" };
+  return h("a.tile", attributes, h("span.label", metric.name), h("span.value", { vars: { length: text.length } }, text),
+    h("small", window.metrics[metric.name] == null ? "undefined" : between(window.intervals[metric.name])),
     (series || world.live) && sparkline(series, metric.name));
 }

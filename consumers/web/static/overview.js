@@ -1,4 +1,4 @@
-// Every stream and model at a glance, or how to send the first event.
+// Every stream and model at a glance.
 "use strict";
 
 function overview(world, pick) {
@@ -13,11 +13,11 @@ function overview(world, pick) {
       h("div", h("h1", "Overview"), h("p.note", `${plural(models.length, "model")} in ${plural(streams.length, "stream")}`)),
       windows.length > 1 && h("span.menu", "Window",
         switcher("Window", "window", windows, windows.includes(pick.window) ? pick.window : windows[0]))),
-    h("div.notices", { "data-key": "notices" },
+    h("div.notices", { "data-key": "notices" }, badRowsNotice(world),
       pick.model != null && notice("warn", "There is no model ", nameOf(pick.model), " in the stream ", nameOf(pick.stream ?? ""), "."),
       (status.labels_only ?? []).map((stream) =>
         notice("warn", "The stream ", nameOf(stream), " has labels but no prediction: is its name right?")),
-      firingNotices(alerts, Math.max(...models.map((model) => model.time)), true)),
+      firingNotices(world, pick, alerts, true)),
     h("div.tiles", { "data-key": "figures" },
       world.live && figure("Alerts firing", alerts.length, alerts.length ? "bad" : ""),
       world.live && figure("Events a second", Math.round(world.rate)),
@@ -31,39 +31,22 @@ function streamCard(world, pick, stream) {
   const models = world.models.filter((model) => model.stream === stream).sort((a, b) => byName(a.model, b.model));
   const [{ task, counters }, name] = [models[0], windowName(world, models[0], pick.window)];
   const columns = headlines(world, task).map((metric) => metric.name);
-  const champion = models.find((model) => model.comparison)?.comparison.champion;
+  const challengers = models.filter((model) => model.comparison);
   // Those of one model alone count in its health, and are spelled out on its own page.
   const findings = models[0].findings.filter(({ text }) =>
     models.every((model) => model.findings.some((each) => each.text === text)));
   const lead = leadMetric(world, models[0]);
   const rows = models.map((model) => h("tr", { "data-key": model.model },
-    rowHead(h("a", { href: addressOf({ stream, model: model.model, window: pick.window }) }, nameOf(model.model))),
-    h("td", health(model, name)),
-    champion != null && h("td", model.comparison ? verdictBadge(model.comparison) : h("span.muted", "champion")),
+    rowHead(h("a", { href: addressOf({ stream, model: model.model, window: pick.window }) }, nameOf(model.model)),
+      model.model === challengers[0]?.comparison.champion && h("small", "champion")),
+    h("td", health(world, model, name)),
     countCell(model.windows[name].n), columns.map((column) => metricCell(model.windows[name], column, true)),
     h("td.trend", sparkline(seriesOf(world, model, name), lead))));
-  const heads = ["Model", "Health", champion != null && "Comparison", ">Rows", ...columns.map((column) => `>${column}`),
+  const heads = ["Model", "Health", ">Rows", ...columns.map((column) => `>${column}`),
     `${lead} ${world.live ? "over 1h" : "over time"}`];
-  const note = `${task} · window ${name} · ${plural(counters.labels ?? 0, "label")} · ${count(counters.pending ?? 0)} waiting`;
+  const note = [task, `window ${name}`, plural(counters.labels ?? 0, "label"), `${count(counters.pending ?? 0)} waiting`,
+    ...(world.live ? lastEvents(models[0]) : [])].join(" · ");
   return card(`stream ${stream}`, stream, { note, size: "full" },
-    findings.map((finding) => notice("warn", finding.text)), table(stream, heads, rows, ["Health", lead, heads.at(-1)]));
-}
-
-function firstEvent({ task, classes }) {
-  if (task === "regression") return "y_true=3.5, y_pred=3.2";
-  const [one, other] = (classes ?? (task === "binary" ? [0, 1] : ["cat", "dog"])).map((label) => JSON.stringify(label));
-  return task === "binary" ? `y_true=${other}, y_score=0.93` : `y_true=${one}, y_score={${one}: 0.8, ${other}: 0.2}`;
-}
-
-function welcomeCard({ live, status }) {
-  const frame = (...content) => card("welcome", "No predictions yet", { size: "full" }, content);
-  if (!live) return frame();
-  const { ingest, stream } = status.service;
-  if (!ingest) return frame(h("p", "Models appear here once their events reach the service's inputs."));
-  const endpoint = ingest.replace(/0\.0\.0\.0|\[::\]/, location.hostname);
-  return frame(h("p", "Send one from Python, and its model appears here:"), h("pre", { tabindex: 0 }, h("code",
-    `from streameval.consumers import Producer
-
-with Producer(${JSON.stringify(endpoint)}, stream=${JSON.stringify(stream)}, model="v1") as producer:
-    producer.log(${firstEvent(status.service)})`)));
+    idleNotice(world, models[0]), findings.map(findingNotice), table(stream, heads, rows, ["Health", lead]),
+    challengers.map((model) => verdictLine(model, pick.window)));
 }

@@ -16,13 +16,15 @@ function table(label, heads, rows, onPhone) {
   const node = h("table", h("thead", h("tr", cells)), h("tbody", rows));
   cells.forEach((cell, at) => {
     if (!at || !onPhone || onPhone.includes(cell.textContent)) return;
-    for (const row of node.rows) row.cells[at].classList.add("spare");
+    for (const row of node.rows) row.cells[at]?.classList.add("spare");
   });
   return h("div.scroll", { tabindex: 0, role: "group", "aria-label": label }, node);
 }
 
 const rowHead = (...content) => h("th", { scope: "row" }, content);
 const nameOf = (text) => h("bdi", String(text));
+/** A sentence from the engine, which marks settings with backticks. */
+const prose = (text) => text.split(/`([\w.=-][\w.= -]*)`/).map((part, at) => (at % 2 ? h("code", part) : part));
 const badge = (tone, text) => h(`span.badge.${tone}`, text);
 const empty = (text) => h("p.empty", text);
 const notice = (tone, ...content) => h(`p.notice.${tone}`, content);
@@ -40,9 +42,17 @@ function switcher(label, field, values, current) {
     h("a", { href: linkTo({ [field]: value }), "aria-current": value === current && "true" }, value)));
 }
 
+/** For where names cannot wrap. A long one keeps both its ends, unless two would then read alike. */
+function shortNames(names, most) {
+  const cut = (letters, head) => [...letters.slice(0, head), "…", ...letters.slice(head + 1 - most)].join("");
+  const short = names.map((name) => [...String(name)]).map((letters) => (letters.length > most ? cut(letters, most >> 2) : letters.join("")));
+  return new Set(short).size === names.length ? short : names.map(String);
+}
+
 function menu(label, field, values, current) {
+  const names = shortNames(values, 26);
   return h("label.menu", { "data-key": field }, label, h("select", { name: field, value: current },
-    values.map((value) => h("option", { value }, value))));
+    values.map((value, at) => h("option", { value, title: value }, names[at]))));
 }
 
 /** Draws values with their intervals on one scale, so that those which overlap can be seen to. */
@@ -75,7 +85,6 @@ function sparkline(series, name) {
 }
 
 const headlines = (world, task) => world.vocabulary.metrics[task].filter((each) => each.headline);
-const firing = (model) => model.alerts.filter((alert) => alert.state === "firing");
 
 function windowName(world, model, wanted) {
   const names = world.windows[model.stream];
@@ -86,38 +95,4 @@ function windowName(world, model, wanted) {
 function leadMetric(world, model) {
   const scored = Object.values(model.windows).some((window) => window.metrics.auc != null);
   return scored ? "auc" : headlines(world, model.task)[0].name;
-}
-
-function health(model, name) {
-  const alerts = firing(model).length;
-  const findings = model.findings.length + model.windows[name].findings.length;
-  if (alerts) return badge("bad", `${count(alerts)} firing`);
-  if (!model.windows[name].n) return badge("quiet", "No rows");
-  return findings ? badge("warn", plural(findings, "finding")) : badge("good", "OK");
-}
-
-function ruleText({ rule, segment }) {
-  if (rule.silent) return `no ${rule.silent} for ${elapsed(rule.for)}`;
-  const limits = ["below", "above"].filter((side) => rule[side] != null);
-  const where = Object.entries(segment ?? {}).map(([tag, value]) => `, ${tag} = ${value}`);
-  const limit = limits.map((side) => `${side} ${rule[side]}`).join(" or ");
-  return `${rule.metric} ${limit} in window ${rule.window}${where}`;
-}
-
-const alertValue = ({ rule, value }) => (rule.silent ? elapsed(value) : number(value));
-
-const MOST_NOTICES = 5;
-
-function firingNotices(alerts, now, named = false) {
-  const notices = alerts.slice(0, MOST_NOTICES).map((alert) => {
-    const { stream, model, rule } = alert;
-    const href = addressOf({ stream, model, window: rule.window, metric: rule.metric });
-    const cause = rule.silent
-      ? `no ${rule.silent} have come for ${alertValue(alert)}, and the limit is ${elapsed(rule.for)}.`
-      : `${ruleText(alert)}. It fired ${elapsed(now - alert.since)} ago, and the value is now ${alertValue(alert)}.`;
-    return notice("bad", h("a", { href }, nameOf(alert.name)), " is firing",
-      named && [" on ", nameOf(stream), " / ", nameOf(model)], `: ${cause}`);
-  });
-  const more = alerts.length - notices.length;
-  return [notices, more > 0 && notice("bad", `${count(more)} more are firing.`)];
 }

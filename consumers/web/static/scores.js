@@ -4,36 +4,48 @@
 const SLIDER_METRICS = ["precision", "recall", "f1", "fpr", "accuracy", "mcc"];
 const DISTRIBUTION_BARS = 24;
 
-/** The thresholds that the slider stops at, rising, each with its exact metrics. */
-function stopsOf({ curve, best_threshold: best }) {
-  const stops = curve.thresholds.map((threshold, at) => ({
-    threshold,
+/** The thresholds that the slider stops at, rising, each with its exact metrics. Any threshold
+ * over `below` and up to `top` has the same. */
+function stopsOf({ curve }) {
+  return curve.short.map((threshold, at) => ({
+    threshold, below: curve.below[at] ?? -Infinity, top: at ? curve.thresholds[at] : Infinity,
     metrics: Object.fromEntries(Object.entries(curve.metrics).map(([name, values]) => [name, values[at]])),
-  }));
-  if (best && !curve.thresholds.includes(best.threshold)) stops.push(best);
-  return stops.sort((a, b) => a.threshold - b.threshold);
+  })).reverse();
+}
+
+function stopFor(stops, wanted) {
+  const at = stops.findIndex(({ below, top }) => below < wanted && wanted <= top);
+  return at < 0 ? nearest(stops.map((stop) => stop.threshold), wanted) : at;
 }
 
 function scoreCards(view) {
-  const { window, pick } = view;
-  const choices = (window.per_class ?? [window]).filter((each) => each.curve);
-  const scored = choices.find((each) => String(each.class) === pick.class) ?? choices[0];
-  if (!scored) {
-    const text = window.n ? "These rows have no y_score, so there are no curves." : "No scored rows in this window.";
-    return card("threshold", "Threshold and curves", { size: window.per_class ? "full" : "most" }, empty(text));
+  const { window, pick, snapshot } = view;
+  const choices = window.per_class ?? [window];
+  const named = window.per_class?.find((each) => String(each.class) === pick.class);
+  const scored = named ?? choices.find((each) => each.curve?.metrics) ?? choices[0];
+  const chooser = window.per_class?.length > 0 && menu("Class", "class", choices.map((each) => String(each.class)), String(scored.class));
+  if (!scored?.curve?.metrics) {
+    const text = !window.n ? "No scored rows in this window." : scored.curve === undefined ? "The service has not sent this class's curves yet."
+      : "No scores are kept for these rows, so there are no curves.";
+    return card("threshold", "Threshold and curves", { tools: chooser, size: window.per_class ? "full" : "most" }, empty(text));
   }
   const stops = stopsOf(scored);
-  const thresholds = stops.map((stop) => stop.threshold);
+  const best = scored.best_threshold && stops[stopFor(stops, scored.best_threshold.threshold)].threshold;
   const given = Number.parseFloat(pick.threshold);
-  const at = nearest(thresholds, Number.isFinite(given) ? given : scored.best_threshold?.threshold ?? 0.5);
+  const wanted = Number.isFinite(given) ? given : snapshot.threshold ?? best ?? 0.5;
+  const at = stopFor(stops, wanted);
   const classes = window.per_class ? ["the rest", scored.class] : window.confusion.classes;
-  const chooser = window.per_class && menu("Class", "class", choices.map((each) => String(each.class)), String(scored.class));
   const figures = window.per_class ? scored : window.metrics;
   const curve = (key, title, note, across, up, more) => card(key, title, { note, size: "quarter" },
     curveChart(title, stops, stops[at], across, up, more));
   const precision = figures.average_precision == null ? "" : `average_precision ${number(figures.average_precision)}`;
+  const jump = (label, threshold, title) => threshold != null &&
+    h("a.button", { href: linkTo({ threshold }), title, "aria-current": threshold === wanted && "true" }, label);
+  const tools = [chooser, jump(`Configured: ${snapshot.threshold}`, snapshot.threshold, "The model's own"), jump("Best", best, "The best Youden's J")];
+  const unknown = window.per_class && pick.class != null && !named && notice("warn", "This window has no class ", nameOf(pick.class), ".");
   return [
-    sliderCard(scored, stops, at, classes, figures, chooser),
+    card("threshold", "Try a threshold", { note: "What the rows with scores would give. It changes no setting.", tools, size: chooser ? "full" : "most" },
+      unknown, slider(stops, at, wanted), outcome(stops[at].metrics, classes, figures)),
     curve("roc", "ROC curve", `auc ${reading(figures, "auc")}`, "fpr", "recall", { diagonal: true }),
     curve("pr", "Precision and recall", precision || "The dot is the slider's threshold.", "recall", "precision"),
     calibrationCard(scored.calibration),
@@ -41,23 +53,26 @@ function scoreCards(view) {
   ];
 }
 
-function sliderCard(scored, stops, at, classes, figures, chooser) {
-  const { threshold, metrics } = stops[at];
-  const best = scored.best_threshold?.threshold;
-  const slider = h("input", {
-    type: "range", name: "threshold", min: 0, max: stops.length - 1, step: 1, value: at,
-    "data-values": stops.map((stop) => stop.threshold).join(" "),
-    "aria-label": "Threshold", "aria-valuetext": threshold,
-  });
-  const tools = [chooser, best != null && h("a.button", { href: linkTo({ threshold: null }), title: "The best Youden's J" },
-    threshold === best ? "At the best threshold" : "Go to the best")];
+/** The box keeps what was chosen, while the stops move with the window's rows. */
+function slider(stops, at, wanted) {
+  const { threshold, below, top } = stops[at];
+  const isExact = below < wanted && wanted <= top;
+  return [
+    h("div.slider",
+      h("input", {
+        type: "range", name: "threshold", min: 0, max: stops.length - 1, step: 1, value: at,
+        "data-values": stops.map((stop) => stop.threshold).join(" "), "aria-label": "Threshold", "aria-valuetext": threshold,
+      }),
+      h("label", h("code", "y_score ≥ "), h("input", { type: "number", name: "threshold", step: "any", value: wanted }))),
+    h("p.note", "Counted at ", h("output", String(isExact ? wanted : threshold)), isExact ? "." : ", the nearest threshold whose counts are known."),
+  ];
+}
+
+function outcome(metrics, classes, figures) {
   const rows = SLIDER_METRICS.map((name) =>
     h("tr", rowHead(name), metricCell({ metrics }, name), h("td.number.muted", name in figures ? number(figures[name]) : "")));
-  const note = "What the rows with scores would give. Moving it changes no setting.";
-  return card("threshold", "Try a threshold", { note, tools, size: chooser ? "full" : "most" },
-    h("div.slider", slider, h("code", "y_score ≥ ", h("output", String(threshold)))),
-    h("div.pair", matrix({ classes, counts: [[metrics.tn, metrics.fp], [metrics.fn, metrics.tp]] }),
-      table("Metrics at this threshold", ["Metric", ">Would be", ">As decided"], rows)));
+  return h("div.pair", matrix({ classes, counts: [[metrics.tn, metrics.fp], [metrics.fn, metrics.tp]] }),
+    table("Metrics at this threshold", ["Metric", ">Would be", ">As decided"], rows));
 }
 
 function curveChart(title, stops, chosen, across, up, more) {
@@ -66,7 +81,7 @@ function curveChart(title, stops, chosen, across, up, more) {
   const [x, y] = [across, up].map((name) => points.map((point) => point.metrics[name]));
   const tip = (value) => {
     const { threshold, metrics } = points[nearest(x, value)];
-    return [`threshold ${threshold.toPrecision(6)}`, ...[across, up].map((name) => `${name} ${number(metrics[name])}`)];
+    return [`threshold ${threshold}`, ...[across, up].map((name) => `${name} ${number(metrics[name])}`)];
   };
   return unitChart(title, { x, y }, across, up, { tip, point: [chosen.metrics[across], chosen.metrics[up]], ...more });
 }

@@ -1,0 +1,68 @@
+// How a model is doing, in a badge and in notices.
+"use strict";
+
+// While labels take time, these are so of every healthy model.
+const OF_OUTLOOK = new Set(["drift_unknown", "estimate_withheld"]);
+const ORDINARY = new Set([...OF_OUTLOOK, "waiting_for_labels", "nothing_compared"]);
+const IDLE_SECONDS = 300;
+const SLOW_LABEL_SECONDS = 3600;
+
+const entry = (object, key) => (object && Object.hasOwn(object, key) ? object[key] : undefined);
+const windowsOf = (model, segment) => (segment ? entry(entry(model.segments, segment.tag), segment.value) : model.windows);
+
+/** The window that tells most about the latest predictions: the wanted one, if it can. */
+function outlookName(world, model, wanted) {
+  const names = [wanted, ...world.windows[model.stream]].filter((name) => model.windows[name]?.predictions !== undefined);
+  return names.find((name) => !name.endsWith(":settled")) ?? names[0];
+}
+
+/** Those of the window and of the stream, and drift whichever window is shown. */
+function findingsOf(world, model, name, segment) {
+  const [windows, outlook] = [windowsOf(model, segment), outlookName(world, model, name)];
+  const drifted = outlook === name ? [] : windows[outlook]?.findings.filter(({ code }) => code === "predictions_drifted");
+  return [...windows[name].findings, ...(drifted ?? []), ...model.findings];
+}
+
+const findingNotice = ({ code, text }) => notice(ORDINARY.has(code) ? "quiet" : "warn", prose(text));
+const waitingIn = (windows) => Math.max(0, ...Object.values(windows).map((each) => each.pending ?? 0));
+const isUnlabelled = (windows) => Object.values(windows).every((each) => !each.n) && waitingIn(windows) > 0;
+const labelDelay = (model, quantile) => Math.max(...Object.values(model.label_delay ?? {}).map((each) => each[quantile]));
+const hasSlowLabels = (model) => isUnlabelled(model.windows) || labelDelay(model, "p90") >= SLOW_LABEL_SECONDS;
+
+/** The seconds since the latest of these times, if they are many. */
+function idleFor(now, ...times) {
+  const seconds = now - Math.max(...times.map((time) => time ?? -Infinity));
+  return Number.isFinite(seconds) && seconds >= IDLE_SECONDS ? seconds : 0;
+}
+
+function lastEvents(model) {
+  const told = (what, time) => (time == null ? `no ${what} yet` : `last ${what} ${elapsed(model.time - time)} ago`);
+  return [told("prediction", model.last_prediction), told("label", model.last_label)];
+}
+
+function idleNotice(world, model) {
+  const [seconds, { last_label: label }] = [idleFor(model.time, model.last_prediction), model];
+  return world.live && seconds > 0 && notice("quiet",
+    `The stream has had no prediction for ${elapsed(seconds)}. The last came at ${moment(model.last_prediction, model)}`,
+    label == null ? "." : `, and the last label at ${moment(label, model)}.`);
+}
+
+function health(world, model, name, segment) {
+  const [windows, alerts] = [windowsOf(model, segment), firing(model).filter((alert) => !segment || isOf(segment, alert))];
+  const findings = findingsOf(world, model, name, segment).filter(({ code }) => !ORDINARY.has(code)).length;
+  const [idle, outlook] = [world.live && idleFor(model.time, model.last_prediction), outlookName(world, model, name)];
+  if (alerts.length) return badge("bad", `${count(alerts.length)} firing${alerts.every((each) => each.stale) ? ", stale" : ""}`);
+  if (!windows[name].n && !findings && !idle) return badge("quiet", waitingIn(windows) ? "Waiting for labels" : "No rows");
+  if (findings) return badge("warn", plural(findings, "finding"));
+  if (idle) return badge("quiet", `Idle for ${elapsed(idle)}`);
+  // The stream's times do not show that one of its models or segments has stopped.
+  if (world.live && windows[outlook]?.predictions?.n === 0) return badge("quiet", `Idle for ${outlook.split(":")[0]}`);
+  return !world.live && world.status.rejected ? badge("warn", plural(world.status.rejected, "bad row")) : badge("good", "OK");
+}
+
+/** A log's bad rows are in none of its numbers, so a saved page begins with them. */
+function badRowsNotice({ live, status: { received, rejected } }) {
+  return !live && rejected > 0 && notice("warn",
+    `${count(rejected)}${received ? ` of ${count(received)}` : ""} rows could not be used, and are in no metric. `,
+    h("a", { href: linkTo({}), "data-shows": "refusals" }, "See why"));
+}
