@@ -43,7 +43,7 @@ class Chart extends HTMLElement {
     const { lines, x, y, height } = this.#spec;
     const data = lines.length === 1 ? [lines[0].x, lines[0].y]
       : uPlot.join(lines.map((line) => [line.x, line.y]), lines.map(() => [NULL_EXPAND, NULL_EXPAND]));
-    const styles = lines.map(({ colour, width, dash, steps, dots }) => [colour, width, dash, steps, dots]);
+    const styles = lines.map((line) => [line.colour, line.width, line.dash, line.steps, this.#hasDots(line)]);
     const shape = JSON.stringify([styles, x.label, x.time, x.zone, x.byDay, y.label, height, this.clientWidth, DARK.matches]);
     if (shape === this.#shape) return this.#plot.setData(data);
     this.#plot?.destroy();
@@ -53,6 +53,8 @@ class Chart extends HTMLElement {
     this.#tip.hidden = true;
     this.#plot.over.addEventListener("click", ({ offsetX }) => this.#spec.choose && this.#spec.choose(this.#plot.posToVal(offsetX, "x")));
   }
+
+  #hasDots = ({ dots, x }) => Boolean(dots) && 12 * x.length < this.clientWidth;
 
   #options() {
     const { lines, x, y, height } = this.#spec;
@@ -77,9 +79,9 @@ class Chart extends HTMLElement {
         { ...axis(x), ...(x.time ? { values: TIME_TICKS, space: 70, size: 36, ...(x.byDay && { incrs: DAY_STEPS }) } : { values, space: 56, size: 24 }) },
         { ...axis(y), values, size: widest, space: 34 },
       ],
-      series: [{}, ...lines.map(({ colour, width = 2, dash, steps, dots }) => ({
+      series: [{}, ...lines.map((line) => ({ ...line, dots: this.#hasDots(line) })).map(({ colour, width = 2, dash, steps, dots }) => ({
         stroke: colourOf(colour), width, dash: DASHES[dash]?.map((length) => length * devicePixelRatio),
-        points: { show: Boolean(dots), size: dash ? 7 : 6, width: 1.5, fill: colourOf(dash ? "card" : colour), filter: dots ? null : lonePoints },
+        points: { show: dots, size: dash ? 7 : 6, width: 1.5, fill: colourOf(dash ? "card" : colour), filter: dots ? null : lonePoints },
         ...(steps && { paths: uPlot.paths.stepped({ align: 1 }), fill: `${colourOf(colour)}38` }),
       }))],
       hooks: {

@@ -12,8 +12,6 @@ function changeToExplain({ world, pick, snapshot, segment, metric }, periods) {
   return { tags, tag: segment?.tag ?? (tags.includes(pick.by) ? pick.by : tags[0]), name, period, before };
 }
 
-const signed = (value) => (value > 0 ? "+" : "") + number(value);
-
 function explanation(view, periods) {
   const { world, snapshot, segment, metric, catalogue } = view;
   const { tags, tag, name, period, before } = changeToExplain(view, periods);
@@ -32,6 +30,8 @@ function explanation(view, periods) {
   const way = Math.sign(sum(parts.map(total))) || 1;
   parts.sort((a, b) => way * (total(b) - total(a)));
   const largest = parts.reduce((most, each) => Math.max(most, Math.abs(total(each))), 0);
+  const digits = Math.min(Math.max(2 - Math.floor(Math.log10(largest || 1)), 0), 12);
+  const signed = (value) => value.toLocaleString("en", { signDisplay: "exceptZero", minimumFractionDigits: digits, maximumFractionDigits: digits });
   const better = { higher: 1, lower: -1 }[catalogue.find((each) => each.name === name).better] ?? 0;
   const row = (each) => {
     const [value, part] = [each.segment[tag], total(each)];

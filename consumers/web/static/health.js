@@ -16,11 +16,15 @@ function outlookName(world, model, wanted) {
   return names.find((name) => !name.endsWith(":settled")) ?? names[0];
 }
 
-/** Those of the window and of the stream, and drift whichever window is shown. */
+/** Of course nothing settles before the first label. */
+const streamFindings = (model) => model.findings.filter(({ code }) => code !== "nothing_settles" || !isUnlabelled(model.windows));
+
+/** Those of the window and of the stream, and the latest predictions' drift whichever window is shown. */
 function findingsOf(world, model, name, segment) {
-  const [windows, outlook] = [windowsOf(model, segment), outlookName(world, model, name)];
-  const drifted = outlook === name ? [] : windows[outlook]?.findings.filter(({ code }) => code === "predictions_drifted");
-  return [...windows[name].findings, ...(drifted ?? []), ...model.findings];
+  const [windows, isDrift] = [windowsOf(model, segment), ({ code }) => code === "predictions_drifted"];
+  const drifts = [...new Set([name, outlookName(world, model, name)])].flatMap((each) => (windows[each]?.findings ?? []).filter(isDrift)
+    .map(({ code, text }) => ({ code, text: `In the window ${each}: ${text}` })));
+  return [...windows[name].findings.filter((each) => !isDrift(each)), ...drifts, ...streamFindings(model)];
 }
 
 const findingNotice = ({ code, text }) => notice(ORDINARY.has(code) ? "quiet" : "warn", prose(text));

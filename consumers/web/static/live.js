@@ -44,7 +44,7 @@ function historyQueries(page, pick) {
 
 /** A long history gains a point only now and then, so it is fetched no more often than that. */
 async function fetchHistory(page, pick) {
-  const [queries, range] = [historyQueries(page, pick), RANGES.get(page.snapshot ? rangeName(pick, page.snapshot) : "1h")];
+  const [queries, range] = [historyQueries(page, pick), RANGES.get(page.snapshot ? rangeName(pick, page.snapshot) : overviewRange(page))];
   const key = JSON.stringify([queries, range]);
   if (key === past.key && performance.now() < past.due) return world.history;
   const since = Number.isFinite(range) ? Math.max(...page.models.map((model) => model.time)) - range : null;

@@ -33,7 +33,7 @@ function streamCard(world, pick, stream) {
   const columns = headlines(world, task).map((metric) => metric.name);
   const challengers = models.filter((model) => model.comparison);
   // Those of one model alone count in its health, and are spelled out on its own page.
-  const findings = models[0].findings.filter(({ text }) =>
+  const findings = streamFindings(models[0]).filter(({ text }) =>
     models.every((model) => model.findings.some((each) => each.text === text)));
   const lead = leadMetric(world, models[0]);
   const rows = models.map((model) => h("tr", { "data-key": model.model },
@@ -43,10 +43,10 @@ function streamCard(world, pick, stream) {
     countCell(model.windows[name].n), columns.map((column) => metricCell(model.windows[name], column, true)),
     h("td.trend", sparkline(seriesOf(world, model, name), lead))));
   const heads = ["Model", "Health", ">Rows", ...columns.map((column) => `>${column}`),
-    `${lead} ${world.live ? "over 1h" : "over time"}`];
+    `${lead} ${world.live ? `over ${overviewRange(world)}` : "over time"}`];
   const note = [task, `window ${name}`, plural(counters.labels ?? 0, "label"), `${count(counters.pending ?? 0)} waiting`,
     ...(world.live ? lastEvents(models[0]) : [])].join(" · ");
   return card(`stream ${stream}`, stream, { note, size: "full" },
     idleNotice(world, models[0]), findings.map(findingNotice), table(stream, heads, rows, ["Health", lead]),
-    challengers.map((model) => verdictLine(model, pick.window)));
+    challengers.map(verdictLine));
 }

@@ -6,6 +6,7 @@
 "use strict";
 
 let shownWorld;
+let shownPeriod;
 // The keys of the cards that the latest click has changed. The first on the page is brought into sight.
 let toShow;
 
@@ -36,6 +37,7 @@ function draw(world) {
   ]);
   if (arrived) scrollTo(0, 0);
   if (Object.entries(world.chosen).every(([field, value]) => !world.live || selection()[field] === value)) bringIntoSight();
+  showChosenPeriod();
   // So that a tab in the background shows trouble too.
   const alerts = sum(world.models.map((model) => firing(model).length));
   const marks = [state !== "Live" && state, alerts && `${alerts} firing`, snapshot && `${snapshot.stream} / ${snapshot.model}`];
@@ -47,6 +49,16 @@ function bringIntoSight() {
   toShow = null;
   const { top = 0, height = 0 } = node?.getBoundingClientRect() ?? {};
   if (top < 0 || top + Math.min(height, 300) > innerHeight) node.scrollIntoView();
+}
+
+/** Scrolls the table of periods, and not the page, when another is chosen. */
+function showChosenPeriod() {
+  const row = document.querySelector('[aria-label="Periods"] [aria-current]');
+  if (row && row.dataset.key !== shownPeriod) {
+    const [box, top] = [row.closest(".scroll"), row.offsetTop - row.closest(".scroll").scrollTop];
+    if (top < row.offsetHeight || top + row.offsetHeight > box.clientHeight) box.scrollTop = row.offsetTop - box.clientHeight / 2;
+  }
+  shownPeriod = row?.dataset.key;
 }
 
 function go(changes, shows) {

@@ -93,6 +93,7 @@ function windowName(world, model, wanted) {
 
 /** The metric to show until another is chosen: the AUC if there are scores, else the first. */
 function leadMetric(world, model) {
-  const scored = Object.values(model.windows).some((window) => window.metrics.auc != null);
+  const scored = world.models.some(({ stream, windows }) =>
+    stream === model.stream && Object.values(windows).some((window) => window.metrics.auc != null));
   return scored ? "auc" : headlines(world, model.task)[0].name;
 }

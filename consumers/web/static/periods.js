@@ -2,7 +2,6 @@
 "use strict";
 
 const LENGTHS = new Map([["1h", "hour"], ["1d", "day"], ["1w", "week"], ["1mo", "month"]]);
-const MOST_DOTS = 62;
 const MOST_PERIOD_ROWS = 400;
 const SHORTEST_DAY = 23 * 3600;
 
@@ -10,10 +9,11 @@ const isByRows = (world) => /^\d+$/.test(world.every);
 const periodWord = (world) => LENGTHS.get(world.every) ?? "period";
 const periodAt = (periods, time) => periods.find((each) => each.start <= time && time < each.end);
 const chosenPeriod = (periods, pick) => periodAt(periods, Number.parseFloat(pick.period));
-const labelled = ({ n, pending, expired = 0 }) => percent(n, n + pending + expired);
+const predictedIn = ({ n, pending, expired = 0 }) => n + pending + expired;
+const labelled = (each) => percent(each.n, predictedIn(each));
 
 const periodsOf = (world, { stream, model }, segment) => (world.periods ?? []).filter((each) =>
-  each.stream === stream && each.model === model && isOf(segment, each) && each.n + each.pending + (each.expired ?? 0) > 0);
+  each.stream === stream && each.model === model && isOf(segment, each) && predictedIn(each) > 0);
 
 /** A period that waits for no label has nothing to estimate. */
 const estimateOf = (period, name) => (!period.settled && period.pending > 0 && period.estimate?.metrics[name] != null ? period.estimate : null);
@@ -37,7 +37,7 @@ function periodAxis(world, model, periods) {
   const places = periods.map(place);
   const near = (x) => periods[nearest(places, x)];
   return {
-    slots, time, near, dots: periods.length <= MOST_DOTS,
+    slots, time, near, dots: true,
     span: (period) => [place(period) - (period.end - period.start) / 2, place(period) + (period.end - period.start) / 2],
     tell: (x) => (slots[time.indexOf(x)] ? periodName(world, model, near(x)) : "No predictions"),
     axis: isByRows(world) ? { label: "rows", range } : { time: true, zone: zoneOf(model), range, byDay: length >= SHORTEST_DAY },
@@ -92,7 +92,7 @@ function periodsChart(view, periods, chosen) {
   const tip = (x) => {
     const period = frame.near(x);
     const at = frame.slots.indexOf(period);
-    return [periodName(world, snapshot, period), `${plural(period.n, "row")}, ${labelled(period)} labelled`,
+    return [periodName(world, snapshot, period), `${plural(predictedIn(period), "prediction")}, ${labelled(period)} labelled`,
       ...lines.filter((line) => line.y[at] != null).map((line) => readout(line, at, line.spell))];
   };
   const limits = limitsOf(view);
@@ -113,15 +113,15 @@ function periodsTable(view, periods, chosen) {
     const [text, estimate] = [periodName(world, snapshot, each), estimateOf(each, name)];
     return h("tr", { "data-key": each.start, "aria-current": each === chosen && "true" },
       rowHead(hasSegments(snapshot) ? h("a", { href: linkTo({ period: each.start }), "data-shows": "explains" }, text) : text),
-      countCell(each.n), h("td.number", labelled(each)),
+      countCell(predictedIn(each)), h("td.number", labelled(each)),
       h(`td.number.${each.settled ? "" : "muted"}`, { "data-metric": name, title: between(each.intervals[name]) },
         h("span.value", reading(each.metrics, name)), !each.settled && each.n > 0 && h("small", "so far")),
-      estimates && h("td.number.estimate", estimate && [estimated(estimate.metrics[name]), h("small", between(estimate.intervals[name]))]),
+      estimates && h("td.number.estimate", estimate && [estimated(estimate.metrics[name]), h("small", estimatedEnds(estimate.intervals[name]))]),
       drifts && driftCell(each.drift));
   };
-  const heads = [periodWord(world).replace(/^./, (first) => first.toUpperCase()), ">Rows", ">Labelled", `>${name}`, estimates && ">Estimate", drifts && ">Drift"];
+  const heads = [periodWord(world).replace(/^./, (first) => first.toUpperCase()), ">Predictions", ">Labelled", `>${name}`, estimates && ">Estimate", drifts && ">Drift"];
   return [
-    table("Periods", heads, shown.map(row), [estimates ? "" : "Rows", "Labelled", name, "Estimate"]),
+    table("Periods", heads, shown.map(row), ["Labelled", name, "Estimate"]),
     periods.length > shown.length && h("p.note", `The latest ${MOST_PERIOD_ROWS} of ${count(periods.length)}.`),
   ];
 }

@@ -5,6 +5,7 @@ const OUTLOOK_SERIES = ["predictions", "drift", "drift_limit"];
 
 /** An estimate is never spelled like a measured value. */
 const estimated = (value) => (value == null ? UNDEFINED : `≈ ${value.toFixed(3)}`);
+const estimatedEnds = (interval) => interval?.map((end) => end.toFixed(3)).join(" to ") ?? "";
 const driftText = (value) => (value == null ? UNDEFINED : value.toFixed(4));
 const hasDrifted = (drift) => drift?.value > drift?.limit;
 
@@ -39,7 +40,7 @@ function distributionTable({ bins, shares, usual }, task) {
 
 function estimateTable({ estimate, metrics, pending }) {
   const row = ([name, value]) => h("tr", rowHead(name), h("td.number.estimate", estimated(value)),
-    h("td.number.estimate", between(estimate.intervals[name])), h("td.number.muted", reading(metrics, name)));
+    h("td.number.estimate", estimatedEnds(estimate.intervals[name])), h("td.number.muted", reading(metrics, name)));
   return estimate && pending > 0 && h("div", { "data-key": "estimate" }, h("h3", "Estimate for when all labels are in"),
     table("Estimate", ["Metric", ">Estimate", ">95% interval", ">Labels so far"], Object.entries(estimate.metrics).map(row), ["Estimate", "95% interval"]));
 }
@@ -78,11 +79,8 @@ function predictionsCard(view) {
       ["drift_limit", { label: "its limit", colour: "bad", dash: "dashed", width: 1, dots: false, spell: driftText }]], "Not known yet."),
     over(`Predictions${series?.axis ? byPeriod : " in the window"}`, [["predictions", { label: "predictions", spell: count, unlisted: true }]]),
   ];
-  const sides = [
-    (distribution || outlook.estimate) && [distribution && h("div", h("h3", "Beside the usual ones"), distributionTable(distribution, snapshot.task)), estimateTable(outlook)],
-    charts,
-  ].filter(Boolean);
-  const columns = sides.length > 1 ? sides : sides.flat().filter(Boolean);
+  const tables = [distribution && h("div", h("h3", "Beside the usual ones"), distributionTable(distribution, snapshot.task)), estimateTable(outlook)].filter(Boolean);
+  const columns = tables.length === 1 && charts ? [tables, charts] : [...tables, ...(charts || [])];
   return card("predictions", "Predictions", { note: `${title}, with labels or without.`, tools: world.live && !segment && rangeSwitcher(view), size: "full" },
     h("div.figures", figures), findings.filter(({ code }) => OF_OUTLOOK.has(code)).map(({ text }) => h("p.note", prose(text))),
     columns.length > 0 && h("div.pair.top", columns.map((each) => h("div.stack", each))));

@@ -29,7 +29,7 @@ function labelsCard({ world, snapshot, windows: all }) {
   const delays = Object.entries(snapshot.label_delay ?? {}).slice(0, 10).map(([label, each]) =>
     h("tr", rowHead(nameOf(label)), Object.values(each).map((seconds) => h("td.number", elapsed(seconds)))));
   const overdue = snapshot.settle_after ? ` A label is overdue after ${elapsed(snapshot.settle_after)}.` : "";
-  return card("labels", "Label coverage", { note: `The share of predictions that have been scored.${overdue}`, size: "half" },
+  return card("labels", "Label coverage", { note: `The share of predictions that have been scored.${overdue}`, size: isUnlabelled(all) ? "full" : "half" },
     rows.length > 0 && table("Label coverage", ["Window", ">Scored", ">Waiting", ">Expired", ">Coverage"], rows, ["Scored", "Waiting", "Coverage"]),
     delays.length > 0 && table("Label delays", ["Labels of", ">Half in", ">90% in", ">99% in"], delays),
     counters.length > 0 && table("Counters", ["The whole stream", ">Count"], counters));

@@ -3,6 +3,7 @@
 
 const RANGES = new Map([["10m", 600], ["1h", 3600], ["6h", 21600], ["1d", 86400], ["7d", 604800], ["all", Infinity]]);
 const rangeName = (pick, model) => (RANGES.has(pick.range) ? pick.range : hasSlowLabels(model) ? "7d" : "1h");
+const overviewRange = ({ models }) => (models.some((model) => labelDelay(model, "p90") >= SLOW_LABEL_SECONDS) ? "7d" : "1h");
 const rangeSwitcher = ({ pick, snapshot }) => switcher("Time range", "range", [...RANGES.keys()], rangeName(pick, snapshot));
 const MOST_MODELS = 6;
 
@@ -53,7 +54,7 @@ function trendCard(view) {
   const lines = [snapshot, ...rivalsOf(world, snapshot)].flatMap((model, at) => {
     const series = historyOf(world, model, name);
     return series ? lineOf(series, metric.name, { label: model.model, colour: `series-${at}`, width: at ? 1.25 : 2 }) : [];
-  });
+  }).filter((line, at) => !at || line.y.some((value) => value != null));
   const limits = limitsOf(view, (rule) => rule.window === name && !rule.estimate);
   const marks = alertMarks(view, own?.time ?? []);
   const idle = idleFor(snapshot.time, snapshot.last_prediction, snapshot.last_label);

@@ -3,10 +3,10 @@ from contextlib import closing
 
 import pytest
 
-from ..cli.conftest import run  # noqa: F401
+from ..cli.conftest import command, run  # noqa: F401
 from ..support import PATIENCE
 from . import traffic
-from .support import Web
+from .support import LOOPBACK, Web
 
 
 def installed(program, package):
@@ -82,3 +82,14 @@ def simulated():
 def start_web(cleanup):
     """Starts the HTTP side alone, with these snapshots."""
     return lambda *given, **named: cleanup.enter_context(closing(Web(*given, **named)))
+
+
+@pytest.fixture
+def serve(start_service, make_producer):
+    """Starts a service, and returns its address and a producer."""
+
+    def start(task="binary", stream="fraud", **options):
+        service = start_service(task, http=LOOPBACK, interval=0.2, state=None, **options)
+        return service.endpoints["http"], make_producer(service.endpoints["ingest"], stream=stream)
+
+    return start

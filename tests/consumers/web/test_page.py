@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from contextlib import closing
-from urllib.parse import parse_qs, urlencode, urlsplit
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
@@ -16,35 +16,15 @@ from streameval import BinaryMetrics, Monitor
 from streameval.accumulators.catalogue import METRICS
 from streameval.consumers.store.history import History
 from streameval.consumers.web.messages import Beat
-from streameval.consumers.web.shaping import with_slider
+from streameval.consumers.web.shaping import stops
 from streameval.consumers.web.standalone import render_page
 from streameval.monitor.reports import report
 from tests.marks import slow_except
 
 from ..support import HIT, PATIENCE, wait_until
 from . import traffic
-from .support import LOOPBACK, MARKUP, TOKEN, fetch, published
-
-
-def card(page, key):
-    return page.locator(f"section[data-key='{key}']")
-
-
-def numbers(locator):
-    return [
-        None if text == "–" else float(text.replace(",", "")) for text in locator.all_inner_texts()
-    ]
-
-
-def as_shown(expected, rel=5e-4):
-    return [None if each is None else pytest.approx(each, rel, 5.1e-5) for each in expected]
-
-
-def selection(page):
-    return {
-        key: values[0]
-        for key, values in parse_qs(urlsplit(page.evaluate("location.href")).fragment).items()
-    }
+from .looking import as_shown, card, numbers, selection
+from .support import MARKUP, TOKEN, fetch, published
 
 
 def assert_shows(page, snapshot, name):
@@ -57,18 +37,7 @@ def assert_shows(page, snapshot, name):
     cells = np.ravel(window["confusion"]["counts"]).tolist() if "confusion" in window else []
     assert numbers(card(page, "confusion").locator(".value")) == cells
     for finding in window["findings"]:
-        expect(page.locator(".notices")).to_contain_text(finding["text"])
-
-
-@pytest.fixture
-def serve(start_service, make_producer):
-    """Starts a service, and returns its address and a producer."""
-
-    def start(task="binary", stream="fraud", **options):
-        service = start_service(task, http=LOOPBACK, interval=0.2, state=None, **options)
-        return service.endpoints["http"], make_producer(service.endpoints["ingest"], stream=stream)
-
-    return start
+        expect(page.locator(".notices")).to_contain_text(finding["text"].replace("`", ""))
 
 
 @pytest.mark.parametrize("task", slow_except(traffic.STREAMS, "binary"))
@@ -94,10 +63,10 @@ def test_the_page_follows_a_service_from_empty_to_its_snapshot_s_values(visit, s
     assert_shows(page, snapshot, "all")
     expect(page.locator(".notices")).to_contain_text(f"{traffic.RULES[task]['name']} is firing")
     expect(card(page, "comparison")).to_contain_text("worse")
-    expect(card(page, "changes")).to_contain_text("firing")
+    expect(card(page, "changes")).to_contain_text("fired")
     expect(card(page, "labels")).to_contain_text("99.5%")
     expect(card(page, "trend").locator(".legend")).to_contain_text("v2v1alert fired")
-    expect(page.locator("line-chart canvas")).to_have_count(3 if task == "regression" else 5)
+    expect(page.locator("line-chart canvas")).to_have_count(5 if task == "regression" else 7)
     page.set_viewport_size({"width": 360, "height": 700})
     wait_until(lambda: page.evaluate("document.documentElement.scrollWidth") == 360)
 
@@ -138,21 +107,29 @@ def test_every_stop_of_the_slider_is_at_threshold_s():
     rows, rng = BinaryMetrics(), np.random.default_rng(0)
     weights = rng.integers(1, 9, 20_000) / 4
     rows.update_many(rng.integers(2, size=20_000), weight=weights, y_score=rng.normal(size=20_000))
-    curve = with_slider(to_builtins(report(rows)))["curve"]
-    assert len(curve["thresholds"]) == 100
+    window = to_builtins(report(rows))
+    curve = stops(window)
+    assert len(window["curve"]["thresholds"]) == 100
+    assert {*curve["thresholds"]} == {
+        *window["curve"]["thresholds"],
+        rows.best_threshold().threshold,
+    }
     for at, threshold in enumerate(curve["thresholds"]):
         ours = {name: values[at] for name, values in curve["metrics"].items()}
         assert encode(ours) == encode(rows.at_threshold(threshold).summary())
+        assert encode(ours) == encode(rows.at_threshold(curve["short"][at]).summary())
 
 
-@pytest.mark.parametrize("task", ["binary", "regression"])
+@pytest.mark.parametrize("task", slow_except(["binary", "regression"], "binary"))
 def test_segments_come_worst_first_and_sort_by_any_column(visit, start_web, simulated, task):
     snapshots = simulated[task][1][-1]
     page = visit(f"{start_web(snapshots).url}/#stream={traffic.STREAMS[task]}&model=v1")
     segments = {name: each["2000"] for name, each in snapshots[0]["segments"]["country"].items()}
     metric = traffic.RULES[task]["metric"]
     worst = sorted(segments, key=lambda name: segments[name]["metrics"][metric])
-    names = card(page, "segments").locator("tbody th > bdi")
+    names = card(page, "segments").locator("tbody th > a > bdi")
+    card(page, "segments").get_by_role("link", name=metric, exact=True).click()
+    expect(card(page, "segments").locator("th[aria-sort]")).to_have_text(metric)
     expect(names).to_have_text(worst[::-1] if task == "regression" else worst)
     for order in ("ascending", "descending"):
         card(page, "segments").get_by_role("link", name="segment").click()
@@ -170,8 +147,9 @@ def test_a_class_and_a_metric_can_be_chosen(visit, start_web, simulated):
     page.locator("select[name=class]").select_option("refund")
     refund = snapshots[0]["windows"]["2000"]["per_class"][3]
     expect(card(page, "roc")).to_contain_text(f"auc {refund['auc']:.4f}")
-    assert float(page.locator("output").inner_text()) == refund["best_threshold"]["threshold"]
-    page.locator("select[name=metric]").select_option("kappa")
+    best = refund["best_threshold"]
+    assert best["below"] < float(page.locator("output").inner_text()) <= best["threshold"]
+    card(page, "trend").locator("select[name=metric]").select_option("kappa")
     expect(card(page, "trend").locator("line-chart")).to_have_attribute(
         "aria-label", "kappa over time"
     )
@@ -259,6 +237,7 @@ def test_a_browser_gives_the_token_as_a_password(visit, start_web, simulated):
     assert TOKEN not in " ".join(page.requested)
 
 
+@pytest.mark.parametrize("task", slow_except(traffic.STREAMS, "binary"))
 def test_a_saved_page_works_from_a_file_and_loads_nothing(visit, simulated, task, tmp_path):
     rounds, path = simulated[task][1], tmp_path / "page.html"
     history = (snapshot for snapshots in rounds for snapshot in snapshots)
@@ -295,11 +274,12 @@ def test_thin_or_extreme_data_draws_without_a_false_number(visit, tmp_path, kind
     for event in events:
         monitor.observe(event | {"tags": {"site": "a"}}, now=1)
     [snapshot] = monitor.snapshots(now=1)
-    periods = [snapshot | {"windows": {"10": snapshot["windows"]["all"]}}]
-    path.write_text(render_page([snapshot], periods, by_rows=True), "utf-8")
+    periods = [each | {"stream": "default", "start": 0, "end": 10} for each in monitor.periods()]
+    path.write_text(render_page([snapshot], periods=periods, every="10"), "utf-8")
     page = visit(f"{path.as_uri()}#{urlencode({'threshold': 'x', 'sort': 'constructor'})}")
-    expect(card(page, "trend")).to_contain_text("in the window 10")
-    expected = list(snapshot["windows"]["all"]["metrics"].values())
+    expect(card(page, "periods")).to_contain_text("Rows 1 to 10")
+    window = snapshot["windows"]["all"]
+    expected = list(window["metrics"].values()) if window["n"] else []
     assert numbers(card(page, "metrics").locator(".value")) == as_shown(expected, 5e-3)
     for word in ("NaN", "null", "Infinity", "[object"):
         assert word not in page.inner_text("main")

@@ -39,6 +39,8 @@ def test_it_answers_as_the_library_does(served):
     for query in ({}, {"every": "1h"}, {"every": "1d", "segment": "shop"}, {"since": since}):
         assert fetch(url, "/api/periods", stream="s", **query) == monitor.periods(**query)
     assert fetch(url, "/api/periods") == monitor.periods()
+    ones = [each for each in monitor.periods(segment="shop") if each["segment"] == {"shop": "1"}]
+    assert fetch(url, "/api/periods", segment="shop", value="1") == ones
 
 
 def test_a_bad_query_is_told_its_cause(served, monkeypatch):
@@ -48,6 +50,7 @@ def test_a_bad_query_is_told_its_cause(served, monkeypatch):
         ("model=v9", 404, "'v9'"),
         ("every=3d", 400, "1h, 1d, 1w, 1mo"),
         ("segment=city", 400, "segments"),
+        ("value=1", 400, "value needs segment"),
         ("since=soon", 400, "since"),
         ("segment=shop", 400, "over 6 rows"),
     ]:
