@@ -17,11 +17,24 @@ class Asker:
         self._writer = writer
         self._answers: asyncio.Queue[Periods] = asyncio.Queue()
         self._asked = 0
+        self._is_closed = False
 
     def take(self, answer: Periods) -> None:
         self._answers.put_nowait(answer)
 
+    async def close(self) -> None:
+        """Answers those who wait, as the service no longer will."""
+        self._is_closed = True
+        self.take(self._unanswered())
+        async with self.turn:
+            pass
+
+    def _unanswered(self) -> Periods:
+        return Periods(self._asked, status=503, error="the service does not answer")
+
     async def ask(self, query: PeriodsQuery | DetailQuery) -> Periods:
+        if self._is_closed:
+            return self._unanswered()
         self._asked += 1
         if isinstance(query, DetailQuery):
             self._writer.write(encode_lines([DetailWanted(self._asked, query)]))
@@ -32,5 +45,5 @@ class Asker:
                 while (answer := await self._answers.get()).number != self._asked:
                     pass
         except TimeoutError:
-            return Periods(self._asked, status=503, error="the service does not answer")
+            return self._unanswered()
         return answer

@@ -106,6 +106,7 @@ async def serve(
                 else:
                     latest.take(message)
         await poster.close()
+        await asker.close()
         # Or the last snapshots would wait behind their requests.
         for connection in list(server.server_state.connections):
             connection.transport.abort()

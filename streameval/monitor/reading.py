@@ -120,7 +120,7 @@ def periods(
 ) -> Iterator[Period]:
     """Those of each value of the tag in turn, or with none the model's own."""
     found = list(stream.windows.segments(stream.windows.models[model], tag))
-    explained = _explained(stream, found, every, explain) if explain else {}
+    explained = _explained(stream, found, every, span, explain) if explain else {}
     assert stream.periods
     task, now = stream.windows.pattern.task, stream.join.now
     for value, _, windows in (each for each in found if only in (None, each[0])):
@@ -154,13 +154,19 @@ def periods(
 
 
 def _explained(
-    stream: Stream, found: list[tuple[str, Owner, WindowSet]], every: str, metric: str
+    stream: Stream, found: list[tuple[str, Owner, WindowSet]], every: str, span: Bounds, metric: str
 ) -> dict[Bounds, dict[str, explaining.Explains]]:
+    """It reads back only as far as the last period before the span."""
     assert stream.periods
-    shares: dict[Bounds, dict[str, explaining.Share]] = defaultdict(dict)
+    parts = defaultdict(list)
     for value, _, windows in found:
-        slices = windows.by_time[1]
-        for bounds, steps in stream.periods.groups(slices, every).items():
+        for bounds, steps in stream.periods.groups(windows.by_time[1], every).items():
+            parts[bounds].append((value, windows.by_time[1], steps))
+    shares: dict[Bounds, dict[str, explaining.Share]] = defaultdict(dict)
+    for bounds in sorted((each for each in parts if each[0] < span[1]), reverse=True):
+        for value, slices, steps in parts[bounds]:
             if share := explaining.share_of(stream.periods.total(slices, steps).rows, metric):
                 shares[bounds][value] = share
+        if bounds[1] <= span[0] and bounds in shares:
+            break
     return explaining.split_each(shares)

@@ -22,6 +22,10 @@ class Chart extends HTMLElement {
   #tip = h("div.tip");
   #resizes = new ResizeObserver(() => this.#draw());
 
+  get spec() {
+    return this.#spec;
+  }
+
   set spec(spec) {
     this.#spec = spec;
     this.#draw();

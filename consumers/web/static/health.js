@@ -56,12 +56,13 @@ function health(world, model, name, segment) {
   const findings = findingsOf(world, model, name, segment).filter(({ code }) => !ORDINARY.has(code)).length;
   const [idle, outlook] = [world.live && idleFor(model.time, model.last_prediction), outlookName(world, model, name)];
   if (alerts.length) return badge("bad", `${count(alerts.length)} firing${alerts.every((each) => each.stale) ? ", stale" : ""}`);
+  if (!world.live && world.status.rejected) return badge("warn", plural(world.status.rejected, "bad row"));
   if (!windows[name].n && !findings && !idle) return badge("quiet", waitingIn(windows) ? "Waiting for labels" : "No rows");
   if (findings) return badge("warn", plural(findings, "finding"));
   if (idle) return badge("quiet", `Idle for ${elapsed(idle)}`);
   // The stream's times do not show that one of its models or segments has stopped.
   if (world.live && windows[outlook]?.predictions?.n === 0) return badge("quiet", `Idle for ${outlook.split(":")[0]}`);
-  return !world.live && world.status.rejected ? badge("warn", plural(world.status.rejected, "bad row")) : badge("good", "OK");
+  return badge("good", "OK");
 }
 
 /** A log's bad rows are in none of its numbers, so a saved page begins with them. */

@@ -30,7 +30,7 @@ def selection(page):
 
 def plotted(chart):
     """Each line of a chart by its label, as the values that it has at each place."""
-    lines = chart.evaluate("chart => chart.given.spec.lines.map(({label, x, y}) => [label, x, y])")
+    lines = chart.evaluate("chart => chart.spec.lines.map(({label, x, y}) => [label, x, y])")
     return {label: dict(zip(x, y, strict=True)) for label, x, y in lines}
 
 

@@ -19,7 +19,7 @@ from streameval.consumers.web.messages import Beat
 from streameval.consumers.web.shaping import stops
 from streameval.consumers.web.standalone import render_page
 from streameval.monitor.reports import report
-from tests.marks import slow_except
+from tests.marks import slow, slow_except
 
 from ..support import HIT, PATIENCE, wait_until
 from . import traffic
@@ -258,13 +258,13 @@ def test_a_saved_page_works_from_a_file_and_loads_nothing(visit, simulated, task
     ("kind", "events"),
     [
         ("binary", [{"id": 1, "y_score": 0.5}]),
-        ("binary", [{"y_true": 1, "y_pred": 0}]),
+        slow("binary", [{"y_true": 1, "y_pred": 0}]),
         ("binary", [{"y_true": 0, "y_score": 0.5}] * 2),
         (
             "binary",
             [{"y_true": at % 2, "y_score": 1e100 * (at - 1), "weight": 0.3} for at in range(3)],
         ),
-        ("multiclass", [{"id": 1, "y_pred": "a"}]),
+        slow("multiclass", [{"id": 1, "y_pred": "a"}]),
         ("multiclass", [{"y_true": at, "y_score": {at: 0.9, 0: 0.1}} for at in range(1, 60)]),
         ("regression", [{"y_true": 0, "y_pred": 1e100}]),
     ],

@@ -1,6 +1,7 @@
 """``/api/periods``, which the HTTP process passes on to the service."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -41,6 +42,11 @@ def test_it_answers_as_the_library_does(served):
     assert fetch(url, "/api/periods") == monitor.periods()
     ones = [each for each in monitor.periods(segment="shop") if each["segment"] == {"shop": "1"}]
     assert fetch(url, "/api/periods", segment="shop", value="1") == ones
+    query = {"segment": "shop", "explain": "accuracy"}
+    *_, before, last = sorted({each["start"] for each in ones})
+    parts = [each for each in monitor.periods(**query) if each["start"] == before]
+    assert all(each["explains"] for each in parts)
+    assert fetch(url, "/api/periods", since=before, until=last, **query) == parts
 
 
 def test_a_bad_query_is_told_its_cause(served, monkeypatch):
@@ -56,3 +62,12 @@ def test_a_bad_query_is_told_its_cause(served, monkeypatch):
     ]:
         response = get(served[0], f"/api/periods?{query}")
         assert (response.status, words in response.text) == (status, True), response.text
+
+
+def test_a_question_that_the_service_leaves_by_stopping_logs_no_error(start_web, simulated, caplog):
+    web = start_web(simulated["regression"][1][0])
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(get, web.url, "/api/periods")
+        assert web.receive()["type"] == "PeriodsWanted"
+        web.close()
+    assert caplog.records == []

@@ -3,15 +3,17 @@
 import json
 import re
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec import to_builtins
 from sklearn import metrics
 
 from streameval import Monitor
 from streameval.consumers.web import standalone
-from streameval.consumers.web.shaping import stops
+from streameval.consumers.web.shaping import Selection, detail, question, stops
 from streameval.monitor import Event, Focus
 
 
@@ -65,6 +67,30 @@ def test_a_segment_is_read_in_detail_with_any_threshold():
             monitor.read_in_detail("default", "all", segment, Focus())
 
 
+@pytest.mark.parametrize(
+    ("task", "answer"),
+    [
+        ("binary", {"y_true": 1, "y_pred": 1}),
+        ("binary", {"id": 1, "y_score": 0.5}),
+        ("multiclass", {"y_true": 0, "y_score": dict.fromkeys(range(30), 1 / 30)}),
+        ("multiclass", {"id": 1, "y_pred": "a"}),
+        ("regression", {"y_true": 1, "y_pred": 2}),
+    ],
+)
+def test_any_window_of_thin_data_is_shaped_with_its_details(task, answer):
+    monitor = Monitor(task, segments=["shop"])
+    monitor.observe(answer | {"tags": {"shop": "a"}}, now=1)
+    [snapshot] = monitor.snapshots(now=2)
+    for window, tag in product(snapshot["windows"], (None, "shop")):
+        chosen = Selection("default", "default", window, tag, "a", "29", -1e300)
+        asked = question(snapshot, chosen)
+        read = monitor.read_in_detail("default", window, asked.segment, Focus(["29"], -1e300))
+        shown = detail(snapshot, chosen, to_builtins(read))
+        windows = shown["segments"]["shop"]["a"] if tag else shown["windows"]
+        assert ("confusion" in windows[window]) == (task != "regression")
+    assert monitor.snapshots(now=2) == [snapshot]
+
+
 @pytest.fixture
 def saved(command, tmp_path):
     """The data of a page of three days, on the last of which shop c has gone, and its rows."""
@@ -72,10 +98,8 @@ def saved(command, tmp_path):
     days, shops = np.arange(600) // 200, rng.choice(["a", "b", "c"], 600)
     shops[(days == 2) & (shops == "c")] = "a"
     truth, scores = rng.integers(2, size=600), rng.random(600)
-    lines = (
-        f"2027-03-0{d + 1},{x},{y},{z}\n"
-        for d, x, y, z in zip(days, shops, truth, scores, strict=True)
-    )
+    rows = zip(days + 1, shops, truth, scores, strict=True)
+    lines = ("2027-03-0{},{},{},{}\n".format(*row) for row in rows)
     (log := tmp_path / "log.csv").write_text("ts,shop,y_true,y_score\n" + "".join(lines))
 
     def save(every="1d"):

@@ -77,7 +77,7 @@ def test_a_log_of_one_day_has_an_axis_of_days_and_its_numbers_read_alike(evaluat
     page = evaluated(
         [*events, {"y_true": "x", "y_pred": 1}], "--task regression --every 1d --allow-bad-rows"
     )
-    low, high = card(page, "periods").locator("line-chart").evaluate("x => x.given.spec.x.range")
+    low, high = card(page, "periods").locator("line-chart").evaluate("x => x.spec.x.range")
     assert high - low == 3 * 86400
     assert page.locator("a.tile .value").all_inner_texts()[:2] == ["914,703", "1,232,031"]
     expect(page.locator("h1 .badge")).to_have_text("1 bad row")
