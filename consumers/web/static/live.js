@@ -91,13 +91,13 @@ function followPeriods(pick) {
   const asked = LENGTHS.has(pick.every) && !(segment && pick.every === "1h") ? pick.every : null;
   tendPeriods([stream, model, segment, asked], async () => {
     let every = asked ?? "1d";
-    const periods = await getPeriods(snapshot, { every, segment: segment?.tag, value: segment?.value });
+    let periods = await getPeriods(snapshot, { every, segment: segment?.tag, value: segment?.value });
     // A model's first days are better seen by the hour.
     const hours = !asked && !segment && periods.length < 3 ? await getPeriods(snapshot, { every: "1h" }) : [];
-    if (hours.length > periods.length) [every, periods.length] = ["1h", 0];
+    if (hours.length && hours.length >= periods.length) [every, periods] = ["1h", hours];
     const others = [];
     for (const each of segment ? [] : rivalsOf(world, snapshot)) others.push(await getPeriods(each, { every }));
-    return { every, periods: [periods.length ? periods : hours, ...others].flat() };
+    return { every, periods: [periods, ...others].flat() };
   });
   const { tag, name, period, before } = changeToExplain(view, periodsOf(world, snapshot, segment));
   const query = before && tag != null && world.every !== "1h" && { every: world.every, segment: tag, explain: name, since: before.start, until: period.end };

@@ -74,5 +74,5 @@ function tile({ world, snapshot, name, segment, window, metric: chosen }, metric
   const attributes = { ...chartLink(metric), "data-metric": metric.name, "aria-current": metric === chosen && "true" };
   return h("a.tile", attributes, h("span.label", metric.name), h("span.value", { vars: { length: text.length } }, text),
     h("small", window.metrics[metric.name] == null ? "undefined" : between(window.intervals[metric.name])),
-    (series?.time.length > 1 || world.live) && sparkline(series, metric.name));
+    (series?.time.length > 1 || (world.live && !segment)) && sparkline(series, metric.name));
 }

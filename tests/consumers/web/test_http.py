@@ -195,7 +195,7 @@ def test_a_client_that_leaves_before_a_long_answer_is_not_logged(start_web, clea
 def test_no_page_is_made_for_a_client_that_has_gone(start_web, cleanup, monkeypatch):
     made, finish = [], threading.Event()
 
-    def page(_, query):
+    def page(_, query, details):
         made.append(query.model)
         assert finish.wait(PATIENCE)
         return b"done"
