@@ -1,7 +1,7 @@
 // A chart as an element, which keeps its uPlot from one update to the next.
 //
 // spec: {lines: [{label, x, y, colour, lower, upper, width, dash, steps, dots}],
-//        x: {label, range, time, zone, byDay}, y: {label, range}, height, diagonal, point: [x, y],
+//        x: {label, range, time, zone, leastDays}, y: {label, range}, height, diagonal, point: [x, y],
 //        limits: [y], marks: [{x, colour}], spans: [[x, x, colour]], captions: [{x, text}],
 //        tip: (x) => lines of text, choose: (x) => what a click does}
 "use strict";
@@ -48,7 +48,7 @@ class Chart extends HTMLElement {
     const data = lines.length === 1 ? [lines[0].x, lines[0].y]
       : uPlot.join(lines.map((line) => [line.x, line.y]), lines.map(() => [NULL_EXPAND, NULL_EXPAND]));
     const styles = lines.map((line) => [line.colour, line.width, line.dash, line.steps, this.#hasDots(line)]);
-    const shape = JSON.stringify([styles, x.label, x.time, x.zone, x.byDay, y.label, height, this.clientWidth, DARK.matches]);
+    const shape = JSON.stringify([styles, x.label, x.time, x.zone, x.leastDays, y.label, height, this.clientWidth, DARK.matches]);
     if (shape === this.#shape) return this.#plot.setData(data);
     this.#plot?.destroy();
     this.#shape = shape;
@@ -80,7 +80,7 @@ class Chart extends HTMLElement {
         y: { range: () => this.#spec.y.range ?? heightOf(this.#spec) },
       },
       axes: [
-        { ...axis(x), ...(x.time ? { values: TIME_TICKS, space: 70, size: 36, ...(x.byDay && { incrs: DAY_STEPS }) } : { values, space: 56, size: 24 }) },
+        { ...axis(x), ...(x.time ? { values: TIME_TICKS, space: 70, size: 36, ...(x.leastDays > 0 && { incrs: DAY_STEPS.filter((step) => step >= 86400 * x.leastDays) }) } : { values, space: 56, size: 24 }) },
         { ...axis(y), values, size: widest, space: 34 },
       ],
       series: [{}, ...lines.map((line) => ({ ...line, dots: this.#hasDots(line) })).map(({ colour, width = 2, dash, steps, dots }) => ({

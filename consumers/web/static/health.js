@@ -19,12 +19,12 @@ function outlookName(world, model, wanted) {
 /** Of course nothing settles before the first label. */
 const streamFindings = (model) => model.findings.filter(({ code }) => code !== "nothing_settles" || !isUnlabelled(model.windows));
 
-/** Those of the window and of the stream, and the latest predictions' drift whichever window is shown. */
+/** Those of the window and of the stream, with the latest drift whichever window is shown. */
 function findingsOf(world, model, name, segment) {
   const [windows, isDrift] = [windowsOf(model, segment), ({ code }) => code === "predictions_drifted"];
   const drifts = [...new Set([name, outlookName(world, model, name)])].flatMap((each) => (windows[each]?.findings ?? []).filter(isDrift)
     .map(({ code, text }) => ({ code, text: `In the window ${each}: ${text}` })));
-  return [...windows[name].findings.filter((each) => !isDrift(each)), ...drifts, ...streamFindings(model)];
+  return [...windows[name].findings.filter((each) => !isDrift(each)), ...drifts.slice(-1), ...streamFindings(model)];
 }
 
 const findingNotice = ({ code, text }) => notice(ORDINARY.has(code) ? "quiet" : "warn", prose(text));

@@ -40,7 +40,7 @@ function periodAxis(world, model, periods) {
     slots, time, near, dots: true,
     span: (period) => [place(period) - (period.end - period.start) / 2, place(period) + (period.end - period.start) / 2],
     tell: (x) => (slots[time.indexOf(x)] ? periodName(world, model, near(x)) : "No predictions"),
-    axis: isByRows(world) ? { label: "rows", range } : { time: true, zone: zoneOf(model), range, byDay: length >= SHORTEST_DAY },
+    axis: isByRows(world) ? { label: "rows", range } : { time: true, zone: zoneOf(model), range, leastDays: length > 27 * 86400 ? 30 : Number(length >= SHORTEST_DAY) },
   };
 }
 
