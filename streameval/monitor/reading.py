@@ -2,9 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -15,6 +14,7 @@ from streameval.monitor import estimates, explaining, outlook
 from streameval.monitor.drift import POOL_WINDOWS
 from streameval.monitor.outlook import Fields, Step
 from streameval.monitor.periods import Bounds
+from streameval.monitor.reports import Focus
 from streameval.monitor.settings import WindowSpec
 from streameval.monitor.snapshot import Period, Window
 from streameval.monitor.stream import Stream
@@ -55,6 +55,8 @@ def with_outlook(
     spec: WindowSpec,
     window: Window,
     end: int | None = None,
+    *,
+    in_full: bool = False,
 ) -> Window:
     if spec.kind not in ("time", "settled") or not stream.periods:
         return window
@@ -65,7 +67,7 @@ def with_outlook(
         task,
         slices._span_predictions(last),
         pool,
-        not owner.code,
+        in_full or not owner.code,
         stream.has_steady_thresholds(POOL_WINDOWS * spec.size),
     )
     if task == "binary" and not owner.code and (spec.kind == "time" or stream.has_default_label):
@@ -79,6 +81,29 @@ def with_outlook(
     elif not owner.code:
         fields["estimate"] = None
     return with_fields(window, fields)
+
+
+def in_detail(
+    stream: Stream,
+    model: int,
+    segment: tuple[str, str] | None,
+    specs: Iterable[WindowSpec],
+    name: str,
+    focus: Focus,
+) -> dict[str, Window]:
+    tag, value = segment or (None, None)
+    found = stream.windows.segments(model, tag) if not tag or tag in stream.windows.tags else ()
+    for owner, windows in (each[1:] for each in found if each[0] == value):
+        read, now = {}, stream.join.now
+        for spec in (each for each in specs if segment or each.name == name):
+            window = stream.windows.read(
+                owner, windows, spec, now, detailed=spec.name == name and focus
+            )
+            if segment:
+                window = with_outlook(stream, owner, windows, spec, window, in_full=True)
+            read[spec.name] = window
+        return read
+    raise KeyError(f"there is no segment {segment}")
 
 
 def _reference(
@@ -97,18 +122,22 @@ def _reference(
 
 
 def periods(
-    stream: Stream, model: str, tag: str | None, every: str, span: Bounds, explain: str | None
+    stream: Stream,
+    model: str,
+    tag: str | None,
+    every: str,
+    span: Bounds,
+    explain: str | None,
+    only: str | None,
 ) -> Iterator[Period]:
     """Those of each value of the tag in turn, or with none the model's own."""
     found = list(stream.windows.segments(stream.windows.models[model], tag))
-    explained = _explained(stream, found, every, explain) if explain else {}
+    explained = _explained(stream, found, every, span, explain) if explain else {}
     assert stream.periods
     task, now = stream.windows.pattern.task, stream.join.now
-    for value, _, windows in found:
-        series, slices = (
-            outlook.Series(task, stream.has_steady_thresholds(math.inf)),
-            windows.by_time[1],
-        )
+    for value, _, windows in (each for each in found if only in (None, each[0])):
+        series = outlook.Series(task, stream.has_steady_thresholds(math.inf))
+        slices = windows.by_time[1]
         groups = stream.periods.groups(slices, every)
         # A value that has gone still has its part in the change.
         gone: dict[Bounds, list[Step]] = {at: [] for at in explained if value in explained[at]}
@@ -138,14 +167,19 @@ def periods(
 
 
 def _explained(
-    stream: Stream, found: list[tuple[str, Owner, WindowSet]], every: str, metric: str
+    stream: Stream, found: list[tuple[str, Owner, WindowSet]], every: str, span: Bounds, metric: str
 ) -> dict[Bounds, dict[str, explaining.Explains]]:
+    """It reads back only as far as the last period before the span."""
     assert stream.periods
-    shares: dict[Bounds, dict[str, explaining.Share]] = defaultdict(dict)
+    parts = defaultdict(list)
     for value, _, windows in found:
-        slices = windows.by_time[1]
-        for bounds, steps in stream.periods.groups(slices, every).items():
+        for bounds, steps in stream.periods.groups(windows.by_time[1], every).items():
+            parts[bounds].append((value, windows.by_time[1], steps))
+    shares: dict[Bounds, dict[str, explaining.Share]] = defaultdict(dict)
+    for bounds in sorted((each for each in parts if each[0] < span[1]), reverse=True):
+        for value, slices, steps in parts[bounds]:
             if share := explaining.share_of(stream.periods.total(slices, steps).rows, metric):
                 shares[bounds][value] = share
-    order = sorted(shares)
-    return {b: explaining.split(shares[a], shares[b]) for a, b in pairwise(order)}
+        if bounds[1] <= span[0] and bounds in shares:
+            break
+    return explaining.split_each(shares)
