@@ -138,12 +138,12 @@ class Series:
         self._past: list[Predictions] = []
         self._pool = lru_cache(1)(lambda count, length: drift.Pool.of(self._past[:count], length))
 
-    def describe(self, steps: Sequence[Step], length: float) -> Fields:
+    def describe(self, steps: Sequence[Step], length: float, *, own: bool = False) -> Fields:
         count = len(self._past)
         # Among many, the latest few change the pool little, and it takes a millisecond to make.
         pool = self._pool(count if count < 24 else count - count % 8, round(length / HOUR) * HOUR)
         self.skip(steps)
-        return describe(self._task, merged_of(steps), pool, False, self._steady)
+        return describe(self._task, merged_of(steps), pool, own, self._steady)
 
     def skip(self, steps: Sequence[Step]) -> None:
         self._past += [_merged(parts)] if (parts := parts_of(steps)) else []

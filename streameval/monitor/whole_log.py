@@ -177,14 +177,14 @@ class LogMonitor(Monitor):
             if tag is None:
                 settled = _well_labelled(by_value[None])
             for value, steps in by_value.items():
-                series = Series(self.task, own=True)
+                series = Series(self.task)
                 for step in steps:
                     note = notes[tag, value, step.start]
                     note["settled"] = step.start in settled or not step.held.pending
                     if tag and step is not steps[-1]:
                         series.skip([step])
                     else:
-                        fields = series.describe([step], step.end - step.start)
+                        fields = series.describe([step], step.end - step.start, own=True)
                         note["distribution"] = fields.get("distribution")
             for metric in explaining.explainable(self.task) if tag else ():
                 shares: dict[float, dict[str, explaining.Share]] = defaultdict(dict)
