@@ -1,6 +1,7 @@
 """The metrics of a data frame, for each model, group and period."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from functools import partial
 from itertools import pairwise
 from operator import itemgetter
@@ -95,10 +96,7 @@ def evaluate(
 
     keys = [_column(table, "by", name).to_arrow() for name in by]
     if every is not None:
-        if _column(table, "ts", ts).dtype == nw.Date:  # A date is that day wherever it is read.
-            days = table.get_column(ts).cast(nw.Datetime).dt.replace_time_zone(timezone)
-            table = table.with_columns(days)
-        times = _seconds(_read(table, "ts", ts))
+        times = _seconds(read_array("ts", _moments(_column(table, "ts", ts), timezone)))
         keys.append(pa.array(CalendarGrid(Calendar(every, timezone).bounds).indexes(times)))
     groups = _grouped(keys, len(table))
     shared = {"y_true": _read(table, "y_true", y_true), "weight": _read(table, "weight", weight)}
@@ -158,6 +156,20 @@ def _read(table: Any, field: str, name: Any) -> Any:
     return None if name is None else read_array(field, _column(table, field, name).to_native())
 
 
+def _moments(column: Any, timezone: str) -> Any:
+    """A date is that day wherever it is read."""
+    import narwhals as nw
+    import pyarrow as pa
+
+    # pandas holds dates as objects.
+    if column.dtype == nw.Object and all(type(each) is date for each in column.to_native()):
+        days = pa.chunked_array([column.to_list()], pa.date32())
+        column = nw.from_native(days, series_only=True)
+    if column.dtype == nw.Date:
+        column = column.cast(nw.Datetime).dt.replace_time_zone(timezone)
+    return column.to_native()
+
+
 def _seconds(times: Array) -> NDArray[np.float64]:
     if times.is_plain and times.values.dtype.kind != "b":
         seconds = np.asarray(times.values, float)
@@ -181,11 +193,7 @@ def _grouped(keys: list[Any], count: int) -> _Groups:
         return _Groups(None, np.array([0]), np.array([count]))
     codes, size = np.zeros(count, np.int64), 1
     for key in keys if count else ():
-        if pa.types.is_dictionary(key.type):
-            key = key.cast(key.type.value_type)
-        if key.type == pa.string_view() or pa.types.is_null(key.type):
-            key = key.cast(pa.large_string())
-        coded = pc.dictionary_encode(key, null_encoding="encode")
+        coded = pc.dictionary_encode(_sortable(key), null_encoding="encode")
         coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
         ranks = pc.rank(coded.dictionary, tiebreaker="dense").to_numpy().astype(np.int64) - 1
         codes *= len(ranks)
@@ -194,6 +202,23 @@ def _grouped(keys: list[Any], count: int) -> _Groups:
             used, codes = np.unique(codes, return_inverse=True)
             size = len(used)
     return _Groups(*sort_by_code(codes))
+
+
+def _sortable(key: Any) -> Any:
+    """Ordered categories, such as those of ``pandas.cut``, keep their order."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(key.type):
+        key = key.combine_chunks() if isinstance(key, pa.ChunkedArray) else key
+        is_opaque = isinstance(key.type.value_type, pa.BaseExtensionType)
+        key = key.indices if key.type.ordered or is_opaque else key.cast(key.type.value_type)
+    if isinstance(key.type, pa.BaseExtensionType):
+        key = key.cast(key.type.storage_type)
+    if pa.types.is_nested(key.type):
+        raise ValueError(f"by has a column of {key.type}: expected one value in each row")
+    if key.type == pa.string_view() or pa.types.is_null(key.type):
+        key = key.cast(pa.large_string())
+    return key
 
 
 def _changed(column: Any, change: Callable[[Any], Any]) -> Any:

@@ -127,3 +127,22 @@ def test_a_model_column_splits_the_rows_and_a_date_is_that_day_in_any_zone():
     result = evaluate(frame, every="1mo", timezone="America/New_York")
     assert result.select("model", "recall").rows() == [("a", 1), ("b", 0)]
     assert result["start"].dt.month().to_list() == [3, 3]
+
+
+def test_pandas_own_kinds_of_column_make_groups_and_days():
+    days = [date(2026, 1, 31), date(2026, 1, 31), date(2026, 2, 1), date(2026, 1, 31)]
+    frame = pd.DataFrame({"y_true": [0, 1, 0, 1], "y_score": [0.1, 0.8, 0.6, 0.2], "ts": days})
+    frame["age"] = pd.cut([60, 20, 50, 200], [0, 30, 100])
+    frame["size"] = pd.Categorical(["small", "large", "large", "large"], ["small", "large"], True)
+    frame["month"] = pd.to_datetime(frame.ts).dt.to_period("M")
+    frame["pair"] = [[1, 2]] * 4
+
+    by_age = evaluate(frame, by="age")
+    assert by_age.age[:2].tolist() == [pd.Interval(0, 30), pd.Interval(30, 100)]
+    assert (by_age.n.tolist(), by_age.accuracy.tolist()) == ([1, 2, 1], [1, 0.5, 0])
+    assert evaluate(frame, by="size")["size"].tolist() == ["small", "large"]
+    assert evaluate(frame, by="month").n.tolist() == [3, 1]
+    by_day = evaluate(frame, every="1d", timezone="America/Chicago")
+    assert (by_day.start.dt.date.tolist(), by_day.n.tolist()) == (days[1:3], [3, 1])
+    with pytest.raises(ValueError, match="expected one value in each row"):
+        evaluate(frame, by="pair")

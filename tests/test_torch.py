@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from streameval import BinaryMetrics, MulticlassMetrics, RegressionMetrics, from_bytes
+from streameval import BinaryMetrics, Comparison, MulticlassMetrics, RegressionMetrics, from_bytes
 from tests.test_docs import run_page
 
 pytestmark = pytest.mark.slow
@@ -133,3 +133,11 @@ def test_two_processes_merge_over_gloo(torch, tmp_path):
 
 def test_the_page_on_training_loops_runs(torch):
     run_page("docs/training.md")
+
+
+def test_a_comparison_takes_one_row_as_tensors(torch):
+    binary, multiclass = Comparison("binary"), Comparison("multiclass")
+    binary.update(torch.tensor(1), torch.tensor(0.5), torch.tensor(0.75, requires_grad=True))
+    multiclass.update(torch.tensor(1), torch.tensor([0.75, 0.25]), torch.tensor([0.25, 0.75]))
+    assert (binary.champion.brier, binary.challenger.brier) == (0.25, 0.0625)
+    assert (multiclass.champion.accuracy, multiclass.challenger.accuracy) == (0, 1)

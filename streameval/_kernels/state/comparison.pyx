@@ -18,6 +18,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..input.arrays import from_tensor
 from ..input.encoders import BinaryEncoder
 from ..input.errors import Refused, bad
 
@@ -125,6 +126,7 @@ cdef class ComparisonKernel:
         `y_score`, and anything else its `y_pred`. Bad input raises ValueError and changes nothing."""
         cdef Entry[2][MAX_CLASSES] entries
         cdef Row[2] rows
+        champion, challenger = unwrapped("champion", champion), unwrapped("challenger", challenger)
         with self._champion._encoder.lock:
             rows[0].truth = rows[1].truth = self._champion._encoder.label("y_true", value_of(y_true))
             encode(self, "champion", value_of(champion), False, value_of(weight), &rows[0], entries[0])
@@ -154,6 +156,14 @@ cdef class ComparisonKernel:
                         raise refused.in_row(at) from None
                     if counting:
                         self.add(&rows[0], &rows[1])
+
+
+cdef object unwrapped(str side, given):
+    """A tensor as the number or the array that it holds."""
+    if type(given) is float:
+        return given
+    given = from_tensor(side, given)
+    return given[()] if type(given) is np.ndarray else given
 
 
 cdef inline bint is_improper(const Pair* pair, const Row* champion, const Row* challenger) noexcept:
