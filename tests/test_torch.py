@@ -136,7 +136,7 @@ def test_the_page_on_training_loops_runs(torch):
 
 
 def test_a_comparison_takes_one_row_as_tensors(torch):
-    binary, multiclass = Comparison("binary"), Comparison("multiclass")
+    binary, multiclass = Comparison("binary"), Comparison("multiclass", classes=[0, 1])
     binary.update(torch.tensor(1), torch.tensor(0.5), torch.tensor(0.75, requires_grad=True))
     multiclass.update(torch.tensor(1), torch.tensor([0.75, 0.25]), torch.tensor([0.25, 0.75]))
     assert (binary.champion.brier, binary.challenger.brier) == (0.25, 0.0625)

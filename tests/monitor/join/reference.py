@@ -378,7 +378,9 @@ class Stream:
             "segments": {tag: {v: windows(tag, v) for v in values[tag]} for tag in values},
             "counters": {**self.counters, "pending": len(self.waiting())},
             "timezone": "UTC",
-            "threshold": 0.5 if self.task == "binary" else None,
+            "threshold": self.task_settings.get("threshold", 0.5)
+            if self.task == "binary"
+            else None,
             "settle_after": self.settle_after,
             **self.last,
             "comparison": comparison,
