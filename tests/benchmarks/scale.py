@@ -106,7 +106,7 @@ def run_ids(pipe, folder):
     check(feed.snapshot("default")["counters"], {"labels": 10**7, "forgotten": 0}, tolerance=0)
     pipe.send(
         [
-            Limit("memory for each of 10M ids with a prediction", feed.growth() / 1e7, 120, "B"),
+            Limit("memory for each of 10M scored ids", feed.growth() / 1e7, 120, "B"),
             Limit(
                 "cost of an event at 10M ids, over that at 1M", 100 * costs[9] / costs[1], 150, "%"
             ),
