@@ -28,7 +28,7 @@ PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest \
 help:
 	@echo "make demo        train a model, stream its predictions and watch the metrics"
 	@echo "make test        run the tests, all but the slow ones"
-	@echo "make test-slow   run the slow tests: simulations, long kill runs and whole demos"
+	@echo "make test-slow   run the slow tests: simulations, browsers, long kill runs and demos"
 	@echo "make test-spark  run the Spark tests, which need Java 17 or newer"
 	@echo "make lint        run ruff and mypy"
 	@echo "make bench       run the benchmarks, each beside its peer"

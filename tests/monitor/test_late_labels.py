@@ -10,6 +10,8 @@ from tests.monitor import late_labels as sim
 from tests.monitor.join.support import Story, parts_of
 from tests.monitor.late_labels import DAY, HOUR, MINUTE, MONDAY
 
+pytestmark = pytest.mark.slow
+
 
 def played(seconds, delays, rate=0.2, tick=10 * MINUTE, until=None, **settings):
     """A monitor that has been sent a stream, whose labels take ``delays(rng, rows)``."""

@@ -15,6 +15,8 @@ from tests.monitor.late_labels import DAY, HOUR, MONDAY
 from tests.routes import NOW
 from tests.rows import close_to
 
+pytestmark = pytest.mark.slow
+
 
 def codes(window):
     return {finding["code"] for finding in window["findings"]}
@@ -74,7 +76,6 @@ def test_the_estimate_is_near_and_its_interval_holds(case):
     assert abs(off).mean() < 0.008
 
 
-@pytest.mark.slow
 def test_an_alert_on_the_estimate_fires_for_a_broken_model_and_not_for_a_stalled_feed():
     hours, found = sim.hours_to_fire(0)
     assert (hours <= 14, "calibration_changed" in found) == (True, True)

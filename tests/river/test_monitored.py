@@ -417,6 +417,7 @@ def test_a_bad_argument_is_named(model, options, cause):
 
 
 @pytest.mark.parametrize("make", [linear_model.LogisticRegression, linear, sampler])
+@pytest.mark.slow
 def test_it_passes_river_s_checks_of_an_estimator(make):
     model = Monitored(make())
     for check in checks.yield_checks(model):

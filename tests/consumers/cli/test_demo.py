@@ -9,6 +9,8 @@ from tests.marks import slow_except
 
 from .conftest import PATIENCE
 
+pytestmark = pytest.mark.slow
+
 STARTED = r"publishing on tcp://127.0.0.1:(\d+)"
 
 
@@ -35,7 +37,6 @@ def test_a_segment_shows_the_fault_that_all_hides_and_nothing_is_left(run, task,
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.slow
 def test_an_alert_fires_for_the_broken_site_and_a_verdict_is_reached(run, task):
     demo, seen = run("demo", "--task", task, "--duration", "14s"), set()
     while len(seen) < 2:
@@ -44,7 +45,6 @@ def test_an_alert_fires_for_the_broken_site_and_a_verdict_is_reached(run, task):
     assert seen == {"verdict", "west"}
 
 
-@pytest.mark.slow
 def test_stopping_the_demo_stops_its_service_first(run):
     demo = run("demo", "--duration", "5m")
     port = demo.expect(STARTED)[1]

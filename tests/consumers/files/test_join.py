@@ -109,6 +109,7 @@ def test_a_reused_id_is_a_bad_row_unless_ids_are_left_out(evaluate, write):
 
 
 @pytest.mark.parametrize("every", ["7", "2s"])
+@pytest.mark.slow
 def test_a_log_that_is_split_by_its_ids_reads_the_same(evaluate, write, monkeypatch, task, every):
     rng = random.Random(task)
     events, labels = traffic(rng, task, iter(lambda: rng.randrange(150), None))

@@ -12,6 +12,8 @@ from streameval.consumers.store import checkpoints
 from ..support import HIT, PATIENCE, all_window, status_at, wait_until
 from .support import Child, Run
 
+pytestmark = pytest.mark.slow
+
 
 def status_when(child, condition):
     with Subscriber(child.endpoints["publish"]) as subscriber:

@@ -26,6 +26,8 @@ from . import traffic
 from .looking import as_shown, card, numbers, selection
 from .support import MARKUP, TOKEN, fetch, published
 
+pytestmark = pytest.mark.slow
+
 
 def assert_shows(page, snapshot, name):
     window, catalogue = snapshot["windows"][name], METRICS[snapshot["task"]]

@@ -21,6 +21,8 @@ from .looking import PHONE, as_shown, card, is_on_screen, numbers, plotted, sele
 from .support import LOOPBACK, TOKEN
 from .traffic import START
 
+pytestmark = pytest.mark.slow
+
 MODEL = "#stream=default&model=default"
 MISS = {"y_true": 1, "y_score": 0.1}
 TOKYO = ZoneInfo("Asia/Tokyo")
@@ -71,7 +73,6 @@ def test_a_log_s_bad_day_is_drawn_on_its_date_and_leads_to_its_segment(evaluated
     assert plotted(periods.locator("line-chart"))["default"][march(5)] == 0
 
 
-@pytest.mark.slow
 def test_a_log_of_one_day_has_an_axis_of_days_and_its_numbers_read_alike(evaluated):
     events = [{"y_true": 0, "y_pred": y, "ts": march(5)} for y in (0, 2e6, 744_109)]
     page = evaluated(
@@ -107,7 +108,6 @@ def test_alerts_say_when_they_fired_and_stay_firing_when_events_stop(visit, star
     assert "alert" not in card(page, "trend").inner_text()
 
 
-@pytest.mark.slow
 def test_a_model_that_waits_for_its_first_label_does_not_look_ill(visit, start_web):
     monitor = Monitor("binary")
     monitor.observe_columns(Event(id=np.arange(500), y_score=np.linspace(0, 1, 500)), 500, START)
@@ -119,7 +119,6 @@ def test_a_model_that_waits_for_its_first_label_does_not_look_ill(visit, start_w
     assert page.locator(".notice.warn").count() == 0
 
 
-@pytest.mark.slow
 def test_thirty_classes_add_up_and_any_has_its_curves(visit, serve, evaluated):
     rng, names = np.random.default_rng(0), [f"class_{at:02}" for at in range(30)]
     truth = np.r_[np.repeat(range(20), 50), np.repeat(range(20, 30), 9)]
@@ -152,7 +151,6 @@ def test_thirty_classes_add_up_and_any_has_its_curves(visit, serve, evaluated):
         assert numbers(card(page, "threshold").locator(".matrix .value")) == cells
 
 
-@pytest.mark.slow
 def test_on_a_phone_the_weak_segment_is_first_and_long_names_are_told_apart(visit, tmp_path):
     models = [f"fraud-detector-xgboost-production-eu-west-2027-03-0{end}" for end in "12"]
     rule = {"name": "weak", "metric": "recall", "below": 0.8, "window": "all", "segment": "shop"}
@@ -188,7 +186,6 @@ def test_on_a_phone_the_weak_segment_is_first_and_long_names_are_told_apart(visi
     assert "`" not in page.inner_text("main")
 
 
-@pytest.mark.slow
 def test_a_typed_threshold_is_counted_and_stays_put(visit, serve):
     url, producer = serve(stream="default", windows=["1000"], threshold=0.37)
     rng = np.random.default_rng(0)
@@ -219,7 +216,6 @@ def test_a_typed_threshold_is_counted_and_stays_put(visit, serve):
     expect(card(page, "trend")).to_be_in_viewport()
 
 
-@pytest.mark.slow
 def test_the_first_event_s_examples_work_with_keys_and_over_http(
     visit, start_service, tmp_path, monkeypatch
 ):

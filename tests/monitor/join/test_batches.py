@@ -17,6 +17,7 @@ WINDOWS = ["7", "100", "1m", "1m:settled", "all"]
 
 @pytest.mark.parametrize("route", ROUTES[1:])
 @pytest.mark.parametrize("max_ids", [50, 10_000])
+@pytest.mark.slow
 def test_mixed_events_with_corrections_and_evictions(task, route, max_ids):
     rng = random.Random(f"{task} {max_ids}")
     traffic = Traffic(rng, task, reach=200)

@@ -8,6 +8,8 @@ from streameval.monitor import Event
 from tests.footprint import held_by
 from tests.routes import NOW
 
+pytestmark = pytest.mark.slow
+
 
 def remembering(count, **settings):
     """A monitor with one model, one segment tag and text ids, half of which have a label."""
