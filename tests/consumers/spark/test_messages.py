@@ -18,7 +18,7 @@ from streameval.consumers.service.intake import Intake
 from streameval.consumers.spark import evaluate, monitor
 from tests.consumers.support import FREE
 
-from .test_live import ROOT, caught_up
+from .test_live import ROOT, caught_up, without_outlook
 
 NOW = 1798761600
 
@@ -138,7 +138,7 @@ def test_the_manual_s_kafka_example_counts_as_the_service_does(spark, tmp_path, 
     status, snapshots = served(payloads, found["time"], "binary", segments=["country"])
     assert [found["windows"][name]["n"] for name in ("1h", "all")] == [2, 4]
     for part in ("windows", "segments"):
-        assert found[part] == snapshots["default"][part]
+        assert found[part] == without_outlook(snapshots["default"][part])
     assert names["live"].status()["reasons"] == status["reasons"] == {"bad_ts": 1, "unreadable": 2}
     assert names["live"].status()["received"] == status["received"]
     assert (found["counters"]["duplicates"], found["counters"]["ignored_corrections"]) == (1, 0)
