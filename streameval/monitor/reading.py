@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from streameval._kernels.windows.grids import STEPS
 from streameval._kernels.windows.sets import WindowSet
 from streameval._kernels.windows.slices import Slices
 from streameval._kernels.windows.timeline import StepTimeline
@@ -115,7 +116,7 @@ def _reference(
     found = stream.past.reference(windows, settled, max(length, HOUR))
     if steps and not (found and found.labelled >= estimates.FEWEST_SETTLED):
         line = stream.windows.steps_of(WindowSpec("", "time", length))
-        until = line.settled_end * length / 60 if line.settles else 0
+        until = line.settled_end * length / STEPS if line.settles else 0
         settled = [step for step in outlook.history_of(steps) if step.end <= until]
         return stream.past.reference(steps, settled, length)
     return found
