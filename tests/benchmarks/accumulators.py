@@ -14,7 +14,6 @@ from tests.score_shapes import shaped_scores
 ROWS = 200_000
 BATCHED_ROWS = 1_000_000
 BATCH = 10_000
-CLASSES = 10
 
 
 def regression_values(count):
@@ -32,21 +31,21 @@ def race_row_by_row(ours, peer, columns):
     )
 
 
-def race_in_batches(accumulator, whole, in_torch, tolerance, **columns):
+def race_in_batches(accumulator, whole, in_torch, tolerance, batch=BATCH, rounds=7, **columns):
     """Our rates beside each peer's, by its name. ``whole`` peers get whole columns in one call,
     which is their fastest way."""
     rows = len(columns["y_true"])
 
     def ours():
         metrics = accumulator()
-        for start in range(0, rows, BATCH):
-            metrics.update_many(**{name: c[start : start + BATCH] for name, c in columns.items()})
+        for start in range(0, rows, batch):
+            metrics.update_many(**{name: c[start : start + batch] for name, c in columns.items()})
         check({"n": metrics.n}, {"n": rows})
         return metrics.summary()
 
     def against(peer, given, tolerance):
         laps = partial(timed, ours, rows), partial(timed, partial(peer, *given), rows)
-        return race(*laps, rounds=7, tolerance=tolerance)
+        return race(*laps, rounds=rounds, tolerance=tolerance)
 
     rates = {name: against(peer, columns.values(), tolerance) for name, peer in whole.items()}
     for name, peer in in_torch.items():
@@ -56,7 +55,8 @@ def race_in_batches(accumulator, whole, in_torch, tolerance, **columns):
 
 def beside_the_fastest(work, target, rates):
     peer = max(rates, key=lambda name: np.median(rates[name][1]))
-    return Comparison(work, f"{peer}, the fastest of {len(rates)}", target, *rates[peer])
+    among = f", the fastest of {len(rates)}" * (len(rates) > 1)
+    return Comparison(work, peer + among, target, *rates[peer])
 
 
 class Empty:
@@ -145,25 +145,42 @@ def regression_batches():
 
 
 @benchmark
-def multiclass_batches():
+def multiclass_labels():
+    """A third of the answers are wrong, and fall on any class."""
+
     def confusion(y_true, y_pred):
         return {"accuracy": sk.confusion_matrix(y_true, y_pred).trace() / len(y_true)}
 
+    rng = np.random.default_rng(0)
+    for classes, target in {10: 3, 100: 3, 1000: 2}.items():
+        labels, others = rng.integers(classes, size=(2, BATCHED_ROWS))
+        answers = np.where(rng.random(BATCHED_ROWS) < 1 / 3, others, labels)
+        in_torch = torch_peers.confusion(BATCH, classes)
+        whole = {} if in_torch else {"scikit-learn confusion": confusion}
+        ours = partial(MulticlassMetrics, range(classes))
+        rates = race_in_batches(ours, whole, in_torch, 1e-9, y_true=labels, y_pred=answers)
+        yield beside_the_fastest(f"update_many, labels of {classes:,} classes", target, rates)
+
+
+def class_probabilities(classes, rows):
+    """Labels, and float32 probabilities as a softmax gives them."""
+    rng = np.random.default_rng(0)
+    labels, logits = rng.integers(classes, size=rows), rng.standard_normal((rows, classes), "f4")
+    logits[np.arange(rows), labels] += np.log(classes)
+    odds = np.exp(logits)
+    return labels, odds / odds.sum(axis=1, keepdims=True)
+
+
+@benchmark
+def multiclass_probabilities():
     def macro_auc(y_true, y_score):
         return {"auc_macro": sk.roc_auc_score(y_true, y_score, multi_class="ovr")}
 
-    rng = np.random.default_rng(0)
-    labels = rng.integers(0, CLASSES, BATCHED_ROWS)
-    odds = np.exp(rng.normal(size=(BATCHED_ROWS, CLASSES)) + 2 * np.eye(CLASSES)[labels])
-    scores, ours = (
-        odds / odds.sum(axis=1, keepdims=True),
-        partial(MulticlassMetrics, range(CLASSES)),
-    )
-
-    peers = {"scikit-learn confusion": confusion}, torch_peers.confusion(BATCH, CLASSES)
-    rates = race_in_batches(ours, *peers, 1e-9, y_true=labels, y_pred=scores.argmax(axis=1))
-    yield beside_the_fastest("multiclass update_many, labels", 3, rates)
-
-    peers = {"scikit-learn macro AUC": macro_auc}, torch_peers.macro_auc(BATCH, CLASSES)
-    rates = race_in_batches(ours, *peers, 1e-5, y_true=labels[:ROWS], y_score=scores[:ROWS])
-    yield beside_the_fastest("multiclass update_many, probabilities", 3, rates)
+    for classes, rows, batch in (10, ROWS, BATCH), (100, 100_000, 256), (1000, 50_000, 256):
+        labels, scores = class_probabilities(classes, rows)
+        in_torch = torch_peers.macro_auc(batch, classes)
+        whole = {} if in_torch else {"scikit-learn macro AUC": macro_auc}
+        ours = partial(MulticlassMetrics, range(classes))
+        rates = race_in_batches(ours, whole, in_torch, 1e-4, batch, 3, y_true=labels, y_score=scores)
+        work = f"update_many, {classes:,} probabilities, batches of {batch:,}"
+        yield beside_the_fastest(work, 4, rates)

@@ -81,9 +81,9 @@ class Comparison(NamedTuple):
             "Beside": self.peer,
             "Our rows/s": f"{statistics.median(self.our_rates):,.0f}",
             "Peer's rows/s": f"{statistics.median(self.peer_rates):,.0f}",
-            "Ratio": f"{ratio:.1f}×",
+            "Ratio": f"{ratio:.{1 + (ratio < 1)}f}×",
             "Range": f"{min(ratios):.1f}–{max(ratios):.1f}",
-            "Target": f"{self.target:g}× {verdict(ratio >= self.target)}",
+            "Target": f"{self.target:.3g}× {verdict(ratio >= self.target)}",
         }
 
 
