@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from streameval.monitor import MAX_TAGS, Event
-from streameval.values import rows_by_name
+from streameval.values import Array, rows_by_name
 
 RAW_DTYPES = {
     name: np.dtype(name).newbyteorder("<")
@@ -17,6 +17,7 @@ RAW_DTYPES = {
     )
 }
 _RAW_NAMES = {(dtype.kind, dtype.itemsize): name for name, dtype in RAW_DTYPES.items()}
+_Column = list | np.ndarray | Array
 SHARED_FIELDS = ("stream", "model", "ts", "weight", "tags", "retract", "retire")
 """The fields that may hold one value for all rows; for ``tags``, each tag may."""
 KEYED_FIELDS = {"y_score": 1000, "tags": MAX_TAGS}
@@ -27,7 +28,7 @@ def count_rows(columns: Event) -> int:
     """Return the length that all the columns share, or raise ``ValueError``."""
     lengths = {}
     for field, name, value in _leaves(columns):
-        if isinstance(value, list | np.ndarray):
+        if isinstance(value, _Column):
             lengths[name] = len(value)
         elif field not in SHARED_FIELDS or name == "tags":
             raise ValueError(f"{name} must be a column, got {type(value).__name__}")
@@ -45,7 +46,7 @@ def count_values(columns: Event) -> int:
     return sum(
         value.size if isinstance(value, np.ndarray) else len(value)
         for _, _, value in _leaves(columns)
-        if isinstance(value, list | np.ndarray)
+        if isinstance(value, _Column)
     )
 
 
@@ -55,7 +56,7 @@ def select(columns: Event, rows: slice | list[int]) -> Event:
     def cut(column: Any) -> Any:
         if isinstance(column, list):
             return column[rows] if isinstance(rows, slice) else [column[row] for row in rows]
-        return column[rows] if isinstance(column, np.ndarray) else column
+        return column[rows] if isinstance(column, np.ndarray | Array) else column
 
     return _transform(columns, cut)
 

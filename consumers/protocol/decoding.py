@@ -8,16 +8,18 @@ through the message, so that the flaw costs one event.
 import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import repeat
 from typing import Any, NamedTuple
 
 import msgspec
 
 from streameval.monitor import Event
-from streameval.values import read_array
+from streameval.values import Array, from_text, read_array
 
 from .columns import count_rows, count_values, unpack
 from .sizes import TooLarge, is_msgpack, prune
+from .texts import read_texts
 from .wire import MAX_MESSAGE_BYTES, MAX_MESSAGE_EVENTS, MAX_MESSAGE_VALUES, Rejection
 
 
@@ -35,6 +37,10 @@ class _Message(Event, gc=False):
     columns: Event | None = None
 
 
+class _PackedMessage(Event, gc=False):
+    columns: dict[str, msgspec.Raw] | None = None
+
+
 class _LoneEvent(Event, gc=False):
     """Fails to decode from a column message, where ``Event`` would skip the unknown field."""
 
@@ -44,7 +50,8 @@ class _LoneEvent(Event, gc=False):
 _json_event = msgspec.json.Decoder(_LoneEvent).decode
 _json_message = msgspec.json.Decoder(_Message | list[Event]).decode
 _msgpack_event = msgspec.msgpack.Decoder(_LoneEvent).decode
-_msgpack_message = msgspec.msgpack.Decoder(_Message | list[Event]).decode
+_msgpack_message = msgspec.msgpack.Decoder(_PackedMessage | list[Event]).decode
+_msgpack_tags = msgspec.msgpack.Decoder(dict[Any, msgspec.Raw]).decode
 _msgpack_entries = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _msgpack_entry = msgspec.msgpack.Decoder(Event).decode
 
@@ -84,10 +91,30 @@ def _read_message(payload: bytes) -> Iterable[Part]:
     except ValueError as error:
         return [_unreadable(f"a {'MessagePack' if packed else 'JSON'} message", error)]
     try:
-        message = _msgpack_message(payload) if packed else _json_message(payload)
+        message = _unpack_message(payload) if packed else _json_message(payload)
     except UNREADABLE as error:
         return _salvage_msgpack(payload, error) if packed else _salvage_json(payload)
     return [message if isinstance(message, list) else _open(message)]
+
+
+def _unpack_message(payload: bytes) -> Any:
+    message: Any = _msgpack_message(payload)
+    if (packed := getattr(message, "columns", None)) is not None:
+        known = packed.keys() & Event.__struct_fields__
+        message.columns = Event(**{name: _unpack_column(name, packed[name]) for name in known})
+    return message
+
+
+def _unpack_column(field: str, packed: msgspec.Raw, *, within: bool = False) -> Any:
+    """Text stays bytes, or becomes codes, as an object for each row would cost more than counting it."""
+    if field == "tags" and not within:
+        with suppress(msgspec.ValidationError):
+            tags = _msgpack_tags(packed).items()
+            return {tag: _unpack_column(field, column, within=True) for tag, column in tags}
+    elif field != "stream" and (texts := read_texts(packed)):
+        if field != "id" or bytes(texts[1]).isascii():
+            return from_text(field, *texts)
+    return msgspec.msgpack.decode(packed)
 
 
 def _open(message: _Message) -> Part:
@@ -98,7 +125,7 @@ def _open(message: _Message) -> Part:
         column, beside = getattr(fields, name), getattr(message, name)
         if column is None:
             setattr(fields, name, beside)
-        elif isinstance(beside, str | int | float) and isinstance(column, list):
+        elif isinstance(beside, str | int | float) and isinstance(column, list | Array):
             column = read_array(name, column).tolist()
             setattr(fields, name, [beside if each is None else each for each in column])
     try:

@@ -14,6 +14,7 @@ from streameval.values import (
     check_aligned,
     is_null,
     is_one_value,
+    kinds_of,
     read_array,
     rounding_of,
     unix_seconds,
@@ -144,29 +145,28 @@ def _as_column(field: str, value: Any) -> Any:
         if field != "id":
             return array.values.astype(np.float64)
     items = array.tolist(typed=field == "id")
-    if field == "id" and not set(map(type, items)) <= {str, type(None)}:
+    if field == "id" and not kinds_of(items) <= {str, type(None)}:
         return list(map(sendable_id, items))
     return items
 
 
 def encode_columns(columns: Event, rows: int) -> Iterator[Encoded | UnsendableError]:
     """Yield column messages of a batch's size, and an error for each row that fits in none."""
-    for start in range(0, rows, _BATCH_ROWS):
-        yield from _encode_rows(columns, start, min(rows, start + _BATCH_ROWS))
+    return _encode_rows(columns, range(rows), _BATCH_ROWS)
 
 
-def _encode_rows(columns: Event, start: int, stop: int) -> Iterator[Encoded | UnsendableError]:
-    rows = stop - start
-    some = select(columns, slice(start, stop))
-    try:
-        payload = encode_carefully({"columns": pack(some)})
-    except UnsendableError as error:
-        if rows == 1:
-            yield error
-            return
-    else:
-        if rows == 1 or len(payload) <= BATCH_BYTES:
-            yield Encoded(payload, rows)
-            return
-    yield from _encode_rows(columns, start, start + rows // 2)
-    yield from _encode_rows(columns, start + rows // 2, stop)
+def _encode_rows(columns: Event, rows: range, size: int) -> Iterator[Encoded | UnsendableError]:
+    """A part that turns out too large shows how to cut up the rest."""
+    while rows:
+        part = rows[:size]
+        try:
+            some = select(columns, slice(part.start, part.stop))
+            payload = encode_carefully({"columns": pack(some)})
+        except UnsendableError as error:
+            yield from _encode_rows(columns, part, len(part) // 2) if part[1:] else [error]
+        else:
+            if part[1:] and len(payload) > BATCH_BYTES:
+                size = max(int(0.95 * len(part) * BATCH_BYTES / len(payload)), 1)
+                continue
+            yield Encoded(payload, len(part))
+        rows = rows[len(part) :]

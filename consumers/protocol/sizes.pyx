@@ -37,6 +37,12 @@ cdef struct Walk:
     int64_t most_entries
     Py_ssize_t kept  # everything before this has been copied or cut
 
+# Of a whole MessagePack scalar by its first byte, for the commonest kinds; else 0.
+cdef uint8_t[256] SIZES = [
+    1 if first < 0x80 or first in (0xc0, 0xc2, 0xc3) else first - 0x9f if 0xa0 <= first <= 0xbf else 9 * (first == 0xcb)
+    for first in range(256)
+]
+
 
 class TooLarge(ValueError):
     """The argument says of what there are too many: ``events`` or ``values``."""
@@ -78,6 +84,8 @@ cdef bint visit(Walk* walk, bytearray pruned, int depth, bint in_array, bint is_
     if not is_event and (in_array or depth == DEEPEST or is_key or token == MAP and children > FIELD_VALUES):
         pass_field(walk, pruned, 0 if is_key else FIELD_VALUES)
         return True
+    if token == ARRAY and walk.packed and depth > 1:
+        seen = pass_short_scalars(walk, children)
     while seen != children and visit(
         walk, pruned, depth + 1, in_array or token == ARRAY, token == MAP and seen % 2 == 0
     ):
@@ -85,6 +93,20 @@ cdef bint visit(Walk* walk, bytearray pruned, int depth, bint in_array, bint is_
         if depth == 1 and token == ARRAY and seen > walk.most_entries:
             raise TooLarge("events")
     return True
+
+
+cdef int64_t pass_short_scalars(Walk* walk, int64_t most) except -1:
+    """Passes the start of a MessagePack column, for as long as it has small integers, doubles or
+    short texts, and returns how many. Their sizes are looked up, as no branch on them is predictable."""
+    cdef Py_ssize_t at = walk.at
+    cdef int64_t count = 0
+    while count < most and at + 1 < walk.size and (SIZES[walk.data[at]] or walk.data[at] == 0xd9):
+        at += SIZES[walk.data[at]] or 2 + walk.data[at + 1]
+        count += 1
+    need(walk, at - walk.at)
+    walk.at = at
+    spend(walk, count)
+    return count
 
 
 cdef int pass_field(Walk* walk, bytearray pruned, int64_t most) except -1:

@@ -114,14 +114,13 @@ class BinaryMetrics(Accumulator, BinaryConfusion, ScoreCurves, BinaryKernel):
         )
         log_loss, brier = loss_variations(as_probabilities(bins) if self.logits else bins)
         brier_low, brier_high = intervals.positive_mean(self.brier, brier, scored)
-        table = intervals.Table(*np.array([[[tn, fp], [fn, tp]], [[tn2, fp2], [fn2, tp2]]]))
+        sizes = np.array([tn, tp, fp, fn, fn, fp, tn2, tp2, fp2, fn2, fn2, fp2]).reshape(2, 3, 2)
+        table = intervals.Table(sizes, np.array([[tn2, fp2], [fn2, tp2]]))
         mcc, kappa = table.agreements(self.mcc, self.kappa)
         prevalence = intervals.rate(tp + fn, tn + fp, tp2 + fn2, tn2 + fp2)
         return {
             "accuracy": intervals.rate(tp + tn, fp + fn, tp2 + tn2, fp2 + fn2),
-            "balanced_accuracy": intervals.mean_of_rates(
-                self.balanced_accuracy, [(tp, fn, tp2, fn2), (tn, fp, tn2, fp2)]
-            ),
+            "balanced_accuracy": table.mean_rate(self.balanced_accuracy, 1),
             "precision": intervals.rate(tp, fp, tp2, fp2),
             "recall": recall,
             "specificity": specificity,

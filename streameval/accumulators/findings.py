@@ -114,14 +114,13 @@ def _of_classes(rows: MulticlassMetrics, f1_macro: float) -> Iterator[Finding]:
 
 def _scored_share(rows: Accumulator) -> float:
     """Of the rows' weight."""
-    if isinstance(rows, MulticlassMetrics) and rows._unranked:
-        return 0.0
     if isinstance(rows, MulticlassMetrics):
-        rankings, total = rows._rankings(), float(rows.confusion_matrix.sum())
+        scored, total = rows._top()[1], float(rows._sizes()[0, :2].sum())
     else:
         binary = cast(BinaryMetrics, rows)
-        rankings, total = [binary._ranking()], sum(binary._weights())
-    return (rankings[0].negatives + rankings[0].positives) / total if total else 0.0
+        scored = binary._ranking().negatives + binary._ranking().positives
+        total = sum(binary._weights())
+    return scored / total if total else 0.0
 
 
 def _are_not_logits(rows: BinaryMetrics | MulticlassMetrics) -> bool:

@@ -1,7 +1,7 @@
 """Metrics of a classifier with any number of classes."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,14 +13,14 @@ from streameval._kernels.input.encoders import MulticlassEncoder
 from streameval._kernels.input.errors import shown
 from streameval._kernels.state import intervals
 from streameval._kernels.state.intervals import Interval
-from streameval._kernels.state.multiclass import MulticlassKernel
-from streameval._kernels.state.ranking import Ranking, positive_losses, rank
+from streameval._kernels.state.multiclass import FEW_CLASSES, MulticlassKernel
+from streameval._kernels.state.ranking import Ranking
 from streameval.accumulators import formulas
 from streameval.accumulators.base import Accumulator
 from streameval.accumulators.classification import ConfusionMetrics
 from streameval.accumulators.curves import ScoreCurves
 
-_Rate = Callable[[int, int, int, int], float]
+_COLUMNS = "support", "precision", "recall", "f1"
 
 
 class _AverageAuc(NamedTuple):
@@ -73,7 +73,7 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
 
     @property
     def classes(self) -> list[Label]:
-        return self._classes()[1]
+        return list(self._classes()[1])
 
     @property
     def confusion_matrix(self) -> NDArray[np.float64]:
@@ -92,78 +92,68 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
     def per_class(self) -> dict[Label, dict[str, float]]:
         """Each class against the rest. ``support`` is the weight of its rows."""
         with self._encoder.lock:
-            supports = self._weights().sum(axis=1).tolist()
-            return {
-                label: {
-                    "support": support,
-                    "precision": formulas.precision(*counts),
-                    "recall": formulas.recall(*counts),
-                    "f1": formulas.f1(*counts),
-                    "auc": ranking.auc,
-                    "auc_error": ranking.auc_error,
-                }
-                for label, support, counts, ranking in zip(
-                    self.classes,
-                    supports,
-                    formulas.one_vs_rest(*self._margins()),
-                    self._rankings(),
-                    strict=True,
-                )
-            }
+            classes = self.classes
+            return dict(zip(classes, self._of_classes(range(len(classes))), strict=True))
+
+    def _of_classes(self, places: Sequence[int]) -> list[dict[str, float]]:
+        table, rankings = self._once(_rates)[:, places].T.tolist(), self._rankings()
+        return [
+            dict(zip(_COLUMNS, row, strict=True))
+            | {"auc": rankings[at].auc, "auc_error": rankings[at].auc_error}
+            for at, row in zip(places, table, strict=True)
+        ]
 
     def _margins(self) -> tuple[formulas.Margin, formulas.Margin, formulas.Margin]:
         return self._once(MulticlassKernel._margins)
 
+    def _sizes(self) -> NDArray[np.float64]:
+        return self._once(MulticlassKernel._sizes)
+
     def _rankings(self) -> list[Ranking]:
-        return [ranking for ranking, _ in self._once(_read_bins)]
+        return self._once(MulticlassKernel._rank)[0]
 
-    def _macro(self, rate: _Rate) -> float:
-        return formulas.mean([_or_zero(rate(*counts)) for counts in self._once(_present)])
+    def _macro(self, rate: str) -> float:
+        return formulas.mean(self._once(_present)[rate])
 
-    def _weighted(self, rate: _Rate) -> float:
+    def _weighted(self, rate: str) -> float:
         present = self._once(_present)
-        rates = [_or_zero(rate(*counts)) for counts in present]
-        return formulas.weighted_mean(rates, [counts.tp + counts.fn for counts in present])
-
-    def _micro(self, rate: _Rate) -> float:
-        present = self._once(_present)
-        return rate(*map(sum, zip(*present, strict=True))) if present else math.nan
+        return formulas.weighted_mean(present[rate], present["support"])
 
     @property
     def precision_macro(self) -> float:
-        return self._macro(formulas.precision)
+        return self._macro("precision")
 
     @property
     def precision_micro(self) -> float:
-        return self._micro(formulas.precision)
+        return self.accuracy
 
     @property
     def precision_weighted(self) -> float:
-        return self._weighted(formulas.precision)
+        return self._weighted("precision")
 
     @property
     def recall_macro(self) -> float:
-        return self._macro(formulas.recall)
+        return self._macro("recall")
 
     @property
     def recall_micro(self) -> float:
-        return self._micro(formulas.recall)
+        return self.accuracy
 
     @property
     def recall_weighted(self) -> float:
-        return self._weighted(formulas.recall)
+        return self.accuracy
 
     @property
     def f1_macro(self) -> float:
-        return self._macro(formulas.f1)
+        return self._macro("f1")
 
     @property
     def f1_micro(self) -> float:
-        return self._micro(formulas.f1)
+        return self.accuracy
 
     @property
     def f1_weighted(self) -> float:
-        return self._weighted(formulas.f1)
+        return self._weighted("f1")
 
     @property
     def auc_macro(self) -> float:
@@ -192,36 +182,29 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
             return self._bins(code)
 
     def _intervals(self) -> dict[str, Interval]:
-        cells, squares = self._weights(), self._weights(squared=True)
-        wrong = ~np.eye(len(cells), dtype=bool)
-
-        def rates(axis: int) -> NDArray[np.float64]:
-            """For each class, its hits and misses, and then their squared weights."""
-            parts = [(x.diagonal(), x.sum(axis=axis, where=wrong)) for x in (cells, squares)]
-            return np.array([*parts[0], *parts[1]]).T
-
-        recalls, table = rates(1), intervals.Table(cells, squares)
-        accuracy = intervals.rate(*recalls.sum(axis=0))
-        sizes = recalls[:, ::2] + recalls[:, 1::2]
-        (weight, square), (total, total_square) = max(sizes.tolist(), default=(0, 0)), sizes.sum(0)
-        baseline = intervals.largest_share(weight, square, total, total_square, len(cells))
+        sizes = self._sizes()
+        has_cells = sizes.shape[2] <= FEW_CLASSES and not self._lean
+        table = intervals.Table(sizes, self._weights(squared=True) if has_cells else None)
+        accuracy = intervals.rate(*sizes[:, :2].sum(axis=2).ravel().tolist())
+        totals = table.total, table.total_squared
+        largest = max(zip(*sizes[:, :2].sum(axis=1).tolist(), strict=True), default=(0, 0))
+        baseline = intervals.largest_share(*largest, *totals, sizes.shape[2])
         mcc, kappa = table.agreements(self.mcc, self.kappa)
-        auc_macro, auc_weighted = intervals.auc_averages(self._rankings(), cells, squares)
-        scored = None if self._unranked else sum(each.positives for each in self._rankings())
-        rows = intervals.effective_rows(total, total_square, scored)
+        auc_macro, auc_weighted = table.auc_averages(self._rankings())
         (hits, weight), (hits2, weight2) = self._top(), self._top(squared=True)
         top = intervals.rate(hits, weight - hits, hits2, weight2 - hits2)
+        rows = intervals.effective_rows(*totals, weight)
         return {
             **({"top_k_accuracy": top} if self.top_k else {}),
             "accuracy": accuracy,
-            "balanced_accuracy": intervals.mean_of_rates(self.balanced_accuracy, recalls.tolist()),
+            "balanced_accuracy": table.mean_rate(self.balanced_accuracy, 1),
             "mcc": mcc,
             "kappa": kappa,
             "baseline_accuracy": baseline,
-            "precision_macro": intervals.mean_of_rates(self.precision_macro, rates(0).tolist()),
+            "precision_macro": table.mean_rate(self.precision_macro, 2),
             "precision_micro": accuracy,
             "precision_weighted": table.f_average(self.precision_weighted, 0, weighted=True),
-            "recall_macro": intervals.mean_of_rates(self.recall_macro, recalls.tolist()),
+            "recall_macro": table.mean_rate(self.recall_macro, 1),
             "recall_micro": accuracy,
             "recall_weighted": accuracy,
             "f1_macro": table.f_average(self.f1_macro, 0.5, weighted=False),
@@ -229,26 +212,31 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
             "f1_weighted": table.f_average(self.f1_weighted, 0.5, weighted=True),
             "auc_macro": auc_macro,
             "auc_weighted": auc_weighted,
-            "log_loss": intervals.positive_mean(self.log_loss, self._loss_variation(scored), rows),
+            "log_loss": intervals.positive_mean(self.log_loss, self._loss_variation(weight), rows),
         }
 
-    def _loss_variation(self, scored: float | None) -> float:
+    def _loss_variation(self, scored: float) -> float:
         """The variance of the rows' log losses, over their squared mean."""
-        if scored is None:
+        if self._lean:
             # Without histograms, all the loss is put on the wrong answers, which errs wide.
             return 2 / max(1 - self.accuracy, 1 / max(self.n, 1)) - 1
-        total, squares = np.sum([(0, 0), *(each[1] for each in self._once(_read_bins))], axis=0)
-        return float(scored / total * (squares / total) - 1) if total else 0.0
+        _, total, squares = self._once(MulticlassKernel._rank)
+        return scored / total * (squares / total) - 1 if total else 0.0
 
 
-def _present(metrics: MulticlassMetrics) -> list[formulas.Counts]:
-    """The classes that some row is or was decided to be."""
-    return [c for c in formulas.one_vs_rest(*metrics._margins()) if c.tp or c.fp or c.fn]
+def _rates(metrics: MulticlassMetrics) -> NDArray[np.float64]:
+    """A row for each of `_COLUMNS`, and a column for each class."""
+    hits, missed, mistaken = metrics._sizes()[0]
+    table = np.array([hits + missed, hits + mistaken, hits + missed, hits + (missed + mistaken) / 2])
+    with np.errstate(invalid="ignore"):
+        np.divide(hits, table[1:], out=table[1:])
+    return table
 
 
-def _read_bins(metrics: MulticlassMetrics) -> list[tuple[Ranking, tuple[float, float]]]:
-    each = map(metrics._bins, metrics._classes()[0])
-    return [(rank(bins), positive_losses(bins, metrics.logits)) for bins in each]
+def _present(metrics: MulticlassMetrics) -> dict[str, list[float]]:
+    """Those of the classes that some row is or was decided to be, with 0 for an undefined rate."""
+    table = metrics._once(_rates)
+    return dict(zip(_COLUMNS, np.fmax(table[:, table[-1] >= 0], 0).tolist(), strict=True))
 
 
 def _average_auc(metrics: MulticlassMetrics) -> _AverageAuc:
@@ -258,7 +246,3 @@ def _average_auc(metrics: MulticlassMetrics) -> _AverageAuc:
     weights = [ranking.positives for ranking in defined]
     error = max(formulas.mean(errors), formulas.weighted_mean(errors, weights))
     return _AverageAuc(formulas.mean(values), formulas.weighted_mean(values, weights), error)
-
-
-def _or_zero(rate: float) -> float:
-    return 0.0 if math.isnan(rate) else rate

@@ -7,7 +7,7 @@ chance gives a window of this size once in a hundred.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,8 +64,7 @@ class Pool:
         pool = pooled(windows, windows[0].limit)
         self._starts, self._edges = _deciles(pool)
         self._values = _Usual.of(tables(list(windows), self._starts, 1)[..., 0])
-        self._classes = sorted(pool.decided, key=lambda x: (-pool.decided[x], str(x)))
-        del self._classes[_MOST_CLASSES:]
+        self._classes = commonest(pool.decided, _MOST_CLASSES)
         if self._classes:
             self._decisions = _Usual.of(np.array([self._by_class(each) for each in windows]))
         elif pool.positives:
@@ -106,8 +105,14 @@ class Pool:
         return tables([window], self._starts, 1).ravel()
 
     def _by_class(self, window: Predictions) -> Floats:
-        counts = [window.decided.get(label, 0) for label in self._classes]
+        decided = window.decided
+        counts = [decided.get(label, 0) for label in self._classes]
         return np.array([*counts, window.n - sum(counts)], float)
+
+
+def commonest(counts: dict[Any, int], most: int) -> list[Any]:
+    by_name = sorted(counts, key=str)
+    return sorted(by_name, key=counts.__getitem__, reverse=True)[:most]
 
 
 def _by_decision(window: Predictions) -> Floats:

@@ -21,13 +21,15 @@ Share = tuple[float, float]
 
 
 def _all(rows: Any) -> float:
-    return float(rows._weights()[0] if rows.task == "regression" else rows.confusion_matrix.sum())
+    if rows.task == "multiclass":
+        return float(rows._sizes()[0, :2].sum())
+    return float(rows._weights()[0] if rows.task == "regression" else sum(rows._weights()))
 
 
 def _scored(rows: Any) -> float:
     if rows.task == "binary":
         return float(rows._ranking().negatives + rows._ranking().positives)
-    return sum(each.positives for each in rows._rankings()) or _all(rows)
+    return float(rows._top()[1])
 
 
 _DENOMINATORS: dict[str, Callable[[Any], float]] = {

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval._kernels.input.classes import OTHER
 from streameval._kernels.join.join import Join
+from streameval._kernels.state.multiclass import FEW_CLASSES
 from streameval._kernels.state.intervals import effective_rows, mean, wilson
 from streameval._kernels.windows.grids import STEPS
 from streameval._kernels.windows.predictions import Predictions, pooled
@@ -16,7 +18,7 @@ from streameval._kernels.windows.slices import Slice, Slices
 from streameval._kernels.windows.timeline import StepTimeline
 from streameval.accumulators import ESTIMATED
 from streameval.monitor import drift, estimates
-from streameval.monitor.snapshot import Estimate, Finding, Predicted, Window
+from streameval.monitor.snapshot import MOST_CLASSES, Estimate, Finding, Predicted, Window
 from streameval.windows.calendar import HOUR
 
 Fields = dict[str, Any]
@@ -57,7 +59,7 @@ def describe(
     """``predictions`` and ``drift``, and for a model's ``own`` windows ``distribution``."""
     if merged is None:
         return {"predictions": None, "drift": None, "findings": []}
-    fields: Fields = {"predictions": _predicted(task, merged), "drift": None, "findings": []}
+    fields: Fields = {"predictions": _predicted(task, merged, own), "drift": None, "findings": []}
     if pool and merged.n >= drift.FEWEST_ROWS:
         fields["drift"] = found = pool.judge(merged, steady)
         fields |= {"distribution": pool.distribution(merged)} if own else {}
@@ -74,14 +76,18 @@ def describe(
     return fields
 
 
-def _predicted(task: str, merged: Predictions) -> Predicted:
+def _predicted(task: str, merged: Predictions, own: bool) -> Predicted:
     value = merged.mean if merged.valued else None
     fields: Fields = {"mean_prediction" if task == "regression" else "mean_score": value}
     if task == "binary":
         fields["positive_rate"] = merged.positives / merged.n if merged.n else None
     elif task == "multiclass":
-        counts = sorted((str(label), count) for label, count in merged.decided.items())
-        fields["class_shares"] = {label: count / merged.n for label, count in counts}
+        counts = merged.decided
+        shown = drift.commonest(counts, MOST_CLASSES if own else FEW_CLASSES)
+        counts = {str(label): counts[label] for label in sorted(shown, key=str)}
+        if rest := merged.n - sum(counts.values()):
+            counts[OTHER] = counts.get(OTHER, 0) + rest
+        fields["class_shares"] = {label: count / merged.n for label, count in counts.items()}
     return Predicted(n=merged.n, **fields)
 
 
@@ -143,7 +149,9 @@ class Series:
         # Among many, the latest few change the pool little, and it takes a millisecond to make.
         pool = self._pool(count if count < 24 else count - count % 8, round(length / HOUR) * HOUR)
         self.skip(steps)
-        return describe(self._task, merged_of(steps), pool, own, self._steady)
+        merged = self._past[-1] if len(self._past) > count else Predictions(2)
+        is_whole = merged.n >= sum(step.held.count for step in steps)
+        return describe(self._task, merged if is_whole else None, pool, own, self._steady)
 
     def skip(self, steps: Sequence[Step]) -> None:
         self._past += [_merged(parts)] if (parts := parts_of(steps)) else []

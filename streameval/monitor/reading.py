@@ -146,6 +146,7 @@ def periods(
             if not (span[0] < bounds[1] and bounds[0] < span[1]):
                 series.skip(steps)
                 continue
+            stream.windows.flush()
             period = stream.periods.read(
                 model, value and {str(tag): value}, slices, bounds, steps, now
             )

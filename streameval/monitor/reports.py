@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from streameval._kernels.input.classes import Label
+from streameval._kernels.input.classes import OTHER, Label
 from streameval._kernels.state.intervals import Interval
 from streameval.accumulators import (
     Accumulator,
@@ -21,6 +21,7 @@ from streameval.accumulators import (
 from streameval.accumulators.thresholds import Floats, apart, cuts
 from streameval.accumulators.verdicts import Loss, judge
 from streameval.monitor.snapshot import (
+    MOST_CLASSES,
     BestThreshold,
     Calibration,
     Compared,
@@ -41,16 +42,17 @@ class Focus(NamedTuple):
 
     classes: Collection[str] = ()
     threshold: float = math.inf
-
-
-_USUAL = Focus()
+    listed: int | None = None
+    """So many of the commonest classes are in ``per_class``, or with None all."""
+    tabled: int | None = MOST_CLASSES
+    """Likewise in ``confusion``."""
 
 
 def report(rows: Accumulator, *, detailed: bool | Focus = True) -> Window:
     """``metrics``, ``intervals`` and ``findings``; if ``detailed``, confusion and curves too."""
     if isinstance(detailed, Focus):
         return _detailed(rows, detailed)
-    return rows._once(_detailed if detailed else _brief)
+    return rows._once(_as_usual if detailed else _brief)
 
 
 def with_newer_rows(window: Window, rows: Accumulator) -> Window:
@@ -105,20 +107,39 @@ def _brief(rows: Accumulator) -> Window:
     )
 
 
-def _detailed(rows: Accumulator, focus: Focus = _USUAL) -> Window:
+def _as_usual(rows: Accumulator) -> Window:
+    """A whole log's report has every class, and a snapshot that goes out each second does not."""
+    most = None if rows._many_class_bins < 0 else MOST_CLASSES
+    return _detailed(rows, Focus(listed=most, tabled=most))
+
+
+def _detailed(rows: Accumulator, focus: Focus) -> Window:
     entry: dict[str, Any] = {}
-    if isinstance(rows, BinaryMetrics | MulticlassMetrics):
-        entry["confusion"] = Confusion(rows.classes, _weights(rows.confusion_matrix))
     if isinstance(rows, BinaryMetrics):
-        entry |= _of_scores(rows, None, _CURVE_POINTS, focus.threshold)
+        entry = _of_scores(rows, None, _CURVE_POINTS, focus.threshold)
+        entry["confusion"] = Confusion(rows.classes, _weights(rows.confusion_matrix))
     elif isinstance(rows, MulticlassMetrics):
-        classes = rows.per_class()
-        entry["per_class"] = [{"class": label, **_values(each)} for label, each in classes.items()]
-        commonest = sorted(entry["per_class"], key=lambda each: -each["support"])
-        chosen = [each for each in commonest if str(each["class"]) in focus.classes]
-        for each in chosen or commonest[:_MOST_CLASS_CURVES]:
-            each |= _of_scores(rows, each["class"], _CLASS_CURVE_POINTS, focus.threshold)
+        entry = _of_classes(rows, focus)
     return msgspec.structs.replace(rows._once(_brief), **entry)
+
+
+def _of_classes(rows: MulticlassMetrics, focus: Focus) -> dict[str, Any]:
+    classes = rows.classes
+    chosen = [at for at, label in enumerate(classes) if str(label) in focus.classes] if focus.classes else []
+    commonest = np.argsort(-rows._sizes()[0, :2].sum(axis=0), kind="stable").tolist()
+    listed, tabled = (sorted({*chosen, *commonest[:x]}) for x in (focus.listed, focus.tabled))
+    each = {at: {"class": classes[at], **_values(x)} for at, x in zip(listed, rows._of_classes(listed), strict=True)}
+    entry: dict[str, Any] = {"per_class": list(each.values())}
+    if rows._lean:
+        return entry
+    for at in chosen or commonest[:_MOST_CLASS_CURVES]:
+        each[at] |= _of_scores(rows, classes[at], _CLASS_CURVE_POINTS, focus.threshold)
+    if left_out := len(classes) - len(tabled):
+        counts = _weights(rows._weights(shown=tabled))
+        entry["confusion"] = Confusion([*(classes[at] for at in tabled), OTHER], counts, left_out)
+    else:
+        entry["confusion"] = Confusion(classes, _weights(rows.confusion_matrix))
+    return entry
 
 
 def _of_scores(

@@ -66,7 +66,8 @@ class IdBudget(Budget):
             if join.now < now:
                 join.advance(now)
         while self.used >= self.max_ids:
-            self._free(min(max(self.max_ids // 256, 1), 2048))
+            share = sum(len(join.records) for join in self.joins) / self.used
+            self._free(max(int(min(self.max_ids // 256, 2048) * share), 1))
 
     def _free(self, count: int) -> None:
         """Each kind goes from the stream that has most of it."""

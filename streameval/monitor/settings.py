@@ -10,7 +10,7 @@ import msgspec
 from streameval._kernels.input.classes import Label, canonical
 from streameval._kernels.input.errors import shown
 from streameval._kernels.input.fields import check_name
-from streameval._kernels.windows.sets import MOST_TAGS
+from streameval._kernels.windows.stream import MOST_TAGS
 from streameval.accumulators import Accumulator, accumulator_for
 from streameval.accumulators.verdicts import Loss, check_loss
 from streameval.monitor.rules import Rule, check_rules

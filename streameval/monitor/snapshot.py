@@ -13,11 +13,16 @@ Ends = list[float] | None
 Weight = int | float
 State = Literal["ok", "firing", "no_data"]
 
+MOST_CLASSES = 100
+"""A live window lists so many classes, the commonest."""
+
 
 class Confusion(Struct, frozen=True):
     classes: list[Any]
     counts: list[list[Weight]]
     """A row for each true class."""
+    left_out: int | UnsetType = UNSET
+    """So many classes share the last row and column."""
 
 
 class Curve(Struct, frozen=True):

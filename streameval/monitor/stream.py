@@ -73,6 +73,7 @@ class Stream:
         ``recount``, those have yet to be counted in the others too, and the periods are to be
         filled from the ids that are remembered. Those of a stream just ``loaded`` hold no slice."""
         windows, join = self.windows, self.join
+        windows.flush()
         windows.max_models, windows.max_segments = settings.max_models, settings.max_segments
         windows.reopen()
         if windows.thresholds and settings.threshold is not None:
@@ -224,6 +225,7 @@ class Stream:
             return
         names = admission.names
         if names.labels.count(None) < MOST_NAMES * 0.05:
+            self.windows.flush()
             used = records.names_in(join.records) | {join.default_truth}
             used |= {names.find(label) for label in admission.classes.labels}
             unused = [name for name in range(len(join.delays.decisions)) if name not in used]

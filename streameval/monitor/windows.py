@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from streameval._kernels.input.classes import OTHER
 from streameval._kernels.input.errors import Refused, shown
 from streameval._kernels.join.thresholds import Thresholds
+from streameval._kernels.state.multiclass import FEW_CLASSES
 from streameval._kernels.windows.count import CountWindow
 from streameval._kernels.windows.grids import STEPS, Grid
-from streameval._kernels.windows.sets import MODEL_CELLS, SEGMENT_CELLS, StreamWindows, WindowSet
+from streameval._kernels.windows.sets import WindowSet
+from streameval._kernels.windows.stream import StreamWindows
 from streameval._kernels.windows.slices import Slice, Slices
 from streameval._kernels.windows.timeline import StepTimeline, Timeline
 from streameval.accumulators import Accumulator
@@ -26,8 +28,8 @@ SEGMENT_BINS = 256
 """A segment's histograms are coarser, as there are sixty of them for each time window of each
 segment of each model. Its `auc_error` shows what that costs."""
 PERIOD_BINS = 1024
-MOST_RANKED = 20
-"""With more classes, periods and segments' time windows keep no histograms."""
+MODEL_CELLS, SEGMENT_CELLS = 256, 64
+"""Of their predictions."""
 
 _LONG_STEP = 10.0
 """Seconds. A step this long sees many snapshots."""
@@ -46,7 +48,7 @@ class Windows(StreamWindows):
 
     max_models = max_segments = 65_000
     thrifty = True
-    """Whether it spares memory by the coarser bins of segments, and by `MOST_RANKED`."""
+    """Whether it spares memory by the coarser bins of segments, and of many classes."""
 
     def __init__(self, pattern: Accumulator, tags: Iterable[str | None]) -> None:
         super().__init__(pattern)
@@ -157,25 +159,33 @@ class Windows(StreamWindows):
 
     def _complete(self, owner: Owner, windows: WindowSet) -> None:
         for size in self._sizes[len(windows.by_count) :]:
-            windows.by_count.append(CountWindow(self.pattern, size))
+            windows.by_count.append(CountWindow(self._pattern_of(owner, "count"), size))
         for timeline in self.timelines[len(windows.by_time) :]:
             windows.by_time.append(self._slices(owner, timeline))
 
     def _slices(self, owner: Owner, timeline: Timeline) -> Slices:
         """A segment's periods are days only."""
-        is_period, lean = timeline.name == "periods", self.thrifty and owner.code > 0
-        pattern = self.pattern._spawn(
-            SEGMENT_BINS if lean else PERIOD_BINS if is_period else MODEL_BINS
-        )
-        if self.thrifty and (is_period or (lean and timeline.name != "all")):
-            pattern._most_ranked = MOST_RANKED
-        slices = Slices(pattern, timeline, coarse_only=is_period and lean)
+        days_only = timeline.name == "periods" and self.thrifty and owner.code > 0
+        slices = Slices(self._pattern_of(owner, timeline.name), timeline, coarse_only=days_only)
         # Only a whole log has anything to say of the predictions in `all`.
         if self.keeps_predictions and (timeline.name != "all" or not (self.thrifty or owner.code)):
             slices._cells = SEGMENT_CELLS if owner.code else MODEL_CELLS
             slices._follows_labels = self.pattern.task == "binary" and not owner.code
             slices._past_periods = POOL_WINDOWS + 1 if isinstance(timeline, StepTimeline) else 0
         return slices
+
+    def _pattern_of(self, owner: Owner, kind: str) -> Accumulator:
+        """For a ``count`` window or a timeline. With many classes, periods and segments' time windows
+        are lean. The others share out the bins of `FEW_CLASSES`, and a count window or ``all``,
+        being one accumulator and not sixty, four times those."""
+        is_whole, in_segment = kind in ("count", "all"), self.thrifty and owner.code > 0
+        bins = SEGMENT_BINS if in_segment else PERIOD_BINS if kind == "periods" else MODEL_BINS
+        pattern: Accumulator = self.pattern._spawn(MODEL_BINS if kind == "count" else bins)
+        if self.thrifty and (kind == "periods" or (in_segment and not is_whole)):
+            pattern._many_class_bins = 0
+        elif self.thrifty:
+            pattern._many_class_bins = FEW_CLASSES * bins * (4 if is_whole else 1)
+        return pattern
 
     def step_timelines(self) -> list[StepTimeline]:
         return [line for line in self.timelines if isinstance(line, StepTimeline)]

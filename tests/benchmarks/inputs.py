@@ -54,7 +54,6 @@ def labels():
         "pandas text": (lambda x: pd.Series(names[x]), pd.Series, 3),
         "Arrow dictionaries": (lambda x: pa.array(names[x]).dictionary_encode(), pa.array, 2),
         "Arrow text": (lambda x: pa.array(names[x]), pa.array, 3),
-        "lists of text": (lambda x: names[x].tolist(), np.ndarray.tolist, 3),
     }
     for form, (named, numbered, longer) in forms.items():
         sides = [

@@ -1,28 +1,31 @@
 """The service beside a hand-written loop, each in a process of its own with this one sending.
 
-A lap runs from the first send until the receiver has reported every event as counted. The service
-reports through its snapshots, so it publishes 20 times a second, and pays for that. Its state
-is on disk, and a snapshot shows only what has been committed there. It has a champion, an alert
-and its HTTP side, so it keeps history too.
+A lap runs from the first send until the service has acknowledged every event, which it does once
+they are on disk. A snapshot must then show them all. The service has the default windows and
+interval, a champion, an alert and its HTTP side, so it keeps history too. Nothing acknowledges a
+plain PUSH sender, whose lap ends with the snapshot, and there it publishes 20 times a second.
 """
 
 import json
 import logging
 import statistics
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import count, product
+from itertools import chain, count, product
 from urllib.request import ProxyHandler, build_opener
 
 import msgspec
 import numpy as np
 import zmq
 
+from streameval import MulticlassMetrics
 from streameval.consumers import Producer, Service, Subscriber
 from streameval.consumers.service import durable
 from streameval.monitor import Event
+from tests.benchmarks.accumulators import class_probabilities
 from tests.benchmarks.harness import Comparison, Limit, benchmark, check, in_process, race, timed
 from tests.benchmarks.peers import river_binary
 from tests.score_shapes import shaped_scores
@@ -46,7 +49,7 @@ def messages():
     return [json.dumps({"y_true": label, "y_score": score}).encode() for label, score in pairs]
 
 
-def run_service(pipe, folder, interval=0.05, **settings):
+def run_service(pipe, folder, interval=1.0, **settings):
     """Answers each message on the pipe by starting a checkpoint, and tells when that is over."""
 
     def follow(record):
@@ -57,8 +60,9 @@ def run_service(pipe, folder, interval=0.05, **settings):
 
     usual = durable.CHECKPOINT_SECONDS
     ports = {"ingest": ANY_PORT, "pull": ANY_PORT, "publish": ANY_PORT}
-    settings |= {"champion": "default", "alerts": [ALERT], "http": "127.0.0.1:0"}
-    with Service(task="binary", state=folder, interval=interval, **ports, **settings) as service:
+    settings = {"task": "binary", "alerts": [ALERT], **settings}
+    settings |= {"champion": "default", "http": "127.0.0.1:0"}
+    with Service(state=folder, interval=interval, **ports, **settings) as service:
         pipe.send(service.endpoints)
         while pipe.recv():
             durable.logger.setLevel(logging.DEBUG)
@@ -66,7 +70,7 @@ def run_service(pipe, folder, interval=0.05, **settings):
             durable.CHECKPOINT_SECONDS = 0
 
 
-run_segmented_service = partial(run_service, segments=["country"])
+run_segmented_service = partial(run_service, segments=["country", "device"])
 
 
 def run_loop(pipe, folder, consume):
@@ -104,38 +108,52 @@ def pusher(endpoint):
         yield send
 
 
+@cache
+def tags():
+    """Fifty countries, a few of which have most rows, and four devices."""
+    rng, shares = np.random.default_rng(0), 1 / np.arange(1, 51)
+    countries = rng.choice([f"C{code}" for code in range(50)], EVENTS, p=shares / shares.sum())
+    devices = rng.choice(["android", "ios", "desktop", "other"], EVENTS)
+    return {"country": countries.tolist(), "device": devices.tolist()}
+
+
+def cut(columns, rows):
+    return {
+        name: cut(column, rows) if isinstance(column, dict) else column[rows]
+        for name, column in columns.items()
+    }
+
+
+def batches_of(size=BATCH, **columns):
+    count = len(columns.get("id", columns.get("y_true")))
+    return [cut(columns, slice(start, start + size)) for start in range(0, count, size)]
+
+
 @contextmanager
-def batch_logger(endpoint):
-    """Gives a function that logs every event, in columns."""
-    labels, scores = columns()
+def batch_logger(endpoint, passes):
+    """Gives a function that logs the next of the ``passes``, each a list of batches."""
+    passes = iter(passes)
 
     def send():
-        for start in range(0, EVENTS, BATCH):
-            rows = slice(start, start + BATCH)
-            producer.log_many(y_true=labels[rows], y_score=scores[rows])
+        for batch in next(passes):
+            producer.log_many(**batch)
+        return partial(producer.flush, PATIENCE)
 
     with Producer(endpoint) as producer:
         yield send
 
 
-@contextmanager
-def pair_logger(endpoint, passes, models=("default",)):
-    """Gives a function that logs every prediction under a new text id, and later its label."""
-    labels, scores = columns()
-    countries = np.random.default_rng(0).choice(["DE", "ES", "FR", "GB", "US"], EVENTS).tolist()
-    fresh_ids = iter([[f"tx-{lap}-{row:08d}" for row in range(EVENTS)] for lap in range(passes)])
-    batches = [slice(start, start + BATCH) for start in range(0, EVENTS, BATCH)]
-
-    def send():
-        ids = next(fresh_ids)
-        for rows, model in product(batches, models):
-            tags = {"country": countries[rows]}
-            producer.log_many(id=ids[rows], y_score=scores[rows], tags=tags, model=model)
-        for rows in batches:
-            producer.log_many(id=ids[rows], y_true=labels[rows])
-
-    with Producer(endpoint) as producer:
-        yield send
+@cache
+def pairs(passes, models=("default",)):
+    """In each pass every prediction has a new UUID, and then the labels come in another order."""
+    (labels, scores), rng, found = columns(), np.random.default_rng(0), []
+    for _ in range(passes):
+        ids = [str(uuid.UUID(bytes=bytes(each))) for each in rng.integers(256, size=(EVENTS, 16), dtype="u1")]
+        made, order = batches_of(id=ids, y_score=scores, tags=tags()), rng.permutation(EVENTS)
+        # Labels come from elsewhere, so their ids are other objects.
+        late = batches_of(id=np.array(ids)[order].tolist(), y_true=labels[order])
+        found.append([batch | {"model": model} for batch, model in product(made, models)] + late)
+    return found
 
 
 def loop_lap(consume=into_river, passes=1):
@@ -151,13 +169,11 @@ def loop_lap(consume=into_river, passes=1):
         return timed(work, passes * EVENTS)
 
 
-def service_lap(sender, endpoint, passes, run=run_service):
+def service_lap(sender, endpoint, passes, run=run_service, rows=EVENTS):
     """Sends the events ``passes`` times over, which lengthens the lap and changes no metric."""
-    total = passes * EVENTS
+    total = passes * rows
 
-    def work():
-        for _ in range(passes):
-            send()
+    def shown():
         for snapshot in subscriber:
             window = snapshot["windows"]["all"]
             if window["n"] >= total:
@@ -166,13 +182,22 @@ def service_lap(sender, endpoint, passes, run=run_service):
             if snapshot["time"] > deadline:
                 raise TimeoutError(f"the service counted {window['n']} of {total} events")
 
+    def work():
+        *_, flush = (send() for _ in range(passes))
+        return (flush or shown)()
+
     with (
         in_process(run) as pipe,
         Subscriber((endpoints := pipe.recv())["publish"], timeout=PATIENCE) as subscriber,
         sender(endpoints[endpoint]) as send,
     ):
         deadline = time.time() + PATIENCE
-        return timed(work, total)
+        lap = timed(work, total)
+        return lap._replace(metrics=lap.metrics or shown())
+
+
+def logged_lap(passes, run=run_service, rows=EVENTS):
+    return service_lap(partial(batch_logger, passes=passes), "ingest", len(passes), run, rows)
 
 
 PEER = "recv, json.loads, six river metrics"
@@ -180,7 +205,8 @@ PEER = "recv, json.loads, six river metrics"
 
 @benchmark
 def json_events():
-    work, ours = "service, one JSON event a message", partial(service_lap, pusher, "pull", passes=3)
+    work = "service, one JSON event a message"
+    ours = partial(service_lap, pusher, "pull", 3, partial(run_service, interval=0.05))
     yield Comparison(work, PEER, 2.5, *race(ours, loop_lap, rounds=ROUNDS))
     rates = race(ours, partial(loop_lap, decode_only, passes=3), rounds=ROUNDS)
     yield Comparison(work, "recv and msgspec decoding alone", 0.6, *rates)
@@ -188,21 +214,41 @@ def json_events():
 
 @benchmark
 def log_many():
-    rates = race(lambda: service_lap(batch_logger, "ingest", passes=50), loop_lap, rounds=ROUNDS)
-    yield Comparison("service, Producer.log_many", PEER, 50, *rates)
+    labels, scores = columns()
+    for work, given in {"": {}, " with two tags": {"tags": tags()}}.items():
+        passes = [batches_of(y_true=labels, y_score=scores, **given)] * 100
+        rates = race(partial(logged_lap, passes, run_segmented_service), loop_lap, rounds=ROUNDS)
+        yield Comparison(f"service, complete rows{work}", PEER, 50, *rates)
 
 
 @benchmark
 def late_labels():
     def lap(models, passes):
-        sender = partial(pair_logger, passes=passes, models=models)
-        once = service_lap(sender, "ingest", passes, run_segmented_service)
+        once = logged_lap(pairs(passes, models), run_segmented_service)
         return once._replace(rows=once.rows * len(models))
 
-    work = "service, prediction and label pairs, text ids, a segment"
-    yield Comparison(work, PEER, 10, *race(partial(lap, ["default"], 20), loop_lap, rounds=ROUNDS))
-    rates = race(partial(lap, ["default", "challenger"], 10), loop_lap, rounds=ROUNDS)
-    yield Comparison(f"{work}, two models compared", PEER, 5, *rates)
+    work = "service, predictions with UUIDs and two tags, labels later and shuffled"
+    yield Comparison(work, PEER, 20, *race(partial(lap, ("default",), 20), loop_lap, rounds=ROUNDS))
+    rates = race(partial(lap, ("default", "challenger"), 10), loop_lap, rounds=ROUNDS)
+    yield Comparison("the same, for two models that are compared", PEER, 5, *rates)
+
+
+@benchmark
+def many_classes():
+    def in_one_process():
+        metrics = MulticlassMetrics(range(classes))
+        for batch in chain(*passes):
+            metrics.update_many(**batch)
+        return {name: getattr(metrics, name) for name in ("accuracy", "f1_macro", "log_loss")}
+
+    classes, rows = 100, 50_000
+    labels, scores = class_probabilities(classes, rows)
+    passes = [batches_of(1000, y_true=labels, y_score=scores)] * 12
+    alert = ALERT | {"metric": "auc_macro"}
+    run = partial(run_service, task="multiclass", classes=list(range(classes)), alerts=[alert])
+    laps = partial(logged_lap, passes, run, rows), partial(timed, in_one_process, rows * len(passes))
+    rates = race(*laps, rounds=ROUNDS)
+    yield Comparison("service, 100 probabilities", "update_many on the same rows", 1 / 3, *rates)
 
 
 def read_without_pause(pipe, folder):
@@ -254,7 +300,7 @@ def busy_http():
         return lap
 
     with (
-        in_process(partial(run_service, interval=1.0, segments=["shard"])) as pipe,
+        in_process(partial(run_service, segments=["shard"])) as pipe,
         Subscriber((endpoints := pipe.recv())["publish"], timeout=PATIENCE) as subscriber,
         Producer(endpoints["ingest"]) as producer,
     ):
@@ -337,7 +383,7 @@ def checkpoint_pause():
         in_process(run_segmented_service) as pipe,
         Producer(ingest := pipe.recv()["ingest"]) as producer,
     ):
-        with pair_logger(ingest, passes) as send:
+        with batch_logger(ingest, pairs(passes)) as send:
             for _ in range(passes):
                 send()
         round_trip("connect")

@@ -6,7 +6,7 @@ id is for the engine to judge. No library is imported here unless a column of it
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Set
-from itertools import combinations, pairwise
+from itertools import combinations
 from typing import Any
 
 import msgspec
@@ -14,11 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval._kernels.input.errors import Refused, bad
+from streameval._kernels.input.lists import kinds_of, numbers_of
+from streameval._kernels.input.texts import coded, listed
 from streameval._kernels.libraries import require
 
 Mask = NDArray[np.bool_]
 
-_DTYPES = {float: np.float64, int: np.int64, bool: np.bool_}
 _PANDAS_NULLS = ("NAType", "NaTType")
 
 
@@ -31,7 +32,6 @@ class Array(msgspec.Struct, gc=False):
     """The rows of an array that are missing, whatever it holds there. None if none is."""
     labels: list[Any] | None = None
     """What each code stands for, if ``values`` are codes."""
-
     text: memoryview | None = None
     """UTF-8, if ``values`` are where each row's text starts in it, and then where the last ends."""
 
@@ -53,20 +53,37 @@ class Array(msgspec.Struct, gc=False):
         """The values, with None for a missing one. If ``typed``, numbers keep their numpy type."""
         if isinstance(self.values, list):
             return self.values
+        items: list[Any]
         if self.labels is not None:
-            return list(map([*self.labels, None].__getitem__, self.filled(-1).tolist()))
-        items: list[Any] = list(self.values) if typed else self.values.tolist()
+            items = np.fromiter([*self.labels, None], object)[self.filled(-1)].tolist()
+            return items
         if self.text is not None:
-            text = bytes(self.text)
-            items = [text[start:end].decode() for start, end in pairwise(items)]
+            items = listed(self.values, self.text)
+        else:
+            items = list(self.values) if typed else self.values.tolist()
         for row in () if self.nulls is None else np.flatnonzero(self.nulls).tolist():
             items[row] = None
         return items
+
+    def __getitem__(self, rows: Any) -> "Array":
+        """Some of its rows, by a slice or a list of their places."""
+        if isinstance(self.values, list) or self.text is not None:
+            items = self.tolist()
+            return Array(items[rows] if isinstance(rows, slice) else [items[row] for row in rows])
+        return Array(self.values[rows], None if self.nulls is None else self.nulls[rows], self.labels)
 
     def filled(self, missing: float) -> NDArray[Any]:
         """An array of one column, with a stand-in for each missing value."""
         values: NDArray[Any] = self.values
         return values if self.nulls is None else np.where(self.nulls, missing, values)
+
+
+def from_text(field: str, starts: NDArray[Any], text: memoryview, nulls: Mask | None) -> Array:
+    """Text other than ids becomes codes, so that each value is made an object once."""
+    if field == "id":
+        return Array(starts, nulls, text=text)
+    codes, labels = coded(starts, text, nulls)
+    return Array(codes, nulls, labels)
 
 
 def is_null(value: object) -> bool:
@@ -183,10 +200,10 @@ def _is_pandas(value: object, *kinds: str) -> bool:
 
 
 def _from_items(items: list[Any]) -> Array:
-    kinds = set(map(type, items))
-    if len(kinds) == 1 and (dtype := _DTYPES.get(type(items[0]))):
+    kinds = kinds_of(items)
+    if len(kinds) == 1 and kinds <= {float, int, bool}:
         try:
-            return Array(np.fromiter(items, dtype, len(items)))
+            return Array(numbers_of(items, *kinds))
         except OverflowError:
             return Array(items)
     if any(kind.__name__ in _PANDAS_NULLS for kind in kinds):
@@ -243,8 +260,8 @@ def _from_pandas(field: str, array: Any, encode: bool = True) -> Array:
 
 
 def _from_arrow(field: str, column: Any, encode: bool = True) -> Array:
-    """Through its buffers, as Arrow's own conversions import pandas, which takes too long. With
-    ``encode``, text other than ids comes as codes, so that each value becomes an object once."""
+    """Through its buffers, as Arrow's own conversions import pandas, which takes too long. Unless
+    it is to ``encode``, text comes as a list."""
     require("a column of polars or Arrow", "pyarrow")
     import pyarrow as pa
 
@@ -257,13 +274,8 @@ def _from_arrow(field: str, column: Any, encode: bool = True) -> Array:
     if column.null_count == len(column):
         return Array([None] * len(column))
     if kind in (pa.string(), pa.large_string(), pa.string_view()):
-        if not encode:
-            return Array(_from_arrow_text(column).tolist())
-        return (
-            _from_arrow_text(column)
-            if field == "id"
-            else _from_arrow(field, column.dictionary_encode())
-        )
+        texts = _from_arrow_text(field if encode else "id", column)
+        return texts if encode else Array(texts.tolist())
     if types.is_dictionary(kind):
         # Arrow has no `take` for views of text.
         labels = column.dictionary
@@ -286,14 +298,14 @@ def _from_arrow(field: str, column: Any, encode: bool = True) -> Array:
     return _from_numpy(field, values[column.offset :], _arrow_nulls(column))
 
 
-def _from_arrow_text(column: Any) -> Array:
+def _from_arrow_text(field: str, column: Any) -> Array:
     if str(column.type) == "string_view":
         column = column.cast("large_string")
     _, starts, data = column.buffers()
     width = "i8" if str(column.type) == "large_string" else "i4"
     starts = np.frombuffer(starts, width, column.offset + len(column) + 1)[column.offset :]
-    text = memoryview(data or b"")[starts[0] : starts[-1]]
-    return Array((starts - starts[0]).astype(np.int64), _arrow_nulls(column), text=text)
+    text = memoryview(data or b"\0").cast("B")
+    return from_text(field, starts, text, _arrow_nulls(column))
 
 
 def _from_arrow_lists(field: str, column: Any) -> Array:
@@ -320,7 +332,7 @@ def _coded(codes: Array, size: int, take: Callable[[NDArray[np.int64]], Array]) 
     """Of codes into a dictionary of ``size`` values, from which ``take`` reads some."""
     if not size:
         return Array([None] * len(codes))
-    used, places = np.arange(size), codes.filled(0).astype(np.int64)
+    used, places = np.arange(size), codes.filled(0).astype(np.int64, copy=False)
     if size > len(codes):  # A slice of a column keeps the whole column's dictionary.
         used, places = np.unique(places, return_inverse=True)
     labels, nulls = take(used), codes.nulls

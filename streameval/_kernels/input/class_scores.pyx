@@ -1,10 +1,10 @@
 """Checks a row that has a score for each of several classes."""
 
-from libc.string cimport memset
+from libc.math cimport fabs
 
-from .codebook cimport MAX_CLASSES, MAX_NAMES
+from .codebook cimport MAX_CLASSES
 from .columns cimport is_null, object_of, value_of
-from ..state.losses cimport MOST_IN_ALL, is_probability, to_log_odds
+from ..state.losses cimport MOST_IN_ALL, SLIP, is_probability, to_log_odds
 from .numbers cimport LARGEST, number
 
 from collections.abc import Mapping
@@ -15,54 +15,51 @@ from .errors import Refused, bad
 
 cdef int read_class_scores(Codebook codebook, Value y_score, Entry* entries, bint logits) except -1:
     """Reads ``{class: score}`` or a row of scores, and returns how many there are."""
+    cdef double[MAX_CLASSES] read
+    cdef const double* scores = y_score.vector
     cdef Py_ssize_t i, count = y_score.length
-    cdef tuple names = None, items = None
-    cdef unsigned char[MAX_NAMES] seen
-    if y_score.vector != NULL:
-        names = <tuple>y_score.names
-    else:
-        given = object_of(y_score)
-        if type(given) is dict or isinstance(given, Mapping) or hasattr(given, "to_dict"):
-            names = tuple(given.keys())
-            items = tuple(given.values() if isinstance(given, Mapping) else given)
-        elif isinstance(given, (list, tuple)):
-            items = tuple(given)
-        elif getattr(given, "ndim", None) == 1:
-            items = tuple(from_tensor("y_score", given).tolist())
-        else:
-            raise bad("y_score", given, "expected {class: probability} or a row of probabilities")
-        count = len(items)
-
+    cdef tuple names = <tuple>y_score.names if scores != NULL else None, items = ()
+    if scores == NULL:
+        names, items = names_and_scores(object_of(y_score))
+        scores, count = read, len(items)
     if names is None and codebook.declared is None:
         raise bad("y_score", object_of(y_score), "give `classes` to say which score is whose")
     if names is None and count != len(codebook.declared):
-        raise Refused(
-            f"y_score has {count:,} scores for {len(codebook.declared):,} classes", "bad_y_score"
-        )
+        raise Refused(f"y_score has {count:,} scores for {len(codebook.declared):,} classes", "bad_y_score")
     if not 0 < count <= MAX_CLASSES:
         raise Refused(f"y_score names {count:,} classes: give 1 to {MAX_CLASSES:,}", "bad_y_score")
-    if names is not None:
-        memset(seen, 0, min(len(codebook.labels) + count, MAX_NAMES))
-    cdef Entry* entry = entries
+    for i in range(len(items)):
+        read[i] = number("y_score", value_of(items[i]))
+
+    cdef const int* codes = <const int*>NULL if names is None else codebook.codes_of(names)
+    cdef double middle = 0 if logits else 0.5, farthest = 0, total = 0
     for i in range(count):
-        if items is None:
-            entry.score = number("y_score", Value(NULL, y_score.vector[i], NULL, 0, NULL, NULL))
-        elif names is not None and is_null(items[i]):
-            continue  # how a column of structs says that a row leaves a class out
-        else:
-            entry.score = number("y_score", value_of(items[i]))
-        entry.code = i
-        if names is not None:
-            entry.code = codebook.code("y_score", names[i])
-            if seen[entry.code]:
-                raise bad("y_score", names[i], "the row names this class twice")
-            seen[entry.code] = True
-        entry += 1
-    if entry == entries:
-        raise bad("y_score", None, "no class in the row has a score")
-    if not logits:
-        check_probabilities(entries, entry - entries)
-    return entry - entries
+        entries[i].score, entries[i].code = scores[i], i if codes == NULL else codes[i]
+        total += entries[i].score
+        farthest = max(farthest, fabs(entries[i].score - middle))
+    if not (farthest <= LARGEST and total == total if logits else farthest < 0.5 + SLIP / 2 and total <= MOST_IN_ALL):
+        for i in range(count):
+            number("y_score", Value(NULL, entries[i].score, NULL, 0, NULL, NULL))
+        if not logits:
+            check_probabilities(entries, count)
+    return count
+
+
+cdef tuple names_and_scores(given):
+    if isinstance(given, (list, tuple)):
+        return None, tuple(given)
+    if not (type(given) is dict or isinstance(given, Mapping) or hasattr(given, "to_dict")):
+        if getattr(given, "ndim", None) != 1:
+            raise bad("y_score", given, "expected {class: probability} or a row of probabilities")
+        return None, tuple(from_tensor("y_score", given).tolist())
+    cdef tuple names = tuple(given.keys())
+    cdef tuple scores = tuple(given.values() if type(given) is dict or isinstance(given, Mapping) else given)
+    for score in scores:
+        if is_null(score):  # how a column of structs says that a row leaves a class out
+            if not (kept := [pair for pair in zip(names, scores) if not is_null(pair[1])]):
+                raise bad("y_score", None, "no class in the row has a score")
+            return tuple(zip(*kept))
+    return names, scores
 
 
 cdef int check_probabilities(const Entry* entries, int count) except -1:

@@ -6,6 +6,10 @@ any is taken for a class.
 """
 
 cimport cython
+from cpython.mem cimport PyMem_RawFree
+from libc.string cimport memset
+
+from .rows cimport reallocate
 
 from .arrays import from_tensor
 from .errors import Refused, bad, shown
@@ -42,6 +46,9 @@ cdef class Codebook:
                 raise ValueError(f"classes names one class twice: {_listed(self.declared)}")
         self.keep_only(range(len(self.labels)))
 
+    def __dealloc__(self):
+        PyMem_RawFree(self.small)
+
     cpdef keep_only(self, used):
         """Frees the code of every class that is not declared or among `used`."""
         if self.declared is None:
@@ -49,24 +56,35 @@ cdef class Codebook:
             while self.labels and self.labels[len(self.labels) - 1] is None:
                 self.labels.pop()
         self.free = [code for code, label in enumerate(self.labels) if label is None]
-        self.codes = {label: code for code, label in enumerate(self.labels) if label is not None}
-        for label, code in list(self.codes.items()):
+        self.codes, self.small_count, self.heading = {}, 0, None
+        for code, label in enumerate(self.labels):
+            if label is not None:
+                self._enter(label, code)
+        for code, label in enumerate(self.labels):
             if isinstance(label, float):
                 self.codes.setdefault(repr(label), code)
-        for number in range(SMALL):
-            self.small[number] = -1
+
+    cdef int _enter(self, object name, int code) except -1:
+        cdef int count
+        self.codes[name] = code
+        if type(name) is int and 0 <= name < SMALL:
+            if (count := name + 1) > self.small_count:
+                self.small = <short*>reallocate(self.small, count * sizeof(short))
+                memset(self.small + self.small_count, -1, (count - self.small_count) * sizeof(short))
+                self.small_count = count
+            self.small[count - 1] = code if code < 2**15 else -1
+        return 0
 
     def drop_latest(self, Py_ssize_t kept):
         """Forgets the classes past the first `kept`, in a time that does not grow with those."""
-        cdef int number
         for label in self.labels[kept:]:
+            if type(label) is int and 0 <= label < self.small_count:
+                self.small[<int>label] = -1
             # Every spelling of it was entered after it was.
             while label in self.codes:
                 self.codes.popitem()
         del self.labels[kept:]
-        for number in range(SMALL):
-            if self.small[number] >= kept:
-                self.small[number] = -1
+        self.heading = None
 
     def restore(self, labels):
         """Takes back the `labels` of a codebook with the same declared classes."""
@@ -107,19 +125,31 @@ cdef class Codebook:
             return self._look_up(field, array[()])
         return self._look_up(field, label)
 
-    cdef int code_of_number(self, str field, double number) except -1:
-        cdef int whole = <int>number if 0 <= number < SMALL else -1
-        if whole < 0 or whole != number:
-            return self.code(field, number)
-        if self.small[whole] < 0:
-            self.small[whole] = self.code(field, whole)
-        return self.small[whole]
+    cdef const int* codes_of(self, tuple names) except NULL:
+        """Those of the classes that a row of scores names, until the next call."""
+        cdef unsigned char[MAX_NAMES] seen
+        cdef Py_ssize_t i
+        cdef int* codes
+        if names is not self.heading:
+            self.heading, self.heading_codes = None, bytearray(len(names) * sizeof(int))
+            codes = <int*><char*>self.heading_codes
+            memset(seen, 0, min(len(self.labels) + len(names), MAX_NAMES))
+            for i in range(len(names)):
+                codes[i] = self.code("y_score", names[i])
+                if seen[codes[i]]:
+                    raise bad("y_score", names[i], "the row names this class twice")
+                seen[codes[i]] = True
+            self.heading = names
+        return <const int*><char*>self.heading_codes
 
-    cdef int codes_of_numbers(self, str field, const double* numbers, double* codes, Py_ssize_t count) except -1:
-        cdef Py_ssize_t at
-        for at in range(count):
-            codes[at] = self.code_of_number(field, numbers[at])
-        return 0
+    cdef bint are_codes(self, double least, double most) noexcept:
+        """Whether each whole number between the two is a class, and its own code."""
+        cdef int number, others = 0
+        if not 0 <= least <= most < self.small_count:
+            return False
+        for number in range(<int>least, <int>most + 1):
+            others |= self.small[number] ^ number
+        return not others
 
     cdef int _look_up(self, str field, object label) except -1:
         if why := rounding_of(label):
@@ -149,7 +179,7 @@ cdef class Codebook:
         else:
             code = len(self.labels)
             self.labels.append(name)
-        self.codes[name] = code
+        self._enter(name, code)
         return code
 
     cdef bint precedes(self, int a, int b) except -1:

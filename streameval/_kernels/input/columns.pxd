@@ -1,3 +1,4 @@
+cimport cython
 from cpython.object cimport Py_TYPE
 from cpython.ref cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM
@@ -35,6 +36,7 @@ cdef inline bint is_absent(Value value) noexcept:
 cdef object object_of(Value value)
 
 
+@cython.final
 cdef class Column:
     cdef readonly Py_ssize_t count   # -1 for one value that stands for every row
     cdef const double* numbers       # or NULL
@@ -43,6 +45,8 @@ cdef class Column:
     cdef const char* text            # or NULL; the codes are then where each row starts in it
     cdef Py_ssize_t width            # -1 unless the numbers are a matrix
     cdef bint floats                 # the array was of floats, not of integers or booleans
+    cdef double[2] range             # bounds on its numbers, if they are whole and its own copy; else NaN
+    cdef void* memory                # its own, for the numbers or the codes
     cdef object array, mask
     cdef tuple items
     cdef tuple names
@@ -68,7 +72,8 @@ cdef class Column:
 
     cdef Column only(self, places)
     cdef object refusal(self, refused, Py_ssize_t row)
-    cdef int _read(self, str field, values, bint identifies) except -1
+    cdef char _take_numbers(self, values) except -1
+    cdef int _take_codes(self, str field, codes, int64_t most) except -1
     cdef int _take(self, str field, array, bint identifies) except -1
     cdef int _take_nulls(self, nulls) except -1
     cdef int _read_by_class(self, str field, dict columns) except -1
@@ -77,4 +82,5 @@ cdef class Column:
 cpdef Column constant(value)
 cpdef Column column(str field, values, Py_ssize_t count=*, bint identifies=*)
 cpdef Column column_or_constant(str field, values, Py_ssize_t count)
+cdef bint is_bare(values) noexcept
 cdef int check_aligned(dict columns) except -1

@@ -7,6 +7,7 @@ from .rows cimport Entry, Row, Rows
 cdef class Encoder:
     cdef readonly Codebook codebook
     cdef readonly Lock lock  # of every accumulator and window that shares this encoder
+    cdef readonly bint is_binary, has_entries
     cdef bint finds_classes    # and so may give a code that no row uses to another class
     cdef readonly bint logits  # a row's scores are log-odds, each of a class against the rest
     cdef double no_chance      # the score of a class that a row leaves out
@@ -26,5 +27,5 @@ cdef class Encoder:
     cdef int row(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1
     cdef bint is_label(self, double encoded) noexcept
     cdef bint could_make(self, const Row* row) noexcept
-    cdef Rows plain_rows(self, Column y_true, Column y_pred, Column weight, Column y_score)
     cdef Rows rows(self, Column y_true, Column y_pred, Column weight, Column y_score)
+    cdef int fill(self, Column y_true, Column y_pred, Column weight, Column y_score, Rows rows) except -1

@@ -4,15 +4,16 @@ Nothing is counted until its encoder has passed it, which is why a refused call 
 """
 
 cimport cython
-from cpython.float cimport PyFloat_AS_DOUBLE
 from libc.math cimport NAN, fabs, isnan
+from libc.stdint cimport int64_t
 
 from .class_scores cimport entries_to_log_odds, read_class_scores
 from .codebook cimport MAX_CLASSES
 from .columns cimport is_absent, object_of, value_of
 from ..state.losses cimport all_probabilities, decide, sigmoid, sigmoids
-from .numbers cimport LARGEST, number, weight_from
-from ..state.sums cimport all_within, all_zero_or_one
+from .numbers cimport LARGEST, is_plain, number, weight_from
+from .rows cimport ENTRY_BITS, new_rows
+from ..state.sums cimport all_within
 
 from collections.abc import Mapping
 
@@ -40,6 +41,15 @@ cdef inline bint _is_finite(Column values) noexcept:
     return _is_vector(values) and all_within(values.numbers, values.count, -LARGEST, LARGEST)
 
 
+cdef inline bint _is_known(Codebook classes, item, double* out) noexcept:
+    """Encodes a label that is a plain number and, if there are classes, one of them already."""
+    if not is_plain(item, out):
+        return False
+    if classes is not None:
+        out[0] = classes.code_of_number(out[0])
+    return classes is None or out[0] >= 0
+
+
 cdef class Encoder:
     def __cinit__(self):
         self.lock = Lock()
@@ -53,9 +63,12 @@ cdef class Encoder:
 
     cdef double label(self, str field, Value value) except? -1:
         """Encodes a `y_true` or `y_pred`."""
+        cdef double code
         if value.item == NULL:
-            return self.codebook.code_of_number(field, value.number)
-        return self.codebook.code(field, <object>value.item)
+            code = self.codebook.code_of_number(value.number)
+        elif not _is_known(self.codebook, <object>value.item, &code):
+            code = -1
+        return code if code >= 0 else self.codebook.code(field, object_of(value))
 
     def encode_label(self, str field, value):
         return self.label(field, value_of(value))
@@ -68,20 +81,26 @@ cdef class Encoder:
         raise NotImplementedError
 
     cdef const double* codes(self, str field, Column labels, Rows rows) except? NULL:
-        """Those of a column of numbers or of a dictionary column, with each class looked up once.
-        NULL for any other column, or if a label is bad, so that it is found again with its row."""
-        if not (_is_vector(labels) or labels.codes != NULL):
-            return NULL
+        """A column of labels, encoded. NULL if one is bad, so that it is found again with its row."""
+        cdef Codebook classes = self.codebook
+        if _is_vector(labels) and (_is_finite(labels) if classes is None else classes.are_codes(labels.range[0], labels.range[1])):
+            return labels.numbers
         cdef double* codes = rows.new_column()
-        cdef double[::1] known
+        cdef double* known
+        cdef const double* numbers = labels.numbers if _is_vector(labels) and classes is not None else NULL
         cdef Py_ssize_t at
+        cdef int code
         try:
             if labels.codes == NULL:
-                self.codebook.codes_of_numbers(field, labels.numbers, codes, rows.count)
+                for at in range(rows.count):
+                    code = -1 if numbers == NULL else classes.code_of_number(numbers[at])
+                    codes[at] = code if code >= 0 else self.label(field, labels.at(at))
                 return codes
-            known = np.full(len(labels.items), -1.0)
+            known = <double*>rows.allocate(len(labels.items) * sizeof(double))
+            for at in range(len(labels.items)):
+                known[at] = NAN
             for at in range(rows.count):
-                if known[labels.codes[at]] < 0:
+                if isnan(known[labels.codes[at]]):
                     known[labels.codes[at]] = self.label(field, labels.at(at))
                 codes[at] = known[labels.codes[at]]
             return codes
@@ -89,8 +108,13 @@ cdef class Encoder:
             return NULL
 
     cdef bint share(self, Column y_true, Column y_pred, Column y_score, Rows rows) except -1:
-        """Points `rows` at the caller's arrays, or at their codes, if they are plain and valid."""
-        return False
+        """Fills `rows` a column at a time, with the caller's own arrays where they will do. False
+        if they have to go one at a time, or one is bad."""
+        if not _is_absent(y_score):
+            return False
+        rows.truth = self.codes("y_true", y_true, rows)
+        rows.pred = <const double*>NULL if rows.truth == NULL else self.codes("y_pred", y_pred, rows)
+        return rows.pred != NULL
 
     cdef int prediction(
         self, Value y_pred, Value weight, Value y_score, Row* row, Entry* entries
@@ -111,6 +135,14 @@ cdef class Encoder:
         return 0
 
     cdef int row(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1:
+        if _is_known(self.codebook, y_true, &row.truth) and is_plain(weight, &row.weight) and row.weight >= 0:
+            row.score, row.entry_count = NAN, 0
+            if y_score is None:
+                if _is_known(self.codebook, y_pred, &row.pred):
+                    return 0
+            elif y_pred is None and self.is_binary and is_plain(y_score, &row.score):
+                row.pred = self.decision(row)
+                return 0
         row.truth = self.label("y_true", value_of(y_true))
         return self.prediction(value_of(y_pred), value_of(weight), value_of(y_score), row, entries)
 
@@ -135,53 +167,42 @@ cdef class Encoder:
             and 0 <= row.weight <= LARGEST and not fabs(row.score) > LARGEST
         )
 
-    cdef Rows plain_rows(self, Column y_true, Column y_pred, Column weight, Column y_score):
-        """The rows of arrays of valid numbers, checked in vector loops; None for any other columns."""
-        cdef Rows rows = Rows(y_true.count)
-        if not (
+    cdef Rows rows(self, Column y_true, Column y_pred, Column weight, Column y_score):
+        cdef Rows rows = new_rows(y_true.count, (y_true, y_pred, weight, y_score))
+        if (
             _is_one(weight) or _is_vector(weight) and all_within(weight.numbers, rows.count, 0, LARGEST)
-        ) or not self.share(y_true, y_pred, y_score, rows):
-            return None
-        rows.weight = weight.numbers
-        rows.owned += [y_true, y_pred, weight, y_score]
+        ) and self.share(y_true, y_pred, y_score, rows):
+            rows.weight = weight.numbers
+        else:
+            self.fill(y_true, y_pred, weight, y_score, rows)
         return rows
 
-    cdef Rows rows(self, Column y_true, Column y_pred, Column weight, Column y_score):
-        cdef Rows rows = self.plain_rows(y_true, y_pred, weight, y_score)
-        if rows is not None:
-            return rows
-        rows = Rows(y_true.count)
+    cdef int fill(self, Column y_true, Column y_pred, Column weight, Column y_score, Rows rows) except -1:
+        """Reads them one at a time."""
         cdef double* truths = rows.new_column()
         cdef double* preds = rows.new_column()
         cdef double* scores = NULL if _is_absent(y_score) else rows.new_column()
         cdef double* weights = NULL if _is_one(weight) else rows.new_column()
-        cdef bint has_entries = scores != NULL and isinstance(self, MulticlassEncoder)
-        cdef Entry[MAX_CLASSES] entries
+        cdef int64_t* extents = <int64_t*>rows.new_column() if scores != NULL and self.has_entries else NULL
+        cdef Py_ssize_t at = 0, used = 0
         cdef Row row
-        cdef Py_ssize_t at = 0
+        rows.room_for_entries(0, MAX_CLASSES + (rows.count * max(y_score.width, 0) if self.has_entries else 0))
         try:
             for at in range(rows.count):
                 truths[at] = self.label("y_true", y_true.at(at))
-                self.prediction(y_pred.at(at), weight.at(at), y_score.at(at), &row, entries)
+                self.prediction(y_pred.at(at), weight.at(at), y_score.at(at), &row, rows.room_for_entries(used, MAX_CLASSES))
                 preds[at] = row.pred
                 if scores != NULL:
                     scores[at] = row.score
                 if weights != NULL:
                     weights[at] = row.weight
-                if has_entries:
-                    rows.put_entries(at, &row)
+                if extents != NULL:
+                    extents[at] = used << ENTRY_BITS | row.entry_count
+                    used += row.entry_count
         except Refused as refused:
             raise y_true.refusal(refused, at) from None
-        rows.truth, rows.pred, rows.score, rows.weight = truths, preds, scores, weights
-        return rows
-
-
-cdef inline bint _is_plain(value, double* out) noexcept:
-    """Reads a float that is in range, as nearly every value of a single row is."""
-    if type(value) is not float:
-        return False
-    out[0] = PyFloat_AS_DOUBLE(value)
-    return fabs(out[0]) <= LARGEST
+        rows.truth, rows.pred, rows.score, rows.weight, rows.extents = truths, preds, scores, weights, extents
+        return 0
 
 
 @cython.final
@@ -193,23 +214,8 @@ cdef class RegressionEncoder(Encoder):
     cdef double label(self, str field, Value value) except? -1:
         return number(field, value)
 
-    cdef int row(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1:
-        if (
-            _is_plain(y_true, &row.truth) and _is_plain(y_pred, &row.pred) and y_score is None
-            and _is_plain(weight, &row.weight) and row.weight >= 0
-        ):
-            row.score, row.entry_count = NAN, 0
-            return 0
-        return Encoder.row(self, y_true, y_pred, weight, y_score, row, entries)
-
     cdef int scores(self, Value y_score, Row* row, Entry* entries) except -1:
         raise bad("y_score", object_of(y_score), "regression takes its prediction as `y_pred`")
-
-    cdef bint share(self, Column y_true, Column y_pred, Column y_score, Rows rows) except -1:
-        if not (_is_absent(y_score) and _is_finite(y_true) and _is_finite(y_pred)):
-            return False
-        rows.truth, rows.pred = y_true.numbers, y_pred.numbers
-        return True
 
 
 cpdef double float32_twin(double threshold):
@@ -227,7 +233,6 @@ cpdef double float32_twin(double threshold):
 cdef class BinaryEncoder(Encoder):
     cdef readonly double threshold
     cdef double twin
-    cdef bint zero_one  # the classes are their own codes
 
     def __init__(self, threshold, classes, logits, ignore=None):
         self.threshold = number("threshold", value_of(threshold))
@@ -243,36 +248,12 @@ cdef class BinaryEncoder(Encoder):
             self.codebook = Codebook(classes)
         if len(self.codebook.labels) != 2:
             raise ValueError("classes of a binary task are two: (negative, positive)")
-        self.zero_one = self.codebook.labels == [0, 1]
+        self.is_binary = True
 
     @property
     def settings(self):
         declared = None if self.codebook.advice else self.codebook.declared
         return {"threshold": self.threshold + 0.0, "classes": declared, "logits": self.logits, "ignore": self.ignore}
-
-    cdef double label(self, str field, Value value) except? -1:
-        cdef double x = value.number
-        if self.zero_one:
-            if value.item != NULL:
-                # Small integers are singletons.
-                if <object>value.item is ONE or <object>value.item is True:
-                    return 1
-                if <object>value.item is ZERO or <object>value.item is False:
-                    return 0
-            elif x == 0 or x == 1:
-                return x + 0.0
-        return Encoder.label(self, field, value)
-
-    cdef int row(self, y_true, y_pred, weight, y_score, Row* row, Entry* entries) except -1:
-        # No branch on the label, which the processor could not predict.
-        cdef int positive = (y_true is ONE) | (y_true is True)
-        if (
-            positive | (y_true is ZERO) | (y_true is False) and self.zero_one and y_pred is None
-            and _is_plain(y_score, &row.score) and _is_plain(weight, &row.weight) and row.weight >= 0
-        ):
-            row.truth, row.pred, row.entry_count = positive, self.decision(row), 0
-            return 0
-        return Encoder.row(self, y_true, y_pred, weight, y_score, row, entries)
 
     cdef int scores(self, Value y_score, Row* row, Entry* entries) except -1:
         cdef int i
@@ -306,28 +287,36 @@ cdef class BinaryEncoder(Encoder):
         return (score >= self.threshold) | (score == self.twin)
 
     cdef bint share(self, Column y_true, Column y_pred, Column y_score, Rows rows) except -1:
-        cdef const double* chances = y_score.numbers
-        cdef double* decisions
-        if not (_is_absent(y_score) or _is_finite(y_score)):
+        if _is_absent(y_score):
+            return Encoder.share(self, y_true, y_pred, y_score, rows)
+        rows.score = y_score.numbers if _is_finite(y_score) else self.scores_of_pairs(y_score, rows)
+        rows.truth = <const double*>NULL if rows.score == NULL else self.codes("y_true", y_true, rows)
+        if rows.truth == NULL:
             return False
-        rows.truth, rows.score = self.codes("y_true", y_true, rows), y_score.numbers
         if not _is_absent(y_pred):
             rows.pred = self.codes("y_pred", y_pred, rows)
-        elif not _is_absent(y_score):
-            rows.pred = decisions = rows.new_column()
-            if self.logits:
-                sigmoids(chances, decisions, rows.count)
-                chances = decisions
-            decide(chances, self.threshold, self.twin, decisions, rows.count)
-        return rows.truth != NULL and rows.pred != NULL
+            return rows.pred != NULL
+        cdef double* decisions = rows.new_column()
+        if self.logits:
+            sigmoids(rows.score, decisions, rows.count)
+        decide(<const double*>decisions if self.logits else rows.score, self.threshold, self.twin, decisions, rows.count)
+        rows.pred = decisions
+        return True
 
-    cdef const double* codes(self, str field, Column labels, Rows rows) except? NULL:
-        if self.zero_one and _is_vector(labels) and all_zero_or_one(labels.numbers, rows.count):
-            return labels.numbers
-        return Encoder.codes(self, field, labels, rows)
-
-
-cdef object ZERO = 0, ONE = 1
+    cdef const double* scores_of_pairs(self, Column matrix, Rows rows) except? NULL:
+        """As `scores` gives them, for a good matrix with a column for each class; else NULL."""
+        cdef const double* pairs = matrix.numbers
+        if matrix.width != 2 or not (
+            all_within(pairs, 2 * rows.count, -LARGEST / 2, LARGEST / 2) if self.logits
+            else all_probabilities(pairs, rows.count)
+        ):
+            return NULL
+        cdef int positive = 1 if matrix.names is None else self.codebook.codes_of(matrix.names)[1]
+        cdef double* scores = rows.new_column()
+        cdef Py_ssize_t at
+        for at in range(rows.count):
+            scores[at] = pairs[2 * at + positive] - (pairs[2 * at + 1 - positive] if self.logits else 0)
+        return scores
 
 
 cdef bint _has_several(item) except -1:
@@ -340,7 +329,7 @@ cdef bint _has_several(item) except -1:
 cdef class MulticlassEncoder(Encoder):
     def __init__(self, classes, logits, ignore=None, top_k=None):
         self.codebook = Codebook(classes)
-        self.finds_classes = classes is None
+        self.finds_classes, self.has_entries = classes is None, True
         self.logits, self.ignore = check_logits(logits), check_ignore(ignore)
         self.top_k = check_top_k(top_k, len(self.codebook.labels) or MAX_CLASSES)
         self.no_chance = -LARGEST if self.logits else 0
@@ -358,37 +347,12 @@ cdef class MulticlassEncoder(Encoder):
         row.score = 0
         return 0
 
-    cdef bint share(self, Column y_true, Column y_pred, Column y_score, Rows rows) except -1:
-        cdef Py_ssize_t width = y_score.width
-        cdef bint is_matrix = (
-            y_score.numbers != NULL and y_score.names is None and self.codebook.declared is not None
-            and width == len(self.codebook.declared)
-            and (
-                all_within(y_score.numbers, rows.count * width, -LARGEST, LARGEST) if self.logits
-                else all_probabilities(y_score.numbers, rows.count, width)
-            )
-        )
-        if not (is_matrix or _is_absent(y_score)):
-            return False
-        rows.truth = self.codes("y_true", y_true, rows)
-        cdef double* likeliest
-        cdef Py_ssize_t at
-        if is_matrix and rows.truth != NULL:
-            rows.pred = likeliest = rows.new_column()
-            rows.put_matrix(y_score.numbers, width, likeliest)
-            for at in range(rows.count if self.logits else 0):
-                entries_to_log_odds(rows.entries + at * width, width)
-        if not _is_absent(y_pred):
-            rows.pred = self.codes("y_pred", y_pred, rows)
-        return rows.truth != NULL and rows.pred != NULL
-
     cdef double decision(self, const Row* row) except? -1:
-        cdef Entry best = row.entries[0], entry
-        cdef int i
+        cdef double highest = row.entries[0].score
+        cdef int i, best = -1
         for i in range(1, row.entry_count):
-            entry = row.entries[i]
-            if entry.score > best.score or (
-                entry.score == best.score and self.codebook.precedes(entry.code, best.code)
-            ):
-                best = entry
-        return best.code
+            highest = max(highest, row.entries[i].score)
+        for i in range(row.entry_count):
+            if row.entries[i].score == highest and (best < 0 or self.codebook.precedes(row.entries[i].code, best)):
+                best = row.entries[i].code
+        return best

@@ -1,6 +1,6 @@
 """A batch of checked rows, as columns."""
 
-from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
+cimport cython
 from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
 from libc.string cimport memcpy
 
@@ -20,50 +20,54 @@ cdef int own_entries(Row* row) except -1:
     return 0
 
 
-cdef class Rows:
-    def __cinit__(self, Py_ssize_t count):
-        self.count = count
-        self.owned = []
+cdef Rows new_rows(Py_ssize_t count, source):
+    """`source` holds any memory that they point into and do not own."""
+    cdef Rows rows = Rows.__new__(Rows)
+    rows.count, rows.source = count, source
+    return rows
 
+
+@cython.final
+@cython.no_gc
+@cython.freelist(4)
+cdef class Rows:
     def __dealloc__(self):
-        PyMem_RawFree(self.offsets)
-        PyMem_RawFree(self.entries)
+        cdef void** block
+        while self.blocks != NULL:
+            block, self.blocks = self.blocks, <void**>self.blocks[0]
+            PyMem_RawFree(block)
+
+    cdef void* allocate(self, size_t size) except NULL:
+        """Memory that lasts as long as the rows do. Each block begins with a link to the one before."""
+        cdef void** block = <void**>reallocate(NULL, 16 + size)
+        block[0], self.blocks = self.blocks, block
+        return block + 2
 
     cdef double* new_column(self) except NULL:
-        memory = PyByteArray_FromStringAndSize(NULL, (self.count + 1) * sizeof(double))
-        self.owned.append(memory)
-        return <double*>PyByteArray_AS_STRING(memory)
+        return <double*>self.allocate(self.count * sizeof(double))
 
-    cdef int put_matrix(self, const double* scores, int width, double* likeliest) except -1:
-        """Gives every row a score for each code in turn, and finds the first of its highest."""
-        cdef double* zeros = self.new_column()
-        cdef double score, highest
-        cdef Py_ssize_t at
-        cdef int code, best
-        self.offsets = <Py_ssize_t*>reallocate(NULL, (self.count + 1) * sizeof(Py_ssize_t))
-        self.entries = <Entry*>reallocate(NULL, self.count * width * sizeof(Entry))
-        for at in range(self.count):
-            highest, best = scores[at * width], 0
-            for code in range(width):
-                score = scores[at * width + code]
-                self.entries[at * width + code].score = score
-                self.entries[at * width + code].code = code
-                best += (code - best) * (score > highest)
-                highest = score if score > highest else highest
-            self.offsets[at], zeros[at], likeliest[at] = at * width, 0, best
-        self.offsets[self.count], self.score = self.count * width, zeros
-        return 0
+    cdef Entry* room_for_entries(self, Py_ssize_t used, Py_ssize_t more) except NULL:
+        """Where the next go, after the `used` ones."""
+        if used + more > self.entry_room:
+            self.entry_room = max(2 * used, used + more)
+            grown = <Entry*>self.allocate(self.entry_room * sizeof(Entry))
+            self.entries = <Entry*>memcpy(grown, self.entries, used * sizeof(Entry)) if used else grown
+        return <Entry*>self.entries + used
 
-    cdef int put_entries(self, Py_ssize_t at, const Row* row) except -1:
-        """Called for every row in turn, or for none."""
-        if at == 0:
-            self.offsets = <Py_ssize_t*>reallocate(NULL, (self.count + 1) * sizeof(Py_ssize_t))
-            self.offsets[0] = 0
-        cdef Py_ssize_t start = self.offsets[at], end = start + row.entry_count
-        if end > self.entry_room:
-            self.entries = <Entry*>reallocate(self.entries, 2 * end * sizeof(Entry))
-            self.entry_room = 2 * end
-        if row.entry_count:
-            memcpy(self.entries + start, row.entries, row.entry_count * sizeof(Entry))
-        self.offsets[at + 1] = end
-        return 0
+    cdef Rows rearranged(self, const int64_t* places):
+        """The same rows, each moved to its place."""
+        cdef Rows rows = new_rows(self.count, self)
+        rows.truth, rows.pred = moved(rows, self.truth, places), moved(rows, self.pred, places)
+        rows.score, rows.weight = moved(rows, self.score, places), moved(rows, self.weight, places)
+        rows.extents, rows.entries = <const int64_t*>moved(rows, <const double*>self.extents, places), self.entries
+        return rows
+
+
+cdef const double* moved(Rows rows, const double* column, const int64_t* places) except? NULL:
+    if column == NULL:
+        return NULL
+    cdef double* out = rows.new_column()
+    cdef Py_ssize_t at
+    for at in range(rows.count):
+        memcpy(out + places[at], column + at, sizeof(double))
+    return out

@@ -17,7 +17,7 @@ LATEST = 1e11
 cdef double latest = LATEST
 
 
-cdef double seconds(str field, Value value) except? -1:
+cdef double any_time(str field, Value value) except? -1:
     cdef double ts = value.number
     if value.item != NULL:
         given = <object>value.item

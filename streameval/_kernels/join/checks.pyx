@@ -1,10 +1,6 @@
 """Checks of an event's shape, and the words for what is wrong with it."""
 
 from ..input.columns cimport object_of
-from ..input.fields cimport check_name
-from ..windows.sets cimport MAX_TAGS
-
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -12,18 +8,6 @@ from ..input.errors import Refused, bad
 
 # Clocks differ; past this many seconds ahead, a time is a mistake.
 FARTHEST_AHEAD = 300
-
-
-cdef dict checked_tags(tags):
-    if type(tags) is not dict:
-        if not isinstance(tags, Mapping):
-            raise bad("tags", tags, "expected {tag: value}")
-        tags = dict(tags)
-    if len(<dict>tags) > MAX_TAGS:
-        raise Refused(f"tags has {len(tags):,} entries, over the limit of {MAX_TAGS}", "bad_tags")
-    for tag in <dict>tags:
-        check_name("tags", tag)
-    return <dict>tags
 
 
 cdef bint is_true(str field, Value value, bint fits, str rule) except -1:

@@ -1,3 +1,4 @@
+cimport cython
 from libc.math cimport exp2
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
 
@@ -7,7 +8,6 @@ from .ids cimport Digest
 cdef enum:
     CHUNK_BITS = 11
     CHUNK_RECORDS = 2048
-    ENTRY_BITS = 10
 
 # These layouts are stored as they are, and monitor/records.py has them too.
 
@@ -53,6 +53,7 @@ cdef struct Label:
     int64_t serial  # of the row, once it is scored
 
 
+@cython.final
 cdef class Chunk:
     cdef readonly int64_t number
     cdef readonly int count, stride

@@ -12,6 +12,8 @@ from cpython.bytearray cimport PyByteArray_AS_STRING
 from libc.math cimport NAN
 from libc.string cimport memcpy
 
+from ..input.rows cimport ENTRY_BITS
+
 from msgspec.msgpack import encode
 
 cdef enum:
@@ -105,7 +107,7 @@ cdef class Chunk:
         return 0
 
     cdef double put_entries(self, const Entry* entries, int count) except -1:
-        """Keeps the latest record's class scores. Returns their start and number, as one value."""
+        """Keeps the latest record's class scores. Returns their extent."""
         cdef Py_ssize_t start = self.entry_count, needed = (start + count) * sizeof(Entry), i
         cdef bytearray grown
         if needed > len(<bytearray>self.buffers[ENTRIES]):

@@ -7,24 +7,23 @@ class or id behind.
 cimport cython
 from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uint8_t
+from libc.string cimport memset
 
-from ..windows.sets cimport Place, StreamWindows
+from ..windows.runs cimport COUNTED, MADE, WAITS
+from ..windows.stream cimport Place, StreamWindows
 from ..input.codebook cimport MAX_CLASSES
-from ..input.columns cimport Column, Value, check_aligned, column, column_or_constant, is_absent, is_null, object_of, value_of
+from ..input.columns cimport Column, Value, check_aligned, column, column_or_constant, is_absent, object_of, value_of
 from ..input.encoders cimport Encoder
-from ..input.fields cimport check_name, read_id, read_plain_id, tag_text
-from .checks cimport checked_tags, incomplete, is_true, too_early
+from ..input.fields cimport check_name, read_id, read_plain_id
+from .checks cimport incomplete, is_true, too_early
 from .ids cimport Digest, index_prefetch
 from .join cimport DUPLICATE, IGNORED, PREDICTED, Join, Times
 from .records cimport NOWHERE, Link
+from .tags cimport Tags
 from .thresholds cimport Threshold, Thresholds
-from ..input.rows cimport Entry, Row, Rows, is_ignored
-from ..state.accumulator cimport FEWEST_IN_BLOCK
+from ..input.rows cimport Entry, Row, is_ignored
 from ..input.times cimport seconds
 
-from collections.abc import Mapping
-
-from ..input.arrays import by_name
 from ..input.errors import Refused, bad, shown
 from .checks import FARTHEST_AHEAD
 
@@ -32,8 +31,6 @@ cdef double farthest_ahead = FARTHEST_AHEAD
 
 # A prediction that comes so many seconds after its time is a backfill.
 cdef double BACKFILL = 3600
-
-cdef object ONE = 1.0
 
 
 cdef struct Fields:
@@ -59,21 +56,9 @@ cdef struct Digests:
     bint ready[AHEAD]
 
 
-@cython.final
-cdef class TagColumn:
-    cdef object name
-    cdef int place  # among the segment tags, or -1
-    cdef Column values
-
-    def __cinit__(self, name, int place, Column values):
-        self.name, self.place, self.values = name, place, values
-
-
-cdef inline str named_tag(tag, Value value):
-    try:
-        return tag_text(value)
-    except Refused as refusal:
-        raise Refused(f"the tag {shown(tag)} in {refusal}", refusal.reason) from None
+cdef struct Varying:
+    void* column
+    Value* field
 
 
 @cython.final
@@ -82,8 +67,8 @@ cdef class Reader:
     cdef StreamWindows windows
     cdef Encoder encoder
     cdef str stream, default_model
-    cdef dict tag_places, retired
-    cdef list segments  # the names of the segments of the event being read
+    cdef dict retired
+    cdef Tags tags
     cdef Thresholds thresholds
     cdef object on_retire
     cdef object model         # of the event being read, as it was given; the next four are its
@@ -91,9 +76,6 @@ cdef class Reader:
     cdef int number           # -1 if it is new
     cdef bint is_retired
     cdef Threshold threshold  # None until it is needed
-    cdef Encoder decider      # of the last prediction
-    cdef Place place    # of the event being read, or the last
-    cdef Row last       # likewise
     cdef bint timeless
     cdef public double skew
 
@@ -106,8 +88,7 @@ cdef class Reader:
         self.encoder = join.records.encoder
         self.stream, self.retired = join.stream, join.windows.retired
         self.default_model = default_model
-        self.tag_places = {tag: at for at, tag in enumerate(self.windows.tags) if tag is not None}
-        self.segments = [None] * len(self.windows.tags)
+        self.tags = Tags(self.windows)
 
     def read_events(self, events):
         """Counts the good events, and returns the place and the refusal of each of the others."""
@@ -128,7 +109,7 @@ cdef class Reader:
 
     cdef finish(self):
         self.model = None
-        self.windows.flush()
+        self.tags.reset()
         self.join.expect_review()
 
     cdef list each_event(self, events):
@@ -148,7 +129,7 @@ cdef class Reader:
             )
             classes = self.class_count()
             try:
-                self.read_tags(event.tags)
+                self.tags.read(event.tags)
                 self.read(&fields, NULL)
             except Refused as refusal:
                 refused.append(self.undo(at, refusal, classes))
@@ -157,87 +138,56 @@ cdef class Reader:
     cdef list each_row(self, columns, Py_ssize_t count, uint8_t[::1] outcomes, const double[:] positions):
         check_aligned({name: getattr(columns, name) for name in columns.__struct_fields__})
         cdef bint has_classes = self.encoder.codebook is not None
-        cdef Column stream = column_or_constant("stream", columns.stream, count)
-        cdef Column model = column_or_constant("model", columns.model, count)
-        cdef Column ts = column_or_constant("ts", columns.ts, count)
-        cdef Column weight = column_or_constant("weight", ONE if columns.weight is None else columns.weight, count)
-        cdef Column retract = column_or_constant("retract", columns.retract, count)
-        cdef Column retire = column_or_constant("retire", columns.retire, count)
-        cdef Column id = column("id", columns.id, count, True)
-        cdef Column y_true = column("y_true", columns.y_true, count, has_classes)
-        cdef Column y_pred = column("y_pred", columns.y_pred, count, has_classes)
-        cdef Column y_score = column("y_score", columns.y_score, count)
-        cdef Column tag_rows = None
-        cdef list tag_columns = []
-        tags = by_name("tags", columns.tags)
-        if isinstance(tags, Mapping):
-            tag_columns = [
-                TagColumn(name, self.tag_places.get(name, -1), column_or_constant("tags", given, count))
-                for name, given in checked_tags(tags).items()
-            ]
-        elif columns.tags is not None:
-            tag_rows = column("tags", columns.tags, count)
-        self.read_tags(None)
+        cdef Column ids = column("id", columns.id, count, True), each
+        cdef list given = [  # in the order of `Fields`
+            column_or_constant("stream", columns.stream, count),
+            column_or_constant("model", columns.model, count),
+            ids,
+            column_or_constant("ts", columns.ts, count),
+            column("y_true", columns.y_true, count, has_classes),
+            column("y_pred", columns.y_pred, count, has_classes),
+            column("y_score", columns.y_score, count),
+            column_or_constant("weight", columns.weight, count),
+            column_or_constant("retract", columns.retract, count),
+            column_or_constant("retire", columns.retire, count),
+        ]
+        self.tags.use_columns(columns.tags, count)
 
-        cdef list refused = []
-        cdef Py_ssize_t at, classes
-        cdef TagColumn tag
-        cdef bint known = False  # the tags that are one value for all rows have been read
         cdef Fields fields
+        cdef Varying[10] varying
         cdef Digests digests
-        cdef int outcome
-        cdef bint together = (
-            count >= FEWEST_IN_BLOCK and tag_rows is None and self.encoder.ignore is None
-            and max(stream.count, model.count, ts.count, id.count, retract.count, retire.count) < 0
-            and all([(<TagColumn>each).values.count < 0 for each in tag_columns])
-        )
+        cdef int i, outcome, changing = 0
+        cdef list refused = []
+        cdef Py_ssize_t at, classes = 0
+        for i, each in enumerate(given):
+            if each.count < 0:
+                (<Value*>&fields)[i] = each.at(0)
+            else:
+                varying[changing] = Varying(<void*>each, <Value*>&fields + i)
+                changing += 1
+        memset(&digests, 0, sizeof(digests))
         for at in range(1 - AHEAD, 0):
-            self.look_ahead(id, at, &digests)
-        for at in range(count):
-            self.look_ahead(id, at, &digests)
-            if positions is not None:
-                self.join.times.now = positions[at]
-            fields = Fields(
-                stream.at(at), model.at(at), id.at(at), ts.at(at),
-                y_true.at(at), y_pred.at(at), y_score.at(at), weight.at(at), retract.at(at), retire.at(at),
-            )
-            classes = self.class_count()
+            self.look_ahead(ids, at, &digests)
+        at = 0
+        while at < count:
             try:
-                if tag_rows is not None:
-                    self.read_tags(object_of(tag_rows.at(at)))
-                for each in tag_columns:
-                    tag = <TagColumn>each
-                    if tag.values.count < 0 and known:
-                        continue
-                    if tag.place >= 0:
-                        self.segments[tag.place] = named_tag(tag.name, tag.values.at(at))
-                    elif tag.values.numbers == NULL:
-                        named_tag(tag.name, tag.values.at(at))
-                known = True
-                outcome = self.read(&fields, &digests.of[at % AHEAD] if digests.ready[at % AHEAD] else NULL)
-                if outcomes is not None:
-                    outcomes[at] = outcome
+                while at < count:
+                    if ids.count >= 0:
+                        self.look_ahead(ids, at, &digests)
+                    if positions is not None:
+                        self.join.times.now = positions[at]
+                    for i in range(changing):
+                        varying[i].field[0] = (<Column>varying[i].column).at(at)
+                    classes = self.class_count()
+                    self.tags.read_row(at)
+                    outcome = self.read(&fields, &digests.of[at % AHEAD] if digests.ready[at % AHEAD] else NULL)
+                    if outcomes is not None:
+                        outcomes[at] = outcome
+                    at += 1
             except Refused as refusal:
                 refused.append(self.undo(at, refusal, classes))
-            if at == 0 and together and not refused and not is_absent(fields.y_true) and self.read_rest(y_true, y_pred, weight, y_score):
-                if outcomes is not None:
-                    outcomes[:] = PREDICTED
-                break
+                at += 1
         return refused
-
-    cdef bint read_rest(self, Column y_true, Column y_pred, Column weight, Column y_score) except -1:
-        """Counts at once the rows that go where the first has just gone. False, with nothing
-        counted, unless every one of them is plain and good."""
-        cdef Py_ssize_t classes = self.class_count()
-        cdef Rows rows = self.decider.plain_rows(y_true, y_pred, weight, y_score)
-        if rows is None or (self.windows.admission is not None and self.class_count() > MAX_CLASSES):
-            self.drop_classes(classes)
-            return False
-        self.join.counters.predictions += rows.count - 1
-        self.join.counters.labels += rows.count - 1
-        self.join.counters.backfilled += (rows.count - 1) * self.last.backfilled
-        self.windows.all_scored(rows, 1, &self.last, &self.place)
-        return True
 
     cdef void look_ahead(self, Column ids, Py_ssize_t at, Digests* digests) noexcept:
         """An id's slot in the index, and then its record, are each a miss in every cache. Asked
@@ -254,26 +204,10 @@ cdef class Reader:
     cdef inline Py_ssize_t class_count(self) noexcept:
         return len(self.encoder.codebook.labels) if self.encoder.codebook is not None else 0
 
-    cdef int drop_classes(self, Py_ssize_t kept) except -1:
-        if self.class_count() > kept:
-            self.encoder.codebook.drop_latest(kept)
-        return 0
-
     cdef tuple undo(self, Py_ssize_t at, refusal, Py_ssize_t classes):
-        self.drop_classes(classes)
+        if self.class_count() > classes:
+            self.encoder.codebook.drop_latest(classes)
         return at, refusal.reason, str(refusal)
-
-    cdef int read_tags(self, tags) except -1:
-        cdef Py_ssize_t place
-        for place in range(len(self.segments)):
-            self.segments[place] = None
-        if not is_null(tags):
-            for tag, value in checked_tags(tags).items():
-                text = named_tag(tag, value_of(value))
-                place = self.tag_places.get(tag, -1)
-                if place >= 0:
-                    self.segments[place] = text
-        return 0
 
     cdef int look_up(self, model) except -1:
         self.name = check_name("model", model)
@@ -306,12 +240,11 @@ cdef class Reader:
         cdef bint decided = has_prediction and self.thresholds is not None and is_absent(fields.y_pred)
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
-        cdef Place* place = &self.place
+        cdef Place place
         cdef Digest digest
         cdef Link latest = NOWHERE
         cdef int outcome
         cdef double sent = NAN
-        cdef Py_ssize_t tag
 
         if not is_absent(fields.stream):
             stream = object_of(fields.stream)
@@ -324,7 +257,6 @@ cdef class Reader:
             "retire", fields.retire, not (has_id or has_label or has_prediction), "it goes with no `id`, label or prediction"
         ):
             self.model = None
-            self.windows.flush()
             self.on_retire(self.name)
             return 0
         row.truth, row.backfilled = NAN, False
@@ -353,9 +285,8 @@ cdef class Reader:
         if decided and self.threshold is None:
             self.threshold = self.thresholds.current(self.name)
         if has_prediction:
-            self.decider = self.threshold.encoder if decided else self.encoder
-            self.decider.prediction(
-                fields.y_pred, value_of(ONE) if is_absent(fields.weight) else fields.weight,
+            (self.threshold.encoder if decided else self.encoder).prediction(
+                fields.y_pred, Value(NULL, 1, NULL, 0, NULL, NULL) if is_absent(fields.weight) else fields.weight,
                 fields.y_score, &row, entries,
             )
         if not (has_prediction and (has_label or self.timeless) or has_id and (has_label or has_prediction)):
@@ -383,21 +314,13 @@ cdef class Reader:
             self.join.note_prediction(&row)
             if decided:
                 self.thresholds.note(self.name, self.threshold, row.ts)
-            for tag in range(len(self.segments)):
-                segment = self.segments[tag]
-                place.segments[tag] = 0 if segment is None else self.windows.segment_code(tag, <str>segment)
-        if not has_id:
-            self.windows.made(&row, place)
-        if not (has_id or has_label):
-            self.join.counters.pending += 1
-            self.windows.predicted(&row, place)
-            return PREDICTED
-        if not has_id:
-            self.join.counters.labels += 1
-            self.last = row
-            self.join.counters.ignored += is_ignored(row.truth)
-            self.windows.scored(&row, place, waited=False)
-            return IGNORED if is_ignored(row.truth) else PREDICTED
-        outcome = self.join.take(digest, latest, &row, place if has_prediction else NULL, has_label, sent)
-        self.join.counters.duplicates += outcome == DUPLICATE
-        return outcome
+            self.tags.put_segments(&place)
+        if has_id:
+            outcome = self.join.take(digest, latest, &row, &place if has_prediction else NULL, has_label, sent)
+            self.join.counters.duplicates += outcome == DUPLICATE
+            return outcome
+        self.join.counters.labels += has_label
+        self.join.counters.pending += not has_label
+        self.join.counters.ignored += is_ignored(row.truth)
+        self.windows.tell(&row, &place, MADE | (COUNTED if has_label else WAITS))
+        return IGNORED if is_ignored(row.truth) else PREDICTED

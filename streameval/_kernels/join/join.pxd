@@ -1,7 +1,8 @@
+cimport cython
 from libc.stdint cimport int64_t
 
 from ..input.rows cimport Row
-from ..windows.sets cimport Place, StreamWindows
+from ..windows.stream cimport Place, StreamWindows
 from .delays cimport Delays
 from .ids cimport Digest
 from .pairing cimport Pairing
@@ -56,12 +57,14 @@ cdef class Budget:
     cdef readonly list joins
 
 
+@cython.final
 cdef class Join:
     cdef readonly StreamWindows windows
     cdef public Records records
     cdef public Pairing pairing
     cdef readonly Delays delays
     cdef readonly Budget budget
+    cdef int64_t charged  # to the budget
     cdef readonly str stream
     cdef public double label_timeout, settle_after, default_truth
     cdef public Counters counters
@@ -70,6 +73,13 @@ cdef class Join:
 
     cdef inline double clock(self) noexcept:
         return self.times.now - self.times.downtime
+
+    cdef inline void charge(self) noexcept:
+        """Comes after records are added or removed."""
+        if self.budget is not None:
+            self.budget.used -= self.charged
+            self.charged = self.records.index.count + self.records.surplus
+            self.budget.used += self.charged
 
     cpdef advance(self, double now)
     cdef int move_to(self, double now) except -1
@@ -81,7 +91,7 @@ cdef class Join:
     cdef int label(self, Link latest, double truth, double ts) except -1
     cdef int note_label(self, Link link, double truth, double delay) except -1
     cdef int time_label(self, Link link, double truth) except -1
-    cdef int wait(self, Link link, const Row* row, const Place* place) except -1
-    cdef int stop_waiting(self, Link link, double truth) except -1
+    cdef int wait(self, Link link, Row* row, const Place* place, int what) except -1
+    cdef int stop_waiting(self, Link link, double truth, int what=*, double delay=*) except -1
     cdef int time_out(self, Link oldest) except -1
     cdef int remove_id(self, Link latest) except -1

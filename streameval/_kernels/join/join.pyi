@@ -2,7 +2,7 @@ from collections.abc import Callable
 from enum import IntFlag
 from typing import Any
 
-from ..windows.sets import StreamWindows
+from ..windows.stream import StreamWindows
 from .delays import Delays
 from .pairing import Pairing
 from .records import Records

@@ -10,6 +10,7 @@ from libc.math cimport INFINITY, NAN, floor, fmax, isnan
 
 from ..input.codebook cimport MAX_CLASSES
 from ..input.rows cimport Entry, is_ignored
+from ..windows.runs cimport COUNTED, EXPIRED, LABELLED, MADE, WAITED, WAITS
 from .chunks cimport MATCHED, OVERDUE, SCORED, TIMED, UNMATCHED, WAITING, Label, Record, survival
 from .records cimport OLDEST, YOUNG
 
@@ -73,12 +74,12 @@ cdef class Join:
     def use_budget(self, Budget budget):
         """Counts its ids against this one from now on, or against none."""
         if self.budget is not None:
-            self.budget.used -= len(self.records)
+            self.budget.used -= self.charged
             if self in self.budget.joins:
                 self.budget.joins.remove(self)
-        self.budget = budget
-        if budget is not None and len(self.records):
-            budget.used += len(self.records)
+        self.budget, self.charged = budget, 0
+        self.charge()
+        if self.charged:
             budget.joins.append(self)
 
     def expect_review(self):
@@ -185,9 +186,8 @@ cdef class Join:
             if self.budget is not None:
                 if self.budget.used >= self.budget.max_ids:
                     self.budget.make_room(self.times.now)
-                if not len(records) and self not in self.budget.joins:
+                if not self.charged and self not in self.budget.joins:
                     self.budget.joins.append(self)
-                self.budget.used += 1
             if labels:
                 label = Label(row.truth, sent, 0)
                 self.counters.labels += not isnan(row.truth)
@@ -197,17 +197,16 @@ cdef class Join:
             records.to_change(link).flags |= TIMED
         elif place != NULL:
             self.delays.predicted(<int>row.pred if records.has_classes else 0, self.clock())
-        if place != NULL:
-            row.truth = label.truth
-            self.windows.made(row, place)
+        self.charge()
+        row.truth = label.truth
         if place == NULL:
             records.set_state(link, UNMATCHED)
         elif isnan(label.truth) or not isnan(self.default_truth):
-            self.wait(link, row, place)
+            self.wait(link, row, place, MADE)
         else:
             records.set_state(link, SCORED)
             self.counters.ignored += is_ignored(row.truth)
-            self.windows.scored(row, place, waited=False)
+            self.windows.tell(row, place, MADE | COUNTED)
             label.serial = row.serial
         if not (isnan(label.truth) and isnan(label.ts)):
             records.label_to_change(link)[0] = label
@@ -226,6 +225,9 @@ cdef class Join:
         cdef Place place
         cdef Link link = latest
         cdef Label* label
+        cdef bint scores
+        cdef double delay
+        cdef int state
         if ts < earlier.ts:
             self.counters.superseded += changes
             return SUPERSEDED if changes else DUPLICATE
@@ -237,25 +239,25 @@ cdef class Join:
             # A label that comes again stands against any between its two times.
             ts = fmax(ts, earlier.ts)
         while link:
-            if changes and records.at(link).state in (WAITING, SCORED):
-                self.note_label(link, truth, self.times.now - records.at(link).ts)
-            if changes and records.at(link).state == SCORED:
+            state = records.at(link).state
+            scores = state == WAITING and not retracts and isnan(self.default_truth)
+            delay = NAN if records.at(link).flags & TIMED else self.times.now - records.at(link).ts
+            if changes and state in (WAITING, SCORED) and not scores:
+                self.note_label(link, truth, delay)
+            if changes and state == SCORED:
                 records.read(link, &row, entries, &place)
+                self.windows.corrected(&row, &place, truth)
+                self.counters.ignored += is_ignored(truth)
+                records.label_to_change(link).serial = row.serial  # new, if it was ignored
                 if retracts:
-                    self.windows.withdrawn(&row, &place)
-                    records.read(link, &row, entries, &place)
-                    self.wait(link, &row, &place)
-                else:
-                    self.windows.corrected(&row, &place, truth)
-                    self.counters.ignored += is_ignored(truth)
-                    records.label_to_change(link).serial = row.serial  # new, if it was ignored
+                    self.wait(link, &row, &place, 0)
             label = records.label_to_change(link)
             label.truth, label.ts = truth, ts
-            if records.at(link).state == WAITING and not retracts:
+            if state == WAITING and not retracts:
                 self.time_label(link, truth)
-                if isnan(self.default_truth):
-                    late |= records.at(link).flags & OVERDUE
-                    self.stop_waiting(link, truth)
+            if scores:
+                late |= records.at(link).flags & OVERDUE
+                self.stop_waiting(link, truth, LABELLED * self.windows.pattern._encoder.is_binary, delay)
             link = records.at(link).previous
         self.counters.late_labels += late
         if changes and self.pairing is not None and isnan(self.default_truth):
@@ -266,9 +268,9 @@ cdef class Join:
         """Comes before the label changes."""
         cdef Row row
         cdef Place place
-        if self.windows.is_binary and self.windows.keeps_predictions:
+        if self.windows.pattern._encoder.is_binary and self.windows.keeps_predictions:
             self.records.read(link, &row, NULL, &place)
-            self.windows.labelled(&row, &place, truth, NAN if self.records.at(link).flags & TIMED else delay)
+            self.windows.labelled(&row, &place, truth, delay)
         return 0
 
     cdef int time_label(self, Link link, double truth) except -1:
@@ -283,14 +285,14 @@ cdef class Join:
             return self.delays.labelled(0, 0, record.arrival, self.clock(), weight)
         return self.delays.labelled(<int>truth, record.decision, record.arrival, self.clock(), weight)
 
-    cdef int wait(self, Link link, const Row* row, const Place* place) except -1:
+    cdef int wait(self, Link link, Row* row, const Place* place, int what) except -1:
         self.records.set_state(link, WAITING)
         self.counters.pending += 1
         if not self.records.at(link).flags & OVERDUE:
             self.windows.hold(row.ts, 1)
-        return self.windows.predicted(row, place)
+        return self.windows.tell(row, place, WAITS | what)
 
-    cdef int stop_waiting(self, Link link, double truth) except -1:
+    cdef int stop_waiting(self, Link link, double truth, int what=0, double delay=NAN) except -1:
         """Scores a waiting prediction, or gives it up if `truth` is NaN."""
         cdef Entry[MAX_CLASSES] entries
         cdef Row row
@@ -300,10 +302,10 @@ cdef class Join:
         if not self.records.at(link).flags & OVERDUE:
             self.windows.hold(row.ts, -1)
         if isnan(truth):
-            return self.windows.expired(&row, &place)
+            return self.windows.tell(&row, &place, WAITED | EXPIRED)
         row.truth = truth
         self.counters.ignored += is_ignored(truth)
-        self.windows.scored(&row, &place, waited=True)
+        self.windows.tell(&row, &place, WAITED | COUNTED | what, delay)
         self.records.set_state(link, SCORED)
         self.records.label_to_change(link).serial = row.serial
         return 0
@@ -320,7 +322,7 @@ cdef class Join:
         while link:
             if records.at(link).state == WAITING:
                 if isnan(label) and not isnan(truth):
-                    self.note_label(link, truth, self.label_timeout)
+                    self.note_label(link, truth, NAN if records.at(link).flags & TIMED else self.label_timeout)
                 self.stop_waiting(link, truth)
                 self.counters.expired += isnan(truth) != 0
                 self.counters.defaulted += isnan(label) and not isnan(truth)
@@ -337,6 +339,5 @@ cdef class Join:
         while latest:
             link, latest = latest, self.records.at(latest).previous
             self.records.remove(link)
-        if self.budget is not None:
-            self.budget.used -= 1
+        self.charge()
         return 0

@@ -1,6 +1,6 @@
 from ..input.rows cimport Row
 from ..state.comparison cimport ComparisonKernel
-from ..windows.sets cimport StreamWindows
+from ..windows.stream cimport StreamWindows
 from .records cimport Link, Records
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..windows.sets import StreamWindows
+from ..windows.stream import StreamWindows
 
 class Pairing:
     champion: str

@@ -1,9 +1,10 @@
+cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from ..input.encoders cimport Encoder
 from ..input.rows cimport Entry, Row
-from ..windows.sets cimport Place
+from ..windows.stream cimport Place
 from .chunks cimport CHUNK_BITS, CHUNK_RECORDS, Chunk, Label, STATES, Record, State
 from .ids cimport Digest, Index
 
@@ -24,6 +25,7 @@ cdef enum:
     THIN, THIN_OVERDUE, DROP, OLDEST, YOUNG, TURN, CURSORS
 
 
+@cython.final
 cdef class Records:
     cdef list chunks  # by slot
     cdef list free_slots
@@ -35,6 +37,7 @@ cdef class Records:
     cdef readonly Encoder encoder
     cdef int64_t in_state[<int>STATES]
     cdef int64_t overdue  # of the waiting
+    cdef int64_t surplus  # what its ids count for, beyond their number
     cdef list loose
     cdef bint has_classes, has_entries
 

@@ -10,14 +10,23 @@ from libc.stdint cimport uint16_t
 from libc.string cimport memcpy
 
 from ..input.numbers cimport LARGEST
+from ..input.rows cimport ENTRY_BITS, size_of
 from ..state.sums cimport allocated
-from .chunks cimport BACKFILLED, ENTRY_BITS, GONE, MATCHED, OVERDUE, SCORED, UNMATCHED, WAITING, survival
+from .chunks cimport BACKFILLED, GONE, MATCHED, OVERDUE, SCORED, UNMATCHED, WAITING, survival
 from .ids cimport *
 
 from operator import attrgetter
 from secrets import randbits
 
-from ..input.encoders import MulticlassEncoder
+from ..state.multiclass import FEW_CLASSES
+
+cdef int few_classes = FEW_CLASSES
+
+
+cdef inline int surplus_of(Records records, const Record* record) noexcept:
+    """Many class scores count as more ids, since six take as much memory as one does."""
+    cdef int scores = size_of(<int64_t>record.value) if records.has_entries else 0
+    return scores // 6 if scores > few_classes else 0
 
 
 @cython.final
@@ -25,7 +34,7 @@ cdef class Records:
     def __cinit__(self, Encoder encoder, int tags):
         self.encoder, self.loose = encoder, []
         self.has_classes = encoder.codebook is not None
-        self.has_entries = isinstance(encoder, MulticlassEncoder)
+        self.has_entries = encoder.has_entries
         self.chunks, self.free_slots = [None], []
         self.make_room_for(tags)
         self.index.salt = randbits(64) | 1
@@ -126,7 +135,7 @@ cdef class Records:
         row.score = record.value if self.has_classes else NAN
         row.entries, row.entry_count = entries, 0
         if self.has_entries:
-            row.entry_count = <int64_t>record.value & ((1 << ENTRY_BITS) - 1)
+            row.entry_count = size_of(<int64_t>record.value)
             row.score = 0 if row.entry_count else NAN
             for i in range(row.entry_count if entries != NULL else 0):
                 entries[i] = chunk.entries[(<int64_t>record.value >> ENTRY_BITS) + i]
@@ -152,6 +161,7 @@ cdef class Records:
             record.decision = <uint16_t>row.pred
         if self.has_entries:
             record.value = chunk.put_entries(row.entries, row.entry_count)
+            self.surplus += surplus_of(self, record)
         if row.weight != 1:
             chunk.put_weight(chunk.count - 1, row.weight)
         return link
@@ -203,6 +213,7 @@ cdef class Records:
         cdef Chunk chunk = self.chunk_of(link)
         self.redirect(link, self.at(link).previous)
         self.set_state(link, GONE)
+        self.surplus -= surplus_of(self, self.at(link))
         self.to_change(link).flags = 0  # They depend on how often time was moved on.
         if not chunk.loose:
             chunk.loose = True
@@ -248,7 +259,7 @@ cdef class Records:
                 if chunk.weights != NULL:
                     new.put_weight(new.count - 1, chunk.weights[offset])
                 if self.has_entries:
-                    i = <int64_t>record.value & ((1 << ENTRY_BITS) - 1)
+                    i = size_of(<int64_t>record.value)
                     record.value = new.put_entries(chunk.entries + (<int64_t>record.value >> ENTRY_BITS), i)
                 self.redirect(chunk.slot << CHUNK_BITS | offset, new.slot << CHUNK_BITS | new.count - 1)
         (<Chunk>self.chunks[new.after]).before = new.slot
@@ -310,16 +321,17 @@ cdef class Records:
             if chunk.at(offset).state != GONE:
                 self.link_up(chunk.slot << CHUNK_BITS | offset, self.find(chunk.at(offset).digest))
                 self.in_state[chunk.at(offset).state] += 1
+                self.surplus += surplus_of(self, chunk.at(offset))
                 self.overdue += chunk.at(offset).state == WAITING and (chunk.at(offset).flags & OVERDUE) != 0
 
     def census(self):
         """About how many ids are scored, labels alone, waiting and overdue. It counts records, and
-        takes every kind of id to have as many."""
+        takes every kind of id to have as many, and as large a surplus."""
         counts = [
             self.in_state[<int>SCORED] + self.in_state[<int>MATCHED] * (not self.in_state[<int>WAITING]),
             self.in_state[<int>UNMATCHED], self.in_state[<int>WAITING] - self.overdue, self.overdue,
         ]
-        per_record = (self.index.count - counts[1]) / <double>max(sum(counts) - counts[1], 1)
+        per_record = (self.index.count + self.surplus - counts[1]) / <double>max(sum(counts) - counts[1], 1)
         return counts[0] * per_record, counts[1], counts[2] * per_record, counts[3] * per_record
 
     @property

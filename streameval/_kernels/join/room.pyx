@@ -75,6 +75,7 @@ cdef bint give_up(Join join, Link link) except -1:
         other = records.at(other).previous
     if other:
         records.remove(link)
+        join.charge()
     else:
         join.remove_id(latest)
     return not other

@@ -5,8 +5,9 @@ from libc.stdint cimport int64_t
 
 from ..input.codebook cimport MAX_CLASSES
 from ..input.rows cimport Entry, Row, is_ignored
-from ..windows.sets cimport MAX_TAGS, Place, WindowSet
-from ..windows.slices cimport Slices
+from ..windows.sets cimport WindowSet
+from ..windows.stream cimport MAX_TAGS, Place
+from ..windows.slices cimport Slice, Slices
 from ..windows.timeline cimport Timeline
 from .chunks cimport MATCHED, OVERDUE, PAIRED, SCORED, UNCOMPARED, UNMATCHED, WAITING, Chunk, Label, Record, State
 from .join cimport Join
@@ -41,13 +42,17 @@ def count_waiting(Join join, list new):
     cdef void* sets[MAX_TAGS + 1]
     cdef Row row
     cdef Place place
+    cdef Slices slices
+    cdef Slice found
     cdef int i
     while new and (link := step(records, &cursor)):
         if records.at(link).state == WAITING:
             records.read(link, &row, NULL, &place)
             for i in range(join.windows.sets_at(&place, sets)):
                 for at in new:
-                    (<Slices>(<WindowSet>sets[i]).by_time[<Py_ssize_t>at]).wait(row.ts, 1, 0)
+                    slices = (<WindowSet>sets[i]).by_time[<Py_ssize_t>at]
+                    if (found := slices.slice_at(slices._timeline.fine.index(row.ts), row.ts)) is not None:
+                        found.pending += 1
 
 
 def count_scored(Join join, int at):

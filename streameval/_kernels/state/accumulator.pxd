@@ -13,7 +13,6 @@ cdef class RowCounter:
 
     cdef int add(self, const Row* row) except -1
     cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1
-    cdef bint add_arrays(self, y_true, y_pred) except -1
     cdef int relabel(self, const Row* row, double truth) except -1
     cpdef set _codes(self)
 
@@ -38,7 +37,7 @@ cdef class Kernel(RowCounter):
     cdef readonly long long n
     cdef long long removed
     cdef readonly int _max_bins
-    cdef public int _most_ranked  # unless 0: with more classes than this, it keeps no histograms
+    cdef public int _many_class_bins  # see multiclass.pyx
     cdef dict memo
     cdef long long memo_stamp
 
@@ -48,6 +47,7 @@ cdef class Kernel(RowCounter):
     cdef int remove(self, const Row* row) except -1
     cdef bint holds(self, const Row* row) except -1
     cdef bint blurred(self) noexcept
+    cdef int bins_each(self) noexcept
     cdef int scale(self, double factor) except -1
     cpdef Kernel _spawn(self, int max_bins=*)
     cpdef Kernel _adopt(self, Kernel other)

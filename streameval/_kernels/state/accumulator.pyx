@@ -1,17 +1,16 @@
 """What accumulators and windows have in common: they take checked rows."""
 
-from libc.math cimport INFINITY, isnan
+from libc.math cimport INFINITY, NAN, isnan
 
 from ..input.codebook cimport MAX_CLASSES
-from ..input.columns cimport Column, check_aligned, column, column_or_constant, value_of
+from ..input.columns cimport Column, check_aligned, column, column_or_constant, is_bare, value_of
 from ..input.lock cimport Lock
 from ..input.rows cimport get_row
 from .sums cimport BLOCK, all_within, require
 
-from numpy import array, flatnonzero, ndarray
+from numpy import flatnonzero, frombuffer
 
 from ..input.codebook import TooManyClasses
-from ..input.encoders import BinaryEncoder
 from ..input.errors import bad
 from ..input.shapes import flattened
 
@@ -20,12 +19,19 @@ NOT_COUNTED = "cannot revert a row that was not counted, or was reverted already
 
 cdef object counted(Encoder encoder, Column labels):
     """The places of the rows that the encoder does not ignore."""
-    if labels.codes != NULL:
-        return flatnonzero(array([not encoder.ignores(value_of(x)) for x in labels.items])[labels.array])
-    if labels.numbers != NULL and labels.nulls == NULL and type(encoder.ignore) is not str:
-        return flatnonzero(labels.array != encoder.ignore)
+    cdef bytearray kept = bytearray(labels.count)
+    cdef char* keeps = kept
     cdef Py_ssize_t at
-    return flatnonzero([not encoder.ignores(labels.at(at)) for at in range(labels.count)])
+    cdef double ignore = NAN if type(encoder.ignore) is str else encoder.ignore
+    cdef list by_code = [encoder.ignores(value_of(x)) for x in labels.items] if labels.codes != NULL else None
+    for at in range(labels.count):
+        if by_code is not None:
+            keeps[at] = not by_code[labels.codes[at]]
+        elif labels.numbers != NULL and labels.nulls == NULL and not isnan(ignore):
+            keeps[at] = labels.numbers[at] != ignore
+        else:
+            keeps[at] = not encoder.ignores(labels.at(at))
+    return flatnonzero(frombuffer(kept, bool))
 
 
 cdef class RowCounter:
@@ -39,11 +45,6 @@ cdef class RowCounter:
             get_row(rows, at, &row)
             self.add(&row)
         return 0
-
-    cdef bint add_arrays(self, y_true, y_pred) except -1:
-        """Checks and counts two long arrays in one pass over them. False, with nothing added, to
-        leave them to the encoder, which also says what is wrong with them."""
-        return False
 
     cdef int relabel(self, const Row* row, double truth) except -1:
         """Changes the truth of a row that was added, if it is still held. NaN takes it out."""
@@ -93,14 +94,14 @@ cdef class RowCounter:
         """Those five columns without the rows that it ignores, and the number of those."""
         if y_true is None:
             raise bad("y_true", None, "expected a column of values")
-        if self._encoder.finds_classes and type(getattr(y_score, "columns", None)).__name__ == "RangeIndex":
-            raise bad("y_score", y_score, "its columns are only numbered: name them, or give `classes`")
-        given = {"y_true": y_true, "y_pred": y_pred, "weight": weight, "y_score": y_score, "ts": ts}
-        check_aligned(given)
-        if getattr(y_true, "ndim", 1) != 1:
-            y_true, y_pred, weight, y_score, ts = flattened(
-                given, self._encoder.codebook, binary=isinstance(self._encoder, BinaryEncoder)
-            )
+        cdef bint bare = is_bare(y_true) and is_bare(y_pred) and is_bare(weight) and is_bare(y_score) and is_bare(ts)
+        if not bare or getattr(y_true, "ndim", 1) != 1:
+            if self._encoder.finds_classes and type(getattr(y_score, "columns", None)).__name__ == "RangeIndex":
+                raise bad("y_score", y_score, "its columns are only numbered: name them, or give `classes`")
+            given = {"y_true": y_true, "y_pred": y_pred, "weight": weight, "y_score": y_score, "ts": ts}
+            check_aligned(given)
+            if getattr(y_true, "ndim", 1) != 1:
+                y_true, y_pred, weight, y_score, ts = flattened(given, self._encoder.codebook, binary=self._encoder.is_binary)
         cdef bint classes = self._encoder.codebook is not None
         cdef Column truths = column("y_true", y_true, -1, classes)
         cdef tuple columns = (
@@ -140,18 +141,15 @@ cdef class RowCounter:
 
     def update_many(self, y_true, y_pred=None, weight=1.0, *, y_score=None):
         """Counts columns of rows: lists, arrays, series or tensors. One bad row refuses them all."""
-        if (
-            y_score is None and type(weight) is float and weight == 1 and self._encoder.ignore is None
-            and type(y_true) is type(y_pred) is ndarray and y_true.ndim == y_pred.ndim == 1
-            and len(y_true) == len(y_pred) > SHORT_RUN and self.add_arrays(y_true, y_pred)
-        ):
-            return
         columns = self.read_columns(y_true, y_pred, weight, y_score, None)
         cdef Rows rows
-        with self._encoder.lock:
+        self._encoder.lock.acquire()
+        try:
             rows = self.encode_many(columns)
             self.add_run(rows, 0, rows.count)
-            self._ignored += columns[5]
+            self._ignored += <long long>columns[5]
+        finally:
+            self._encoder.lock.release()
 
 
 cdef class Kernel(RowCounter):
@@ -161,7 +159,7 @@ cdef class Kernel(RowCounter):
         if self._encoder is not None:
             raise TypeError("an accumulator is set up once")
         self._encoder = encoder
-        self._max_bins = max_bins
+        self._max_bins, self._many_class_bins = max_bins, -1
 
     cdef int add(self, const Row* row) except -1:
         return self.add_one(row)
@@ -214,6 +212,10 @@ cdef class Kernel(RowCounter):
         """Whether a fresh accumulator of the same rows might have finer bins."""
         return False
 
+    cdef int bins_each(self) noexcept:
+        """The most that each of its histograms may have."""
+        return self._max_bins
+
     cdef int scale(self, double factor) except -1:
         """Multiplies every row's weight, in an accumulator that nothing has read yet."""
         raise NotImplementedError
@@ -232,7 +234,7 @@ cdef class Kernel(RowCounter):
         cdef Kernel empty = type(self).__new__(type(self))
         empty._encoder = self._encoder
         empty._max_bins = max_bins or self._max_bins
-        empty._most_ranked = self._most_ranked
+        empty._many_class_bins = self._many_class_bins
         return empty
 
     cpdef Kernel _adopt(self, Kernel other):

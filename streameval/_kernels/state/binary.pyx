@@ -105,7 +105,7 @@ cdef class BinaryKernel(Kernel):
         allocated(sum_add_block(&self.losses.log_loss, log_loss, weights, n))
         allocated(sum_add_block(&self.losses.brier, brier, weights, n))
         self.histogram.limit = self._max_bins
-        allocated(histogram_add_block(&self.histogram, scores, truth, weights, n, positives))
+        allocated(histogram_add_block(&self.histogram, scores, truth, weights, n, positives, False))
         return True
 
     cdef int64_t weighed_rows(self) noexcept:
@@ -162,7 +162,7 @@ cdef class BinaryKernel(Kernel):
         self._encoder.lock.wait()
         cdef int cell, low = 0
         for cell in range(4):
-            low = lowest_limb(&self.cells[cell].excess, low)
+            low = lowest_limb(self.cells[cell].excesses, low)
         return (
             count_integer(&self.cells[0], low), count_integer(&self.cells[1], low),
             count_integer(&self.cells[2], low), count_integer(&self.cells[3], low),
@@ -183,7 +183,7 @@ cdef class BinaryKernel(Kernel):
 
     def _bins(self):
         with self._encoder.lock:
-            return read_bins(&self.histogram)
+            return read_bins(&self.histogram).base
 
     def _dump(self):
         cells = [dump_count(&self.cells[cell]) for cell in range(4)]

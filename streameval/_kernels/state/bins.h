@@ -60,6 +60,16 @@ typedef struct {
 /* A merge sort that takes the first `sorted` items as they are. `spare` holds n items. */
 COLD void sort_keyed(Keyed *items, Keyed *spare, int n, int sorted) {
     if (n <= 1 || sorted >= n) return;
+    if (n <= 8) {
+        /* Counting those that go before each takes no branch. */
+        for (int i = 0; i < n; i++) {
+            int place = 0;
+            for (int j = 0; j < n; j++) place += (items[j].key < items[i].key) | ((items[j].key == items[i].key) & (j < i));
+            spare[place] = items[i];
+        }
+        for (int i = 0; i < n; i++) items[i] = spare[i];
+        return;
+    }
     int middle = Py_MAX(sorted, n / 2);
     sort_keyed(items, spare, middle, sorted);
     sort_keyed(items + middle, spare, n - middle, 0);

@@ -142,12 +142,12 @@ COLD int sum_add_block(Sum *sum, const double *terms, const double *weights, int
 /* Adds a block of rows, none of weight 0. */
 COLD int count_add_block(Count *count, const double *weights, int n) {
     count->rows += n;
-    if (!weights) return 0;
+    if (!weights || !n) return 0;
     Terms terms = measured(weights, n);
-    TRY(sum_add_column(&count->excess, terms, NULL));
-    TRY(sum_add_squares(&count->square_excess, terms, NULL));
-    TRY(sum_add_integer(&count->excess, -n, 0));
-    return sum_add_integer(&count->square_excess, -n, 0);
+    TRY(count_start_weights(count));
+    TRY(sum_add_column(count->excesses, terms, NULL));
+    TRY(sum_add_squares(count->excesses + 1, terms, NULL));
+    return sum_add_integer(count->excesses, -n, 0) | sum_add_integer(count->excesses + 1, -n, 0);
 }
 
 /* Whether every value lies in [least, most]; NaN does not. */
@@ -155,10 +155,4 @@ VECTORISED int all_within(const double *values, Py_ssize_t n, double least, doub
     int64_t inside = 0;
     for (Py_ssize_t i = 0; i < n; i++) inside += (values[i] >= least) & (values[i] <= most);
     return inside == n;
-}
-
-VECTORISED int all_zero_or_one(const double *values, Py_ssize_t n) {
-    int64_t found = 0;
-    for (Py_ssize_t i = 0; i < n; i++) found += (values[i] == 0) | (values[i] == 1);
-    return found == n;
 }

@@ -19,7 +19,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..input.arrays import from_tensor
-from ..input.encoders import BinaryEncoder
 from ..input.errors import Refused, bad
 
 PAIR_WIDTH = sizeof(Pair) // sizeof(double)
@@ -35,7 +34,7 @@ cdef class ComparisonKernel:
             raise TypeError("a comparison is set up once")
         self._champion, self._challenger = pattern._spawn(), pattern._spawn()
         self.is_regression = pattern._encoder.codebook is None
-        self.is_binary = isinstance(pattern._encoder, BinaryEncoder)
+        self.is_binary = pattern._encoder.is_binary
         self._differences = tuple([Differences() for _ in range(LOSSES - self.is_regression)])
         self._last_truth = NAN
 

@@ -71,9 +71,11 @@ static inline void histogram_gauge(Histogram *h) {
     }
 }
 
+HOT uint32_t home_slot(const Histogram *h, uint64_t key) { return (key * 0x9e3779b97f4a7c15ULL) >> (64 - h->slot_bits); }
+
 /* The slot that holds `key`, or the empty one where it belongs. */
 HOT uint16_t *histogram_slot(const Histogram *h, uint64_t key) {
-    uint32_t at = (key * 0x9e3779b97f4a7c15ULL) >> (64 - h->slot_bits);
+    uint32_t at = home_slot(h, key);
     while (h->slots[at] && RARELY(h->bins[h->slots[at] - 1].key != key))
         at = (at + 1) & ((1u << h->slot_bits) - 1);
     return h->slots + at;
@@ -84,6 +86,10 @@ HOT int bin_of_piece(const Histogram *h, const Piece *piece) {
     return h->slots ? *histogram_slot(h, piece->cell >> 1 >> h->shift) - 1 : -1;
 }
 
+/* How many bins past the limit a block of rows may open. Raising the shift for several at once
+ * skips the many small steps at the start, each of which would free only a bin or two. */
+HOT int overshoot(const Histogram *h) { return Py_MIN(h->limit / 2, BLOCK); }
+
 HOT size_t index_size(int slot_bits, int capacity) { return sizeof(uint16_t) * ((1 << slot_bits) + capacity); }
 
 COLD void histogram_index(Histogram *h) {
@@ -92,12 +98,13 @@ COLD void histogram_index(Histogram *h) {
     for (int i = 0; i < h->count; i++) *histogram_slot(h, h->bins[i].key) = i + 1;
 }
 
+/* Room for more than one bin past the limit lasts until the next histogram_tidy. */
 COLD int histogram_reserve(Histogram *h, int wanted) {
     if (wanted <= h->capacity) return 0;
     int capacity = Py_MAX(8, h->capacity), slot_bits = 0;
     while (capacity < wanted) capacity *= 2;
+    if (capacity >= h->limit) capacity = wanted > h->limit + 1 ? h->limit + overshoot(h) : h->limit + 1;
     while (1 << slot_bits < 4 * Py_MIN(capacity, h->limit)) slot_bits++;
-    if (capacity >= h->limit) capacity = h->limit + 1;
     void *grown = PyMem_RawRealloc(h->bins, capacity * sizeof *h->bins);
     if (!grown) return -1;
     h->bins = grown;
@@ -170,6 +177,7 @@ COLD int histogram_tidy(Histogram *h, int shift) {
     if (h->sorted == h->count && !h->dead && shift <= h->shift && h->count <= h->limit) return 0;
     Histogram old = *h;
     Keyed *order = PyMem_RawMalloc((2 * h->count + 1) * sizeof *order);
+    h->capacity = Py_MIN(h->capacity, h->limit + 1);
     h->bins = PyMem_RawMalloc(h->capacity * sizeof *h->bins);
     h->weights = old.weights ? PyMem_RawMalloc(h->capacity * sizeof *h->weights) : NULL;
     int failed = !order || !h->bins || (old.weights && !h->weights);
@@ -242,8 +250,9 @@ COLD int histogram_compact(Histogram *h) {
     return pieces_compact(&h->pieces, h->limit, h->shift, h->per_weight);
 }
 
-/* Ends each change that may add pieces. */
+/* Ends each change that may add bins or pieces. */
 HOT int histogram_settle(Histogram *h) {
+    if (RARELY(h->count > h->limit)) TRY(histogram_tidy(h, 0));
     return RARELY(h->pieces.count > h->pieces.sorted + h->pieces.sorted / 2 + 64) ? histogram_compact(h) : 0;
 }
 
@@ -256,7 +265,7 @@ COLD int histogram_open_bin(Histogram *h, uint64_t key) {
     return h->count++;
 }
 
-/* The index of the bin for a shifted key, opened if need be. One bin past the limit may be open. */
+/* The index of the bin for a shifted key, opened if need be, even past the limit. */
 HOT int histogram_bin(Histogram *h, uint64_t key) {
     int slot = h->slots ? *histogram_slot(h, key) : 0;
     return RARELY(!slot) ? histogram_open_bin(h, key) : slot - 1;
@@ -295,7 +304,7 @@ HOT int place_row(Histogram *h, uint64_t key, double score, int positive, double
     bin->rows[positive]++;
     h->room[index] = 0;
     if (h->weights) weight_add(&h->weights[index][positive], weight);
-    if (RARELY(h->count > h->limit)) TRY(histogram_tidy(h, 0));
+    if (RARELY(h->count >= h->limit + overshoot(h))) TRY(histogram_tidy(h, 0));
     return split;
 }
 
@@ -349,13 +358,25 @@ COLD int count_plain_rows(Histogram *h, const uint64_t *keys, const double *scor
     return i;
 }
 
+/* Asks for the rows' slots and then for their bins, so that the misses overlap. */
+HOT void prefetch_bins(const Histogram *h, const uint64_t *keys, int n) {
+    for (int i = 0; i < n; i++) __builtin_prefetch(h->slots + home_slot(h, keys[i] >> h->shift));
+    for (int i = 0; i < n; i++) {
+        int index = Py_MAX(h->slots[home_slot(h, keys[i] >> h->shift)], 1) - 1;
+        __builtin_prefetch(h->bins + index);
+        __builtin_prefetch(h->bins[index].rows + 1);
+        __builtin_prefetch(h->room + index);
+    }
+}
+
 /* At most BLOCK rows, of which `positives` have a `truth` of 1 and the rest of 0. `weights` is NULL
- * if all are 1. */
+ * if all are 1. One that is `cold` is unlikely to be in any cache. */
 COLD int histogram_add_block(Histogram *h, const double *scores, const double *truth,
-                             const double *weights, int n, int positives) {
+                             const double *weights, int n, int positives, int cold) {
     uint64_t keys[BLOCK], cells[SEARCHES];
     int crowd[BLOCK], crowded = 0, found[SEARCHES];
     score_keys(scores, keys, n);
+    if (cold && h->slots) prefetch_bins(h, keys, n);
     if (weights) {
         Weight totals[2] = {{0, 0}, {0, 0}};
         for (int i = 0; i < n; i++) {
@@ -449,11 +470,20 @@ COLD int histogram_merge(Histogram *h, Histogram *other) {
         TRY(index);
         if (i >= seen && other->shift < h->shift) TRY(seen = split_ahead(h, index, other, i));
         TRY(bin_absorb(h, index, other, i));
-        if (h->count > h->limit) TRY(histogram_tidy(h, 0));
+        if (h->count >= h->limit + overshoot(h)) TRY(histogram_tidy(h, 0));
     }
     for (int i = 0; i < pieces; i++) TRY(pieces_append(&h->pieces, other->pieces.at[i]));
     if (is_copy) h->pieces.sorted = other->pieces.sorted;
     return histogram_settle(h);
+}
+
+COLD int histogram_lower_limit(Histogram *h, int limit) {
+    if (limit >= h->limit) return 0;
+    Histogram old = *h;
+    *h = (Histogram){.limit = limit};
+    int status = histogram_merge(h, &old);
+    histogram_clear(&old);
+    return status;
 }
 
 COLD int histogram_scale(Histogram *h, double factor) {

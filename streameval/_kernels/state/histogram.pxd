@@ -48,15 +48,16 @@ cdef extern from "histogram.h" nogil:
     int histogram_detail(Histogram*, Pieces* out)
     int histogram_add(Histogram*, double score, int positive, double weight)
     int histogram_add_block(
-        Histogram*, const double* scores, const double* truth, const double* weights, int n, int positives
+        Histogram*, const double* scores, const double* truth, const double* weights, int n, int positives, bint cold
     )
     bint histogram_holds(const Histogram*, double score, int positive)
     int histogram_remove(Histogram*, double score, int positive, double weight)
     int histogram_merge(Histogram*, Histogram* other)
+    int histogram_lower_limit(Histogram*, int limit)
     int histogram_scale(Histogram*, double factor)
     size_t histogram_size(const Histogram*)
 
 
-cdef object read_bins(Histogram* histogram)
+cdef double[:, ::1] read_bins(Histogram* histogram, const double* extra=*, double[:, ::1] room=*)
 cdef tuple dump_histogram(Histogram* histogram)
 cdef int load_histogram(Histogram* histogram, state) except -1

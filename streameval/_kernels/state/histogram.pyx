@@ -40,32 +40,51 @@ cdef void write_weights(Weight negative, Weight positive, double* out) noexcept:
     weight_add(stored + 1, positive.rest)
 
 
-cdef object read_bins(Histogram* histogram):
+cdef double[:, ::1] read_bins(Histogram* histogram, const double* extra=NULL, double[:, ::1] room=None):
     """A column for each bin: lowest score, highest score, negative and positive weight. They are
-    in order of the first, and may overlap."""
+    in order of the first, and may overlap. They may be put in `room`, and else are a whole array.
+
+    `extra` is a score that the histogram leaves out, and then for each class the total weight with
+    the rows of that score, or 0 if it has none. Those get a bin too.
+    """
     pieces = read_pieces(histogram)
-    table = np.empty((4, histogram.count))
-    cdef double[:, ::1] out = table
-    cdef bint in_pieces = len(pieces)
-    cdef int i, side, count = 0
+    cdef bint in_pieces = pieces is not NO_PIECES
+    cdef int i, side, count = extra != NULL
+    cdef double[:, ::1] out = room
+    if room is None or room.shape[1] < count + histogram.count:
+        out = np.empty((4, count + histogram.count))
     for i in range(histogram.count):
-        if in_pieces and histogram.bins[i].split:
-            continue
-        out[0, count] = histogram.bins[i].low
-        out[1, count] = histogram.bins[i].high
+        if not (in_pieces and histogram.bins[i].split):
+            out[0, count], out[1, count] = histogram.bins[i].low, histogram.bins[i].high
+            for side in range(2):
+                out[2 + side, count] = max(weight_value(bin_weight(histogram, i, side)), 0.0)
+            count += 1
+    out = out[:, :count]
+    if in_pieces:
+        out = np.ascontiguousarray(np.concatenate([np.asarray(out), pieces[:, [0, 1, 2, 4]].T], axis=1))
+    if extra != NULL:
+        out[0, 0], out[1, 0], out[2, 0], out[3, 0] = extra[0], extra[0], 0, 0
         for side in range(2):
-            out[2 + side, count] = max(weight_value(bin_weight(histogram, i, side)), 0.0)
-        count += 1
-    if not in_pieces:
-        return table
-    table = np.concatenate([table[:, :count], pieces[:, [0, 1, 2, 4]].T], axis=1)
-    return np.ascontiguousarray(table.take(table[0].argsort(kind="stable"), axis=1))
+            out[2 + side, 0] = max(extra[1 + side] - total_of(&out[2 + side, 0], out.shape[1]), 0.0)
+    if in_pieces or (count > 1 and out[0, 0] > out[0, 1]):
+        table = np.asarray(out)
+        out = np.ascontiguousarray(table.take(table[0].argsort(kind="stable"), axis=1))
+    return out
+
+
+cdef double total_of(const double* weights, Py_ssize_t count) noexcept:
+    cdef Weight total = Weight(0, 0)
+    for weight in weights[:count]:
+        weight_add(&total, weight)
+    return weight_value(total)
 
 
 cdef tuple dump_histogram(Histogram* histogram):
     """The shift; for each bin its two edges, two counts and, unless all weights are 1, the two
     parts of each of its two weights; and the pieces."""
     pieces = read_pieces(histogram)
+    if not histogram.count:
+        return 0, b"", b"", b"", b""
     cdef int i, side, count = histogram.count
     cdef bint weighted = False
     cdef double[:, ::1] edges = np.empty((count, 2))
@@ -79,7 +98,7 @@ cdef tuple dump_histogram(Histogram* histogram):
             rows[i, side] = histogram.bins[i].rows[side]
             weighted |= weights[i, 2 * side] != rows[i, side] or weights[i, 2 * side + 1] != 0
     return (
-        histogram.shift if count else 0,
+        histogram.shift,
         np.asarray(edges.base, "<f8").tobytes(),
         np.asarray(rows.base, "<i8").tobytes(),
         np.asarray(weights.base, "<f8").tobytes() if weighted else b"",
@@ -101,6 +120,8 @@ cdef int load_histogram(Histogram* histogram, state) except -1:
         len(edge_data) == len(row_data) == 16 * count and len(weight_data) in (0, 32 * count),
         "a histogram is cut short",
     )
+    if not (count or piece_data):
+        return 0
     cdef const double[::1] edges = np.frombuffer(edge_data, "<f8").astype(float)
     cdef const int64_t[::1] rows = np.frombuffer(row_data, "<i8").astype(np.int64)
     cdef const double[::1] weights = np.frombuffer(weight_data, "<f8").astype(float)

@@ -8,6 +8,8 @@ takes a dozen for each window of each segment, which is why they are compiled.
 cimport cython
 from libc.math cimport NAN, atanh, exp, isinf, isnan, log, sqrt, tanh
 
+from .ranking cimport Ranking
+
 import numpy as np
 
 Interval = tuple[float, float]
@@ -70,26 +72,9 @@ cdef tuple bounded(double value, double variance, double rows, double usual_rows
     return wilson(value, (evidence + 2) / (4 * rows * variance + 2 / usual_rows))
 
 
-def mean_of_rates(double value, rates):
-    """For the mean of independent rates, each given as to `rate`. Undefined ones are left out."""
-    parts = [
-        (yes / (yes + no), effective_rows(yes + no, yes_squared + no_squared))
-        for yes, no, yes_squared, no_squared in rates
-        if yes_squared + no_squared
-    ]
-    if not parts:
-        return UNDEFINED
-    # A hit and a miss are added to each, or a class of few rows that all went one way would
-    # seem certain.
-    smoothed = [((share * rows + 1) / (rows + 2), rows) for share, rows in parts]
-    variance = sum(share * (1 - share) / rows for share, rows in smoothed)
-    usual_rows = len(parts) ** 2 / sum(1 / rows for _, rows in parts)
-    return bounded(value, variance / len(parts) ** 2, usual_rows, usual_rows)
-
-
-def auc(ranking, double negative_rows, double positive_rows):
+cpdef tuple auc(Ranking ranking, double negative_rows, double positive_rows):
     """DeLong's variance, with Hanley and McNeil's as the usual one, widened by ``auc_error``."""
-    cdef double value = ranking.auc, fewer = min(negative_rows, positive_rows)
+    cdef double value = ranking.auc, fewer = min(negative_rows, positive_rows), low, high
     if isnan(value) or not fewer:
         return UNDEFINED
     variance = ranking.negative_variance / max(negative_rows - 1, 1)
@@ -130,50 +115,74 @@ def largest_share(double weight, double squared, double total, double total_squa
     return max(low - (weight / total - low) * (sqrt(1 + 2 * log(max(classes / 2.0, 1.0)) / Z**2) - 1), 0.0), high
 
 
-def auc_averages(rankings, cells, squares):
-    """The macro and the weighted mean of the ends of each class's interval. That allows for any
-    correlation between the classes, which the histograms cannot show, and so is wider than need be."""
-    weights, squared = cells.sum(axis=1).tolist(), squares.sum(axis=1).tolist()
-    total, total_squared = sum(weights), sum(squared)
-    ranked = [each for each in zip(rankings, weights, squared, strict=True) if not isnan(each[0].auc)]
-    if not ranked:
-        return UNDEFINED, UNDEFINED
-    ends = np.array([
-        auc(
-            ranking,
-            effective_rows(total - weight, total_squared - square, ranking.negatives),
-            effective_rows(weight, square, ranking.positives),
-        )
-        for ranking, weight, square in ranked
-    ])
-    shares = np.array([each[0].positives for each in ranked])
-    return tuple(ends.mean(axis=0).tolist()), tuple(np.minimum(shares / shares.sum() @ ends, 1).tolist())
-
-
 @cython.final
 cdef class Table:
     """A confusion matrix in shares of its total, for the delta method: a metric's variance is the
-    sum of each cell's squared weights, times the square of the metric's slope there."""
+    sum of each cell's squared weights, times the square of the metric's slope there.
 
+    `sizes` has the weight of each class's hits, misses and false alarms, and then their squared
+    weights. `squares` is the matrix of squared weights, or None.
+    """
+
+    cdef const double[:, :, ::1] sizes
     cdef const double[:, ::1] squares
     cdef double[:, ::1] margins  # for each class: its hits, its rows and its decisions
     cdef double[:, ::1] slopes   # of a metric, along each of those
-    cdef double total, total_squared
+    cdef readonly double total, total_squared
     cdef Py_ssize_t size
 
-    def __init__(self, const double[:, ::1] cells, const double[:, ::1] squares):
+    def __init__(self, const double[:, :, ::1] sizes not None, const double[:, ::1] squares):
         cdef Py_ssize_t i, j
-        self.squares, self.size = squares, cells.shape[0]
+        self.sizes, self.squares, self.size = sizes, squares, sizes.shape[2]
         self.margins, self.slopes = np.zeros((3, self.size)), np.empty((3, self.size))
         for i in range(self.size):
-            for j in range(self.size):
-                self.total += cells[i, j]
-                self.total_squared += squares[i, j]
+            self.total += self.rows_of(0, i)
+            self.total_squared += self.rows_of(1, i)
         for i in range(self.size if self.total else 0):
-            self.margins[0, i] = cells[i, i] / self.total
-            for j in range(self.size):
-                self.margins[1, i] += cells[i, j] / self.total
-                self.margins[2, j] += cells[i, j] / self.total
+            for j in range(3):
+                self.margins[j, i] = (sizes[0, 0, i] + (sizes[0, j, i] if j else 0)) / self.total
+
+    cdef inline double rows_of(self, int squared, Py_ssize_t i) noexcept:
+        return self.sizes[squared, 0, i] + self.sizes[squared, 1, i]
+
+    def mean_rate(self, double value, int against):
+        """For the mean of the classes' recalls (`against` 1) or precisions (2), which are
+        independent. Undefined ones are left out."""
+        cdef double weight, squared, rows, share, variance = 0, inverse_rows = 0, count = 0
+        cdef Py_ssize_t i
+        for i in range(self.size):
+            weight = self.sizes[0, 0, i] + self.sizes[0, against, i]
+            if squared := self.sizes[1, 0, i] + self.sizes[1, against, i]:
+                rows = weight / squared * weight
+                # A hit and a miss are added to each, or a class of few rows that all went one way
+                # would seem certain.
+                share = (self.sizes[0, 0, i] / weight * rows + 1) / (rows + 2)
+                variance += share * (1 - share) / rows
+                inverse_rows += 1 / rows
+                count += 1
+        rows = count * count / inverse_rows
+        return bounded(value, variance / count / count, rows, rows)
+
+    def auc_averages(self, list rankings):
+        """The macro and the weighted mean of the ends of each class's interval. That allows for any
+        correlation between the classes, which the histograms cannot show, and so is wider than need be."""
+        cdef double[2] plain = [0, 0], weighted = [0, 0], ends
+        cdef double count = 0, weight = 0
+        cdef Ranking ranking
+        cdef Py_ssize_t i, end
+        for i in range(self.size):
+            ranking = rankings[i]
+            if not isnan(ranking.auc):
+                ends[0], ends[1] = auc(
+                    ranking,
+                    effective_rows(self.total - self.rows_of(0, i), self.total_squared - self.rows_of(1, i), ranking.negatives),
+                    effective_rows(self.rows_of(0, i), self.rows_of(1, i), ranking.positives),
+                )
+                count, weight = count + 1, weight + ranking.positives
+                for end in range(2):
+                    plain[end] += ends[end]
+                    weighted[end] += ends[end] * ranking.positives
+        return (plain[0] / count, plain[1] / count), (weighted[0] / weight, weighted[1] / weight)
 
     cdef double variance(self, double padding=0) noexcept:
         """`padding` is a squared share that is added to every cell."""
@@ -183,10 +192,32 @@ cdef class Table:
             for j in range(3):
                 mean += self.slopes[j, i] * self.margins[j, i]
         for i in range(self.size):
+            slope = self.slopes[0, i] + self.slopes[1, i] + self.slopes[2, i] - mean
+            variance += (self.sizes[1, 0, i] / self.total / self.total + padding) * slope * slope
+        if self.squares is None:
+            return variance + self.most_from_mistakes(mean, padding)
+        for i in range(self.size):
             for j in range(self.size):
-                slope = self.slopes[0, i] * (i == j) + self.slopes[1, i] + self.slopes[2, j] - mean
-                variance += (self.squares[i, j] / self.total / self.total + padding) * slope * slope
+                slope = self.slopes[1, i] + self.slopes[2, j] - mean
+                variance += (self.squares[i, j] / self.total / self.total + padding) * slope * slope if i != j else 0
         return variance
+
+    cdef double most_from_mistakes(self, double mean, double padding) noexcept:
+        """Whichever class is taken for which. A mistake's slope has a part for its label and a part
+        for its decision, and at worst the two rise together."""
+        cdef double weight, total = 0, middle, squares, together = -mean, spread = 0
+        cdef Py_ssize_t i, side
+        for side in range(1, 3):
+            total = middle = squares = 0
+            for i in range(self.size):
+                weight = self.sizes[1, side, i] / self.total / self.total + padding * (self.size - 1)
+                total += weight
+                middle += weight * self.slopes[side, i]
+                squares += weight * self.slopes[side, i] ** 2
+            if total:
+                together += middle / total
+                spread += sqrt(max(squares - middle / total * middle, 0.0))
+        return total * together * together + spread * spread
 
     def f_average(self, double value, double on_recall, bint weighted):
         """For the mean over the classes of precision (with `on_recall` 0) or of F1 (with a half)."""

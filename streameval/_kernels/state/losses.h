@@ -54,15 +54,11 @@ VECTORISED void sigmoids(const double *logits, double *out, Py_ssize_t n) {
 
 HOT int is_probability(double p) { return (p >= -SLIP) & (p <= 1 + SLIP); }
 
-/* Whether each of the matrix's rows is of probabilities. */
-VECTORISED int all_probabilities(const double *scores, Py_ssize_t rows, int width) {
-    int good = all_within(scores, rows * width, -SLIP, 1 + SLIP);
-    for (Py_ssize_t row = 0; row < rows; row++) {
-        double total = 0;
-        for (int i = 0; i < width; i++) total += scores[row * width + i];
-        good &= total <= MOST_IN_ALL;
-    }
-    return good;
+/* Whether each row of a matrix with two columns is of probabilities. */
+VECTORISED int all_probabilities(const double *pairs, Py_ssize_t rows) {
+    int64_t good = 0;
+    for (Py_ssize_t row = 0; row < rows; row++) good += pairs[2 * row] + pairs[2 * row + 1] <= MOST_IN_ALL;
+    return good == rows && all_within(pairs, 2 * rows, -SLIP, 1 + SLIP);
 }
 
 /* Turns a row of logits into each class's log-odds against the rest: the logit of its softmax.

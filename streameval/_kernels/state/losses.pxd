@@ -8,7 +8,7 @@ cdef extern from "losses.h" nogil:
     double sigmoid(double logit)
     void sigmoids(const double* logits, double* out, Py_ssize_t n)
     bint is_probability(double p)
-    bint all_probabilities(const double* scores, Py_ssize_t rows, int width)
+    bint all_probabilities(const double* pairs, Py_ssize_t rows)
     void to_log_odds(double* scores, double* spare, int n, double largest)
     double probability_of(double score, bint logits)
     double binary_log_loss(double truth, double score, bint logits)

@@ -1,8 +1,12 @@
-"""The state of a multiclass accumulator: sparse confusion rows, and a histogram for each class.
+"""The state of a multiclass accumulator: a confusion matrix, and a histogram for each class.
 
 A class that a row does not name has probability 0, also in rows from before it was first seen.
 Those scores are never stored: a class's histogram holds its other scores, and the rows that it
 lacks are its bin at 0. So a row of five scores costs five updates, even among a thousand classes.
+
+A monitor holds thousands of these, and sets `_many_class_bins` in each. Past `FEW_CLASSES`, its
+histograms together have at most so many bins. With 0 it is `_lean`: it keeps no histogram, and does
+not keep which class was taken for which.
 """
 
 from cpython.mem cimport PyMem_RawFree
@@ -10,29 +14,32 @@ from libc.math cimport isnan
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from .dense cimport FEW, count_pairs
-from .one_class cimport *
-from ..input.codebook cimport MAX_CLASSES, Codebook
+from ..input.codebook cimport MAX_CODES, Codebook
+from ..input.rows cimport Row, Rows, get_row
+from .accumulator cimport FEWEST_IN_BLOCK, Kernel
+from .class_histograms cimport Scored, add_score, add_scores
+from .confusion cimport *
 from .histogram cimport *
 from .losses cimport is_probability, probability_of, surprise
 from .probabilities cimport *
-from ..input.rows cimport Entry, Row, Rows, get_row, reallocate
-from .accumulator cimport Kernel
+from .ranking cimport add_positive_losses, rank
 from .sums cimport *
 from .top cimport is_in_top
 
 import numpy as np
 
 from ..input.codebook import TooManyClasses
-from ..input.errors import Refused
+
+FEW_CLASSES = 20
+cdef int few_classes = FEW_CLASSES
 
 
 cdef class MulticlassKernel(Kernel):
-    cdef Class* by_code
-    cdef int room
+    cdef Confusion matrix
+    cdef Scored* scored   # by code; NULL until a row has scores, and while it is lean
+    cdef int fitted       # the number of classes that its histograms' limits allow for
     cdef int64_t weighed  # rows with a weight over 0
     cdef Losses losses
-    cdef readonly bint _unranked  # it has rows whose scores are in no histogram
 
     def __dealloc__(self):
         self.clear()
@@ -41,60 +48,86 @@ cdef class MulticlassKernel(Kernel):
         self.clear()
 
     cdef void clear(self) noexcept:
-        cdef int code
-        for code in range(self.room):
-            class_clear(self.by_code + code)
-        PyMem_RawFree(self.by_code)
+        self.drop_histograms()
+        confusion_clear(&self.matrix)
         losses_clear(&self.losses)
-        self.by_code, self.room, self.weighed, self._unranked = NULL, 0, 0, False
+        self.weighed = self.fitted = 0
 
-    cdef inline int make_room(self) except -1:
-        """Comes before rows are added."""
-        self.grow()
-        return self.stop_ranking() if 0 < self._most_ranked < self.room and not self._unranked else 0
+    cdef void drop_histograms(self) noexcept:
+        cdef int code
+        for code in range(self.ranked()):
+            count_clear(&self.scored[code].own)
+            histogram_clear(&self.scored[code].histogram)
+        PyMem_RawFree(self.scored)
+        self.scored = NULL
 
-    cdef inline int grow(self) except -1:
-        """Gives every class in the codebook a place."""
-        cdef int code, room = len(self._encoder.codebook.labels)
-        if room > self.room:
-            self.by_code = <Class*>reallocate(self.by_code, room * sizeof(Class))
-            memset(self.by_code + self.room, 0, (room - self.room) * sizeof(Class))
-            for code in range(self.room, room):
-                self.by_code[code].histogram.limit = self._max_bins
-            self.room = room
+    cdef inline int ranked(self) noexcept:
+        """How many classes have a histogram."""
+        return 0 if self.scored == NULL else self.matrix.room
+
+    @property
+    def _lean(self):
+        return self.matrix.has_no_cells
+
+    cdef void become_lean(self) noexcept:
+        self.drop_histograms()
+        drop_cells(&self.matrix)
+        self.memo = None
+
+    cdef int bins_each(self) noexcept:
+        cdef int bins = self._max_bins, classes = len(self._encoder.codebook.labels)
+        if classes <= few_classes or self._many_class_bins < 0:
+            return bins
+        while bins > 16 and bins * classes > self._many_class_bins:
+            bins //= 2
+        return bins if self._many_class_bins else 0
+
+    cdef int grow(self, bint scores=False) except -1:
+        """Gives every class in the codebook a place, and with `scores` a histogram."""
+        cdef int code, had = self.ranked(), room = max(len(self._encoder.codebook.labels), self.matrix.room)
+        if (had or scores) and had < room and not self.matrix.has_no_cells:
+            self.scored = <Scored*>extended(self.scored, had * sizeof(Scored), room * sizeof(Scored))
+            for code in range(had, room):
+                self.scored[code].histogram.limit = self._max_bins
+            self.fitted = 0
+        if room > self.matrix.room:
+            self.matrix.classes = <Class*>extended(self.matrix.classes, self.matrix.room * sizeof(Class), room * sizeof(Class))
+            self.matrix.room = room
         return 0
 
-    cdef int stop_ranking(self) except -1:
-        cdef int code
-        self._unranked, self.memo = True, None
-        for code in range(self.room):
-            histogram_clear(&self.by_code[code].histogram)
+    cdef inline int make_room(self, bint scores) except -1:
+        """Comes before rows are added."""
+        if self.fitted == len(self._encoder.codebook.labels) and not (scores and self.scored == NULL):
+            return 0
+        cdef int code, bins = self.bins_each()
+        if not bins:
+            self.become_lean()
+        self.grow(scores)
+        for code in range(self.ranked()):
+            allocated(histogram_lower_limit(&self.scored[code].histogram, bins))
+        self.fitted = len(self._encoder.codebook.labels)
         return 0
 
     cdef inline bint is_proper(self, const Row* row) noexcept nogil:
         """The encoder passes no other row, but stored ones may be of any scores."""
-        cdef int i
+        cdef int i, proper = True
         for i in range(0 if self._encoder.logits else row.entry_count):
-            if not is_probability(row.entries[i].score):
-                return False
-        return True
+            proper &= is_probability(row.entries[i].score)
+        return proper
 
     cdef inline int count(self, const Row* row, double weight) except -1 nogil:
         """Adds a row to all but the histograms, or takes it back if `weight` is negative."""
         cdef int i, truth = <int>row.truth, step = 1 if weight > 0 else -1
         cdef double own = self._encoder.no_chance
-        cdef Entry entry
         self.weighed += step
-        self.by_code[truth].mentions += step
-        self.by_code[<int>row.pred].mentions += step
-        allocated(count_add(cell_of(self.by_code + truth, <int>row.pred), weight))
+        confusion_add(&self.matrix, truth, <int>row.pred, weight)
         if isnan(row.score):
             return 0
         for i in range(row.entry_count):
-            entry = row.entries[i]
-            self.by_code[entry.code].mentions += step
-            own = entry.score if entry.code == truth else own
-        allocated(count_add(&self.by_code[truth].scored, weight))
+            self.matrix.classes[row.entries[i].code].named += step
+            own = row.entries[i].score if row.entries[i].code == truth else own
+        if self.scored != NULL:
+            allocated(count_add(&self.scored[truth].own, weight))
         allocated(count_add(&self.losses.scored, weight))
         if self._encoder.top_k and is_in_top(self._encoder, row):
             allocated(count_add(&self.losses.top, weight))
@@ -104,108 +137,60 @@ cdef class MulticlassKernel(Kernel):
         self.losses.improper += step
         return 0
 
-    cdef inline int rank(self, Entry entry, double truth, double weight) except -1 nogil:
-        if self._unranked or entry.score == self._encoder.no_chance:
-            return 0
-        return allocated(histogram_add(&self.by_code[entry.code].histogram, entry.score, entry.code == truth, weight))
-
     cdef int add(self, const Row* row) except -1:
+        self.make_room(not isnan(row.score))
+        return self.add_one(row)
+
+    cdef int add_one(self, const Row* row) except -1 nogil:
         cdef int i
         self.n += 1
-        self.make_room()
-        if row.weight:
+        if row.weight > 0:
             self.count(row, row.weight)
-            for i in range(row.entry_count):
-                self.rank(row.entries[i], row.truth, row.weight)
+            for i in range(row.entry_count if self.scored != NULL else 0):
+                add_score(self.scored, row.entries[i], row.truth, row.weight, self._encoder.no_chance)
         return 0
 
     cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
-        self.make_room()
+        self.make_room(rows.score != NULL)
         return Kernel.add_run(self, rows, start, stop)
 
     cdef int add_rows(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        if rows.score == NULL or stop - start < FEWEST_IN_BLOCK:
+            return Kernel.add_rows(self, rows, start, stop)
         cdef Row row
         cdef Py_ssize_t at
-        cdef int i, fewest = MAX_CLASSES
         self.n += stop - start
         for at in range(start, stop):
             get_row(rows, at, &row)
-            fewest = min(fewest, row.entry_count)
-            if row.weight:
+            if row.weight > 0:
                 self.count(&row, row.weight)
-        if rows.offsets == NULL or self._unranked:
-            return 0
-        # Rows mostly list their classes in one order, so this fills one histogram at a time,
-        # which then stays in the cache.
-        for i in range(fewest):
-            for at in range(start, stop):
-                row.weight = rows.weight[at] if rows.weight != NULL else 1
-                if row.weight > 0:
-                    self.rank(rows.entries[rows.offsets[at] + i], rows.truth[at], row.weight)
-        for at in range(start, stop):
-            get_row(rows, at, &row)
-            for i in range(fewest, row.entry_count if row.weight > 0 else 0):
-                self.rank(row.entries[i], row.truth, row.weight)
-        return 0
+        return 0 if self.scored == NULL else add_scores(self.scored, rows, start, stop, self._encoder.no_chance)
 
-    cdef bint add_arrays(self, y_true, y_pred) except -1:
-        """Counts small integers into a dense matrix, and looks up each class once rather than in
-        every row."""
-        if y_true.dtype.kind not in "iu" or y_pred.dtype.kind not in "iu":
+    cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
+        if rows.weight != NULL:
             return False
-        cdef const int64_t[::1] truths = np.require(y_true, np.int64, ["C", "A"])
-        cdef const int64_t[::1] preds = np.require(y_pred, np.int64, ["C", "A"])
-        cdef int64_t[FEW][FEW] counts
-        cdef int[FEW] codes
-        cdef int64_t truth, pred, bits
-        with nogil:
-            bits = count_pairs(&truths[0], &preds[0], truths.shape[0], counts)
-        if not 0 <= bits < FEW:
-            return False
-        with self._encoder.lock:
-            try:
-                for truth in range(bits + 1):
-                    for pred in range(bits + 1):
-                        if counts[truth][pred]:
-                            codes[truth] = self._encoder.codebook.code_of_number("y_true", truth)
-                            codes[pred] = self._encoder.codebook.code_of_number("y_pred", pred)
-            except Refused:
-                return False
-            self.make_room()
-            for truth in range(bits + 1):
-                for pred in range(bits + 1):
-                    if counts[truth][pred]:
-                        cell_of(self.by_code + codes[truth], codes[pred]).rows += counts[truth][pred]
-                        self.by_code[codes[truth]].mentions += counts[truth][pred]
-                        self.by_code[codes[pred]].mentions += counts[truth][pred]
-            self.n += truths.shape[0]
-            self.weighed += truths.shape[0]
+        confusion_add_block(&self.matrix, rows.truth + start, rows.pred + start, n)
+        self.n += n
+        self.weighed += n
         return True
 
     cdef bint holds(self, const Row* row) except -1:
         if row.weight == 0:
             return self.n > self.weighed
         self.grow()
-        cdef Class* truth = self.by_code + <int>row.truth
-        cdef int i, at = cell_place(truth, <int>row.pred)
-        if at == truth.cell_count or truth.cells[at].pred != row.pred:
-            return False
-        if not count_holds(&truth.cells[at].count, row.weight):
+        if not confusion_holds(&self.matrix, <int>row.truth, <int>row.pred, row.weight):
             return False
         if isnan(row.score):
             return self.weighed > self.losses.scored.rows
         if self._encoder.top_k and is_in_top(self._encoder, row) and not count_holds(&self.losses.top, row.weight):
             return False
-        cdef Entry entry
-        for i in range(row.entry_count):
-            entry = row.entries[i]
-            if self.by_code[entry.code].mentions <= (entry.code == row.truth) + (entry.code == row.pred):
-                return False
-            if not self._unranked and entry.score != self._encoder.no_chance and not histogram_holds(
-                &self.by_code[entry.code].histogram, entry.score, entry.code == row.truth
+        for entry in row.entries[:row.entry_count]:
+            if not self.matrix.classes[entry.code].named or (
+                self.scored != NULL and entry.score != self._encoder.no_chance
+                and not histogram_holds(&self.scored[entry.code].histogram, entry.score, entry.code == row.truth)
             ):
                 return False
-        return count_holds(&truth.scored, row.weight) and (
+        return count_holds(&self.losses.scored if self.scored == NULL else &self.scored[<int>row.truth].own, row.weight) and (
             self.losses.scored.rows > self.losses.improper if self.is_proper(row) else self.losses.improper > 0
         )
 
@@ -215,102 +200,119 @@ cdef class MulticlassKernel(Kernel):
         if row.weight == 0:
             return 0
         self.count(row, -row.weight)
-        cdef Entry entry
-        cdef int i
-        for i in range(row.entry_count):
-            entry = row.entries[i]
-            if not self.by_code[entry.code].mentions:
-                class_clear(self.by_code + entry.code)
-            elif not self._unranked and entry.score != self._encoder.no_chance:
-                allocated(histogram_remove(
-                    &self.by_code[entry.code].histogram, entry.score, entry.code == row.truth, row.weight
-                ))
+        for entry in row.entries[:row.entry_count if self.scored != NULL else 0]:
+            if not self.matrix.classes[entry.code].named:
+                histogram_clear(&self.scored[entry.code].histogram)
+            elif entry.score != self._encoder.no_chance:
+                allocated(histogram_remove(&self.scored[entry.code].histogram, entry.score, entry.code == row.truth, row.weight))
         if not self.losses.scored.rows and not isnan(row.score):
             losses_clear(&self.losses)
-            for i in range(self.room):
-                histogram_clear(&self.by_code[i].histogram)
+            self.drop_histograms()
         return 0
 
     cdef bint blurred(self) noexcept:
+        """Where bins are short anyway, finer ones are not worth counting every score again."""
         cdef int code
-        for code in range(self.room):
-            if self.by_code[code].histogram.blurred:
+        for code in range(self.ranked() if self.bins_each() == self._max_bins else 0):
+            if self.scored[code].histogram.blurred:
                 return True
         return False
 
     cdef int scale(self, double factor) except -1:
-        cdef int code
-        for code in range(self.room):
-            class_scale(self.by_code + code, factor)
+        cdef Py_ssize_t at
+        for at in range(confusion_counts(&self.matrix)):
+            allocated(count_scale(confusion_count(&self.matrix, at), factor))
+        for at in range(self.ranked()):
+            allocated(count_scale(&self.scored[at].own, factor) | histogram_scale(&self.scored[at].histogram, factor))
         return losses_scale(&self.losses, factor)
 
     cpdef set _codes(self):
-        return {code for code in range(self.room) if self.by_code[code].mentions}
+        cdef int code
+        return {code for code in range(self.matrix.room) if mentions(self.matrix.classes + code)}
 
-    cdef dict codes_for(self, dict labels):
-        """Maps the keys of `labels` to this accumulator's codes for their values."""
+    cdef int find_codes(self, dict labels, int* codes) except -1:
+        """Puts this accumulator's code for each label at its key."""
         cdef Codebook codebook = self._encoder.codebook
         try:
-            codes = {key: codebook.code("class", label) for key, label in labels.items()}
+            for key, label in labels.items():
+                codes[<int>key] = codebook.code("class", label)
         except TooManyClasses:
             self.free_codes()
-            codes = {key: codebook.code("class", label) for key, label in labels.items()}
-        self.grow()
-        return codes
+            for key, label in labels.items():
+                codes[<int>key] = codebook.code("class", label)
+        return 0
 
     cpdef _absorb(self, Kernel other):
         cdef MulticlassKernel source = <MulticlassKernel?>other
-        labels = source._encoder.codebook.labels
-        cdef dict codes = self.codes_for({code: labels[code] for code in source._codes()})
-        cdef int theirs, ours
-        for theirs, ours in codes.items():
-            class_merge(self.by_code + ours, source.by_code + theirs, codes)
-        if source._unranked or self._unranked:
-            self.stop_ranking()
+        cdef int[MAX_CODES] codes
+        cdef int code
+        for code in range(source.matrix.room):
+            codes[code] = code
+        if source._encoder is not self._encoder:
+            self.find_codes({code: source._encoder.codebook.labels[code] for code in source._codes()}, codes)
+        if source.matrix.has_no_cells:
+            self.become_lean()
+        self.make_room(source.scored != NULL)
+        for code in range(source.ranked() if self.scored != NULL else 0):
+            if mentions(source.matrix.classes + code):
+                allocated(count_merge(&self.scored[codes[code]].own, &source.scored[code].own))
+                allocated(histogram_merge(&self.scored[codes[code]].histogram, &source.scored[code].histogram))
+        confusion_merge(&self.matrix, &source.matrix, codes)
         self.n += source.n
         self.weighed += source.weighed
         losses_merge(&self.losses, &source.losses)
 
     def _classes(self):
         """The codes and the names of its classes, in order."""
-        with self._encoder.lock:
-            self.grow()
-            return self._encoder.codebook.in_order(self._codes())
+        return self._once(_in_order)
+
+    cdef list codes_in_order(self):
+        self.grow()
+        return self._classes()[0]
 
     def _margins(self):
         """For each class in order: the weight rightly predicted, the weight of its rows, and the
         weight predicted as it. Three lists of exact integers, in a unit that they share."""
-        codes = self._classes()[0]
-        cdef int code, i, low = 0
-        cdef Cell* cell
+        cdef list codes = self.codes_in_order(), hits = [], actual = [], predicted = []
+        cdef int code, low = 0
+        cdef Count* sizes
+        for code in range(SIDES * self.matrix.room):
+            low = lowest_limb(confusion_count(&self.matrix, code).excesses, low)
         for code in codes:
-            for i in range(self.by_code[code].cell_count):
-                low = lowest_limb(&self.by_code[code].cells[i].count.excess, low)
-        cdef list hits = [0] * self.room, actual = [0] * self.room, predicted = [0] * self.room
-        for code in codes:
-            for i in range(self.by_code[code].cell_count):
-                cell = self.by_code[code].cells + i
-                weight = count_integer(&cell.count, low)
-                actual[code] += weight
-                predicted[cell.pred] += weight
-                if cell.pred == code:
-                    hits[code] = weight
-        return tuple([[margin[code] for code in codes] for margin in (hits, actual, predicted)])
+            sizes = self.matrix.classes[code].sizes
+            hits.append(right := count_integer(sizes + HITS, low))
+            actual.append(right + count_integer(sizes + MISSED, low))
+            predicted.append(right + count_integer(sizes + MISTAKEN, low))
+        return hits, actual, predicted
 
-    def _weights(self, bint squared=False):
-        """The confusion matrix, of total weights or of total squared weights."""
-        codes = self._classes()[0]
-        place = {code: at for at, code in enumerate(codes)}
-        matrix = np.zeros((len(codes), len(codes)))
-        cdef double[:, ::1] out = matrix
-        cdef int code, i
-        cdef Cell* cell
+    def _sizes(self):
+        """The weights of each class's hits, misses and false alarms; then their squared weights."""
+        cdef list codes = self.codes_in_order()
+        cdef double[:, :, ::1] out = np.empty((2, SIDES, len(codes)))
+        cdef int at, code, side, squared
+        for at, code in enumerate(codes):
+            for side in range(SIDES):
+                for squared in range(2):
+                    out[squared, side, at] = weight_of(&self.matrix.classes[code].sizes[side], squared)
+        return out.base
+
+    def _weights(self, bint squared=False, shown=None):
+        """The confusion matrix, of total weights or of total squared weights. Given the places of
+        the classes to be `shown`, one more row and column have all the others."""
+        cdef list codes = self.codes_in_order()
+        cdef int[MAX_CODES] places
+        cdef int at, code, size = len(codes) if shown is None else len(shown) + 1
         for code in codes:
-            for i in range(self.by_code[code].cell_count):
-                cell = self.by_code[code].cells + i
-                if cell.count.rows:
-                    out[<int>place[code], <int>place[cell.pred]] = weight_of(&cell.count, squared)
-        return matrix
+            places[code] = size - 1
+        for at, code in enumerate(codes if shown is None else [codes[place] for place in shown]):
+            places[code] = at
+        cdef double[:, ::1] out = np.zeros((size, size))
+        for code in codes:
+            out[places[code], places[code]] += weight_of(&self.matrix.classes[code].sizes[HITS], squared)
+        for cell in self.matrix.cells[:self.matrix.size]:
+            if cell.count.rows:
+                out[places[cell.key >> 16], places[cell.key & 0xffff]] += weight_of(&cell.count, squared)
+        return out.base
 
     def _log_loss(self):
         self._encoder.lock.wait()
@@ -321,73 +323,119 @@ cdef class MulticlassKernel(Kernel):
         self._encoder.lock.wait()
         return weight_of(&self.losses.top, squared), weight_of(&self.losses.scored, squared)
 
-    def _bins(self, int code):
+    cdef double[:, ::1] bins_of(self, int code, double[:, ::1] room):
         """One class against the rest, with its bin at 0 put in."""
-        if not 0 <= code < self.room:
-            raise IndexError(code)
-        cdef Class* state = self.by_code + code
-        bins = read_bins(&state.histogram)
-        negatives, positives = state.histogram.rows
-        cdef bint positive = state.scored.rows > positives
-        cdef bint negative = self.losses.scored.rows - state.scored.rows > negatives
-        if self._unranked or not (positive or negative):
-            return bins
-        cdef int low = lowest_limb(&state.scored.excess, lowest_limb(&self.losses.scored.excess, 0))
-        own = count_integer(&state.scored, low)
-        others, unit = count_integer(&self.losses.scored, low) - own, (<object>1) << -32 * low
-        zero = [
-            self._encoder.no_chance,
-            self._encoder.no_chance,
-            max(others / unit - bins[2].sum(), 0.0) if negative else 0.0,
-            max(own / unit - bins[3].sum(), 0.0) if positive else 0.0,
-        ]
-        at = bins[0].searchsorted(self._encoder.no_chance)
-        return np.concatenate([bins[:, :at], np.array(zero)[:, None], bins[:, at:]], axis=1)
+        if not 0 <= code < self.ranked():
+            return np.empty((4, 0))
+        cdef Scored* state = self.scored + code
+        cdef bint negative = self.losses.scored.rows - state.own.rows > state.histogram.rows[0]
+        cdef bint positive = state.own.rows > state.histogram.rows[1]
+        if not (positive or negative):
+            return read_bins(&state.histogram, NULL, room)
+        cdef int low = lowest_limb(state.own.excesses, lowest_limb(self.losses.scored.excesses, 0))
+        others = (count_integer(&self.losses.scored, low) - count_integer(&state.own, low)) / ((<object>1) << -32 * low)
+        cdef double[3] zero = [self._encoder.no_chance, others * negative, weight_of(&state.own) * positive]
+        return read_bins(&state.histogram, zero, room)
+
+    def _bins(self, int code):
+        self.grow()
+        return self.bins_of(code, None).base
+
+    def _rank(self):
+        """Each class's ranking; and the weighted totals of the rows' log losses and of their squares."""
+        cdef list codes = self.codes_in_order(), rankings = []
+        cdef double[:, ::1] bins, room = np.empty((4, self._max_bins + 1 if self.scored != NULL else 0))
+        cdef double[2] losses = [0, 0]
+        if self.scored == NULL:
+            return [rank(room)] * len(codes), 0.0, 0.0
+        for code in codes:
+            bins = self.bins_of(code, room)
+            rankings.append(rank(bins))
+            add_positive_losses(bins, self._encoder.logits, losses)
+        return rankings, losses[0], losses[1]
 
     def _dump(self):
-        codes = self._classes()[0]
-        place = {code: at for at, code in enumerate(codes)}
-        labels = self._encoder.codebook.labels
-        classes = [dump_class(self.by_code + <int>code, labels[code], place) for code in codes]
-        return self.n, classes, dump_losses(&self.losses), self._unranked, dump_count(&self.losses.top)
+        """A class's cells name their predictions by place. If it is lean, -1 and -2 stand for its
+        misses and its false alarms."""
+        cdef list codes = self.codes_in_order(), classes = []
+        cdef dict places = {code: at for at, code in enumerate(codes)}, cells = {code: [] for code in codes}
+        cdef Scored unscored
+        cdef Scored* state
+        cdef Class* each
+        cdef int side
+        memset(&unscored, 0, sizeof(Scored))
+        for cell in self.matrix.cells[:self.matrix.size]:
+            if cell.count.rows:
+                cells[cell.key >> 16].append((places[cell.key & 0xffff], dump_count(&cell.count)))
+        for code in codes:
+            each, state = self.matrix.classes + <int>code, &unscored if self.scored == NULL else self.scored + <int>code
+            for side in range(SIDES if self.matrix.has_no_cells else 1):
+                if each.sizes[side].rows:
+                    cells[code].append((-side or places[code], dump_count(&each.sizes[side])))
+            classes.append((
+                self._encoder.codebook.labels[code], mentions(each), sorted(cells[code]), dump_count(&state.own),
+                dump_histogram(&state.histogram),
+            ))
+        return self.n, classes, dump_losses(&self.losses), self._lean, dump_count(&self.losses.top)
 
     def _load(self, state):
-        n, classes, losses, unranked, top = state
-        cdef dict codes = self.codes_for({at: stored[0] for at, stored in enumerate(classes)})
-        require(len(set(codes.values())) == len(classes), "it names a class twice")
+        n, classes, losses, lean, top = state
+        cdef int[MAX_CODES] codes
+        cdef int at, size = len(classes)
+        cdef Count* count
+        cdef Class* each
+        require(size <= MAX_CODES, "it has too many classes")
+        self.find_codes({at: classes[at][0] for at in range(size)}, codes)
+        require(len({codes[at] for at in range(size)}) == size, "it names a class twice")
         load_losses(&self.losses, losses)
         load_count(&self.losses.top, top)
-        cdef Class* ours
-        weighed = scored_rows = 0
-        least_mentions = [0] * len(classes)
-        for at, (_, mentions, cells, scored, histogram) in enumerate(classes):
-            ours = self.by_code + <int>codes[at]
-            require(0 <= mentions < 2**62 and len(dict(cells)) == len(cells), "its counts disagree")
-            ours.mentions = mentions
-            for pred, count in cells:
-                require(pred in codes, "a cell has no class")
-                load_count(cell_of(ours, codes[pred]), count)
-                weighed += count[0]
-                least_mentions[at] += count[0]
-                least_mentions[pred] += count[0]
-            load_count(&ours.scored, scored)
-            load_histogram(&ours.histogram, histogram)
-            negatives, positives = ours.histogram.rows
-            least_mentions[at] += negatives + positives
-            scored_rows += ours.scored.rows
+        self.matrix.has_no_cells, self.memo = lean, None
+        self.grow(self.losses.scored.rows > 0)
+        weighed = mistaken = scored_rows = 0
+        for at, (_, _, cells, own, histogram) in enumerate(classes):
+            each = self.matrix.classes + codes[at]
+            require(len(dict(cells)) == len(cells), "its counts disagree")
+            for pred, stored in cells:
+                require(pred == at or (pred in (-1, -2) if lean else 0 <= pred < size), "a cell has no class")
+                weighed += stored[0] * (pred != -2)
+                mistaken += stored[0] * ((pred == -2) - (pred == -1))
+                require(weighed < 2**62 > mistaken, "a count is out of range")
+                if lean or pred == at:
+                    load_count(&each.sizes[<int>max(-pred, 0)], stored)
+                    continue
+                count = cell_of(&self.matrix, codes[at] << 16 | codes[<int>pred])
+                load_count(count, stored)
+                allocated(count_merge(&each.sizes[MISSED], count))
+                allocated(count_merge(&self.matrix.classes[codes[<int>pred]].sizes[MISTAKEN], count))
+            if self.scored != NULL:
+                load_count(&self.scored[codes[at]].own, own)
+                load_histogram(&self.scored[codes[at]].histogram, histogram)
+            scored_rows += own[0]
+        for at, (_, mentioned, _, own, _) in enumerate(classes):
+            each = self.matrix.classes + codes[at]
+            negatives, positives = self.scored[codes[at]].histogram.rows if self.scored != NULL else [0, 0]
             require(
-                positives <= ours.scored.rows and negatives <= self.losses.scored.rows - ours.scored.rows,
+                mentions(each) + negatives + positives <= mentioned < 2**62
+                and positives <= own[0] and negatives <= self.losses.scored.rows - own[0],
                 "its counts disagree",
             )
+            each.named = mentioned - mentions(each)
         require(
-            scored_rows == self.losses.scored.rows and top[0] <= scored_rows <= weighed <= n < 2**62
-            and all([stored[1] >= least for stored, least in zip(classes, least_mentions)]),
+            scored_rows == (0 if lean else self.losses.scored.rows) and not mistaken
+            and top[0] <= self.losses.scored.rows <= weighed <= n < 2**62,
             "its counts disagree",
         )
         self.n, self.weighed = n, weighed
-        if unranked or self._unranked:
-            self.stop_ranking()
 
     def __sizeof__(self):
-        size = type(self).__basicsize__ + losses_size(&self.losses)
-        return size + sum([class_size(self.by_code + <int>code) for code in range(self.room)])
+        cdef size_t size = losses_size(&self.losses) + self.matrix.room * sizeof(Class) + self.matrix.size * sizeof(Cell)
+        cdef Py_ssize_t at
+        for at in range(confusion_counts(&self.matrix)):
+            size += count_size(confusion_count(&self.matrix, at))
+        for at in range(self.ranked()):
+            size += sizeof(Scored) + count_size(&self.scored[at].own) + histogram_size(&self.scored[at].histogram)
+        return type(self).__basicsize__ + size
+
+
+def _in_order(MulticlassKernel kernel):
+    return kernel._encoder.codebook.in_order(kernel._codes())

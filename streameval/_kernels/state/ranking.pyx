@@ -18,10 +18,7 @@ PROBABILITY_SLIP = SLIP
 
 @cython.final
 cdef class Ranking:
-    cdef readonly double auc, auc_error, average_precision, average_precision_error, ks
-    cdef readonly double negatives, positives, lowest, highest
-    # The variance, within each class, of the share of the other class that a row outranks.
-    cdef readonly double negative_variance, positive_variance
+    pass
 
 
 cdef inline double unit_for(double total) noexcept:
@@ -52,7 +49,7 @@ cdef inline double precision_of(double true, double false) noexcept:
     return true / (true + false) if true > 0 else 0
 
 
-def rank(const double[:, ::1] bins not None):
+cpdef Ranking rank(const double[:, ::1] bins):
     """`bins` has a column a bin: lowest and highest score, negative and positive weight. They are
     in order of the first."""
     cdef Ranking out = Ranking.__new__(Ranking)
@@ -161,15 +158,12 @@ def loss_variations(const double[:, ::1] bins not None):
     ]
 
 
-def positive_losses(const double[:, ::1] bins not None, bint logits):
-    """The weighted totals of the positives' log losses and of their squares, likewise."""
-    cdef double total = 0, squares = 0, loss
+cdef void add_positive_losses(const double[:, ::1] bins, bint logits, double* totals) noexcept:
+    """To the weighted totals of the positives' log losses and of their squares, likewise."""
+    cdef double loss
     cdef Py_ssize_t i
-    if bins.shape[0] != 4:
-        raise ValueError("bins have four rows")
     for i in range(bins.shape[1]):
         if bins[3, i]:
             loss = binary_log_loss(1, bins[0, i] / 2 + bins[1, i] / 2, logits)
-            total += bins[3, i] * loss
-            squares += bins[3, i] * loss * loss
-    return total, squares
+            totals[0] += bins[3, i] * loss
+            totals[1] += bins[3, i] * loss * loss

@@ -330,7 +330,7 @@ cdef class RegressionKernel(Kernel):
         """Each total, then the weight of the rows and of those whose target is not 0, as exact
         integers in a unit that they share."""
         self.catch_up()
-        cdef int i, low = lowest_limb(&self.weighed.excess, lowest_limb(&self.nonzero.excess, 0))
+        cdef int i, low = lowest_limb(self.weighed.excesses, lowest_limb(self.nonzero.excesses, 0))
         for i in range(TOTALS):
             low = lowest_limb(&self.sums[i], low)
         totals = [sum_integer(&self.sums[i], low) for i in range(TOTALS)]

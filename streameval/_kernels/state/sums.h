@@ -216,21 +216,25 @@ COLD int sum_ratio(Sum *above, Sum *below, int root, double *out) {
  * over the row count, so a row of weight 1 costs one increment and no memory. */
 typedef struct {
     int64_t rows;
-    Sum excess, square_excess;
+    Sum *excesses;  /* of the weights and of their squares; NULL while every weight has been 1 */
 } Count;
 
 static inline void count_clear(Count *count) {
-    count->rows = 0;
-    sum_clear(&count->excess);
-    sum_clear(&count->square_excess);
+    for (int i = 0; count->excesses && i < 2; i++) sum_clear(count->excesses + i);
+    PyMem_RawFree(count->excesses);
+    *count = (Count){0};
+}
+
+HOT int count_start_weights(Count *count) {
+    return count->excesses || (count->excesses = PyMem_RawCalloc(2, sizeof(Sum))) ? 0 : -1;
 }
 
 COLD int count_add_excess(Count *count, double weight) {
     double sign = weight > 0 ? 1.0 : -1.0;
-    TRY(sum_add(&count->excess, weight, 1.0));
-    TRY(sum_add(&count->excess, -1.0, sign));
-    TRY(sum_add_square(&count->square_excess, weight, sign));
-    return sum_add(&count->square_excess, -1.0, sign);
+    TRY(count_start_weights(count));
+    TRY(sum_add(count->excesses, weight, 1.0));
+    TRY(sum_add_square(count->excesses + 1, weight, sign));
+    return sum_add(count->excesses, -1.0, sign) | sum_add(count->excesses + 1, -1.0, sign);
 }
 
 /* Adds a row, or takes one back if `weight` is negative. `weight` is never 0. */
@@ -241,25 +245,26 @@ HOT int count_add(Count *count, double weight) {
     return 0;
 }
 
-COLD int count_merge(Count *count, Count *other) {
+HOT int count_merge(Count *count, Count *other) {
     count->rows += other->rows;
-    TRY(sum_merge(&count->excess, &other->excess));
-    return sum_merge(&count->square_excess, &other->square_excess);
+    if (!other->excesses) return 0;
+    TRY(count_start_weights(count));
+    return sum_merge(count->excesses, other->excesses) | sum_merge(count->excesses + 1, other->excesses + 1);
 }
 
 /* Adds the count's total weight, or with `squared` its total squared weight, to `sum`. */
 COLD int count_total(Count *count, int squared, Sum *sum) {
     TRY(sum_add_integer(sum, count->rows, 0));
-    return sum_merge(sum, squared ? &count->square_excess : &count->excess);
+    return count->excesses ? sum_merge(sum, count->excesses + squared) : 0;
 }
 
 /* Multiplies every row's weight. */
 COLD int count_scale(Count *count, double factor) {
-    TRY(sum_add_integer(&count->excess, count->rows, 0));
-    TRY(sum_add_integer(&count->square_excess, count->rows, 0));
-    TRY(sum_scale(&count->excess, factor));
-    TRY(sum_scale(&count->square_excess, factor));
-    TRY(sum_scale(&count->square_excess, factor));
-    TRY(sum_add_integer(&count->excess, -count->rows, 0));
-    return sum_add_integer(&count->square_excess, -count->rows, 0);
+    if (count->rows) TRY(count_start_weights(count));
+    for (int i = 0; count->rows && i < 2; i++) {
+        TRY(sum_add_integer(count->excesses + i, count->rows, 0));
+        for (int power = 0; power <= i; power++) TRY(sum_scale(count->excesses + i, factor));
+        TRY(sum_add_integer(count->excesses + i, -count->rows, 0));
+    }
+    return 0;
 }

@@ -15,8 +15,7 @@ cdef extern from "blocks.h" nogil:
 
     ctypedef struct Count:
         int64_t rows
-        Sum excess
-        Sum square_excess
+        Sum* excesses
 
     void sum_clear(Sum*)
     int sum_cover(Sum*, int low, int high)
@@ -33,6 +32,7 @@ cdef extern from "blocks.h" nogil:
     int sum_ratio(Sum* above, Sum* below, bint root, double* out)
 
     void count_clear(Count*)
+    int count_start_weights(Count*)
     int count_add(Count*, double weight)
     int count_add_block(Count*, const double* weights, int n)
     int count_merge(Count*, Count* other)
@@ -40,7 +40,6 @@ cdef extern from "blocks.h" nogil:
     int count_total(Count*, bint squared, Sum* out)
 
     bint all_within(const double*, Py_ssize_t n, double least, double most)
-    bint all_zero_or_one(const double*, Py_ssize_t n)
 
 
 cdef inline int allocated(int status) except -1 nogil:
@@ -56,7 +55,13 @@ cdef inline size_t sum_size(Sum* total) noexcept:
 
 
 cdef inline size_t count_size(Count* count) noexcept:
-    return sum_size(&count.excess) + sum_size(&count.square_excess)
+    return 0 if count.excesses == NULL else 2 * sizeof(Sum) + sum_size(count.excesses) + sum_size(count.excesses + 1)
+
+
+cdef inline int lowest_limb(Sum* total, int low) noexcept:
+    """The lower of `low` and the sum's last limb: a scale at which both are whole. For a count,
+    give its `excesses`."""
+    return min(low, total.low) if total != NULL and total.count else low
 
 
 cdef double weight_of(Count* count, bint squared=*) except? -1
@@ -64,7 +69,6 @@ cdef bint count_holds(Count* count, double weight) except -1
 cdef double mean_of(Sum* total, Count* over, bint root=*) except? -1
 cdef object sum_integer(Sum* total, int low)
 cdef object count_integer(Count* count, int low)
-cdef int lowest_limb(Sum* total, int low) noexcept
 
 cdef tuple dump_sum(Sum* total)
 cdef int load_sum(Sum* total, state) except -1

@@ -11,7 +11,7 @@ cdef double weight_of(Count* count, bint squared=False) except? -1:
     """A count's total weight, rounded once."""
     cdef Sum total = Sum(NULL, 0, 0, 0)
     cdef double value
-    if not (count.excess.count or count.square_excess.count):
+    if count.excesses == NULL:
         return count.rows
     try:
         allocated(count_total(count, squared, &total))
@@ -27,7 +27,7 @@ cdef bint count_holds(Count* count, double weight) except -1:
         return False
     if count.rows == 1:
         return weight_of(count) == weight
-    if count.excess.count or count.square_excess.count:
+    if count.excesses != NULL:
         return weight_of(count) >= weight
     return weight == 1
 
@@ -37,7 +37,7 @@ cdef double mean_of(Sum* total, Count* over, bint root=False) except? -1:
     cdef int64_t[2] limbs = [over.rows & 0xffffffffLL, over.rows >> 32]
     cdef Sum weight = Sum(&limbs[0], 0, 2, 0)
     cdef double value
-    if not over.excess.count:
+    if over.excesses == NULL:
         allocated(sum_ratio(total, &weight, root, &value))
         return value
     weight = Sum(NULL, 0, 0, 0)
@@ -47,11 +47,6 @@ cdef double mean_of(Sum* total, Count* over, bint root=False) except? -1:
     finally:
         sum_clear(&weight)
     return value
-
-
-cdef int lowest_limb(Sum* total, int low) noexcept:
-    """The lower of `low` and the sum's last limb: a scale at which both are whole."""
-    return min(low, total.low) if total.count else low
 
 
 cdef object sum_integer(Sum* total, int low):
@@ -76,7 +71,7 @@ cdef object count_integer(Count* count, int low):
     cdef object rows = count.rows
     if low:
         rows <<= -32 * low
-    return rows + sum_integer(&count.excess, low) if count.excess.count else rows
+    return rows + sum_integer(count.excesses, low) if count.excesses != NULL else rows
 
 
 def dot(a, b):
@@ -121,15 +116,19 @@ cdef int load_sum(Sum* total, state) except -1:
 
 
 cdef tuple dump_count(Count* count):
-    return count.rows, dump_sum(&count.excess), dump_sum(&count.square_excess)
+    if count.excesses == NULL:
+        return count.rows, (b"", 0), (b"", 0)
+    return count.rows, dump_sum(count.excesses), dump_sum(count.excesses + 1)
 
 
 cdef int load_count(Count* count, state) except -1:
     rows, excess, square_excess = state
     require(0 <= rows < 2**62, "a count is out of range")
     count.rows = rows
-    load_sum(&count.excess, excess)
-    load_sum(&count.square_excess, square_excess)
+    if excess[0] or square_excess[0]:
+        allocated(count_start_weights(count))
+        load_sum(count.excesses, excess)
+        load_sum(count.excesses + 1, square_excess)
     cdef double weight = weight_of(count)
     require(isfinite(weight) and weight >= 0 and (rows or not weight), "a weight is out of range")
     return 0

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 from ..input.codebook cimport Codebook
-from ..input.rows cimport Row, Rows
+from ..input.rows cimport Row
 
 
 cdef class Admission:
@@ -15,4 +15,3 @@ cdef class Admission:
     cdef int check_label(self, double name) except -1
     cdef double label(self, double name, int64_t serial) except -1
     cdef int translate(self, Row* row) except -1
-    cdef int translate_all(self, Rows rows, Py_ssize_t start) except -1

@@ -79,17 +79,3 @@ cdef class Admission:
             kept += code >= 0
         row.entry_count = kept
         return 0
-
-    cdef int translate_all(self, Rows rows, Py_ssize_t start) except -1:
-        """The same for rows that have no class scores."""
-        cdef double* truths = rows.new_column()
-        cdef double* preds = rows.new_column()
-        cdef Row row
-        cdef Py_ssize_t at
-        row.entry_count = 0
-        for at in range(start, rows.count):
-            row.truth, row.pred, row.serial = rows.truth[at], rows.pred[at], rows.serial[at]
-            self.translate(&row)
-            truths[at], preds[at] = row.truth, row.pred
-        rows.truth, rows.pred = truths, preds
-        return 0

@@ -2,6 +2,7 @@ from libc.stdint cimport int64_t
 
 from ..input.rows cimport Row
 from ..state.accumulator cimport Kernel, RowCounter
+from ..state.ranks cimport Ranks
 
 
 cdef class CountWindow(RowCounter):
@@ -12,7 +13,9 @@ cdef class CountWindow(RowCounter):
     cdef Row* rows
     cdef Py_ssize_t count, room, oldest
     cdef Kernel live
-    cdef Py_ssize_t unread
+    cdef Ranks ranks
+    cdef Py_ssize_t unread, unranked  # rows since each was read
 
     cdef Row* row_at(self, Py_ssize_t age) noexcept
+    cdef Ranks ranked(self)
     cpdef Kernel _view(self, bint ranked=*)

@@ -3,7 +3,8 @@
 The rows themselves are the state, and an accumulator is built from them when one is read. While
 reads keep coming, that accumulator is kept current by adding each row and taking back the one
 that leaves. So a row costs a copy when nobody is reading, and constant time when somebody reads
-after each. A row whose label was withdrawn stays as a gap, with no truth.
+after each. The `Ranks` behind `auc` are kept in the same way. A row whose
+label was withdrawn stays as a gap, with no truth.
 """
 
 from cpython.mem cimport PyMem_RawFree
@@ -35,7 +36,7 @@ cdef class CountWindow(RowCounter):
         cdef Py_ssize_t at
         for at in range(self.count):
             PyMem_RawFree(<void*>self.rows[at].entries)
-        self.count, self.oldest, self.live, self._newest = 0, 0, None, -INFINITY
+        self.count, self.oldest, self.live, self.ranks, self._newest = 0, 0, None, None, -INFINITY
 
     cdef Row* row_at(self, Py_ssize_t age) noexcept:
         """Counting from the oldest."""
@@ -54,6 +55,10 @@ cdef class CountWindow(RowCounter):
             self.unread += 1
             if self.unread > 16 + self.window_size // 8:
                 self.live = None
+        if self.ranks is not None:
+            self.unranked += 1
+            if self.unranked > 16 + self.window_size // 2:
+                self.ranks = None
         if self.count == self.room and self.room < self.window_size:
             room = min(2 * self.room + 8, self.window_size)
             self.rows = <Row*>reallocate(self.rows, room * sizeof(Row))
@@ -70,16 +75,17 @@ cdef class CountWindow(RowCounter):
             self.oldest = self.oldest + 1 if self.oldest + 1 < self.count else 0
             if self.live is not None and not isnan(place.truth):
                 self.live.remove(place)
+            if self.ranks is not None:
+                self.ranks.count(place, -1)
             if place.entries != NULL:
                 PyMem_RawFree(<void*>place.entries)
         place[0] = kept
+        if self.ranks is not None:
+            self.ranks.count(row, 1)
         return self.live.add(row) if self.live is not None else 0
 
     cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
-        cdef Py_ssize_t at, first = max(start, stop - self.window_size) if rows.backfilled == NULL else start
-        for at in range(start, first if rows.ts != NULL else start):
-            self._newest = max(self._newest, rows.ts[at])
-        return RowCounter.add_run(self, rows, first, stop)
+        return RowCounter.add_run(self, rows, max(start, stop - self.window_size), stop)
 
     cdef int relabel(self, const Row* row, double truth) except -1:
         cdef Py_ssize_t low = 0, high = self.count, middle
@@ -93,8 +99,28 @@ cdef class CountWindow(RowCounter):
             if self.live is not None:
                 self.live.relabel(self.row_at(low), truth)
             self.row_at(low).truth = truth
-            self._saved = False
+            self._saved, self.ranks = False, None
         return 0
+
+    cdef Ranks ranked(self):
+        """Those of its binary rows, none of which is a gap."""
+        cdef Py_ssize_t at
+        cdef Ranks fresh
+        if self.ranks is None:
+            fresh = Ranks()
+            for at in range(self.count):
+                fresh.count(self.rows + at, 1)
+            self.ranks = fresh
+        self.unranked = 0
+        return self.ranks
+
+    @property
+    def auc(self):
+        """Exact, if no row is weighted. Otherwise it is left to a subclass's `__getattr__`."""
+        self._encoder.lock.wait()
+        if not self._encoder.is_binary or self.ranked().weighted:
+            raise AttributeError("auc")
+        return self.ranks.auc()
 
     cpdef Kernel _view(self, bint ranked=True):
         """The window's accumulator, to read and not to keep. Unless `ranked`, its histogram may

@@ -1,4 +1,3 @@
-from libc.math cimport floor
 from libc.stdint cimport int64_t
 
 cdef enum:
@@ -18,4 +17,5 @@ cdef class StepGrid(Grid):
 
 
 cdef inline int64_t step_index(double ts, double period) noexcept:
-    return <int64_t>floor(ts * STEPS_IN_PERIOD / period)
+    cdef double steps = ts * STEPS_IN_PERIOD / period
+    return <int64_t>steps - (steps < <int64_t>steps)

@@ -1,9 +1,10 @@
-from libc.stdint cimport int64_t, uint16_t, uint64_t
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
 
+from ..input.encoders cimport Encoder
+from ..input.rows cimport Row
 from ..state.sums cimport Sum
-
-cdef enum:
-    HINTS = 1024
+from .runs cimport Run
 
 
 cdef struct Prediction:
@@ -12,8 +13,10 @@ cdef struct Prediction:
     double weight
     double truth  # NaN without one
     int decision
+    int timing    # the place of its label among the `delays`, or -1
 
 
+@cython.final
 cdef class Predictions:
     cdef uint64_t* keys
     cdef double* cells
@@ -21,16 +24,21 @@ cdef class Predictions:
     cdef int room
     cdef readonly int64_t n, valued, positives
     cdef Sum total
-    cdef readonly dict decided
-    cdef float[:, :, ::1] delay_view
+    cdef object tally  # behind `decided`: a dict, or once it is packed its keys and the bytes of its values
+    cdef float* delay_counts
     cdef readonly object delays
 
     cdef Py_ssize_t place(self, uint64_t key) noexcept
     cdef int reserve(self, int count) except -1
+    cdef int open_cell(self, Py_ssize_t at, uint64_t key) except -1
     cdef void coarsen(self, int shift) noexcept
-    cdef int add(self, const Prediction* prediction, object label, uint16_t* hints=*) except -1
-    cdef int relabel(self, const Prediction* prediction, double truth) except -1
-    cdef int time_label(self, double score, double truth, double weight, double delay) except -1
-    cdef int time_all(self) except -1
-    cdef int count_class(self, object label, int64_t count) except -1
+    cdef int use_delays(self, delays) except -1
+    cdef int add(self, const Prediction* predictions, int count) except -1
+    cdef int relabel(self, const Prediction* prediction, double earlier) except -1
+    cdef int count_classes(self, dict counts) except -1
+    cdef int pack(self) except -1
     cpdef absorb(self, Predictions other, double factor=*)
+
+
+cdef Prediction prediction_of(const Row* row, double delay, Encoder encoder) noexcept
+cdef int add_predictions(list targets, const Run* run, Encoder encoder, list names) except -1

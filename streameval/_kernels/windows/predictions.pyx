@@ -8,12 +8,18 @@ those without a label; and `delays` has the weight of the labels by class, score
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
-from libc.math cimport NAN, fmin, isnan, log, log2
+from libc.math cimport NAN, fmin, isnan, log
+from libc.stdint cimport uint16_t
 from libc.string cimport memcpy, memmove, memset
 
 from ..input.codebook cimport MAX_CLASSES
 from ..input.rows cimport is_ignored, reallocate
-from ..state.sums cimport allocated, dump_sum, load_sum, require, sum_add, sum_clear, sum_integer, sum_merge
+from ..state.histogram cimport score_key
+from ..state.losses cimport probability_of
+from ..state.sums cimport *
+from .runs cimport MADE
+
+from array import array
 
 import numpy as np
 
@@ -26,6 +32,7 @@ cdef enum:
     FULL_WIDTH = 8
     GROUPS = 16
     DELAY_BINS = 109
+    HINTS = 8192
 
 DELAY_GROUPS = GROUPS
 DELAY_EDGES = 2 ** (np.arange(DELAY_BINS) / 4.0) / 8  # the end of each bin, in seconds
@@ -34,16 +41,90 @@ _LOG_ODDS = np.array([-6.5, -4.5, -3, -2.25, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2.2
 cdef double[GROUPS - 1] group_edges = (1 / (1 + np.exp(-_LOG_ODDS))).tolist()
 
 
-cdef int group_of(double score) noexcept:
-    cdef int i, group = 0
-    for i in range(GROUPS - 1):
-        group += <int>(score >= group_edges[i])
+# Where cells were last found, by their key and their owner. A hint is checked before it is used.
+cdef uint16_t[HINTS] hints
+
+
+cdef inline int group_of(double score) noexcept:
+    cdef int step, group = 0
+    for step in (8, 4, 2, 1):
+        group += step * <int>(score >= group_edges[group + step - 1])
     return group
+
+
+cdef inline int delay_bin(double delay) noexcept:
+    """A quarter of a doubling each, read off the bits of its fourth power."""
+    cdef double power = (8 * delay) * (8 * delay) * ((8 * delay) * (8 * delay))
+    cdef uint64_t bits
+    memcpy(&bits, &power, sizeof(bits))
+    return min(<int>(bits >> 52) - 1022, DELAY_BINS - 1) if 8 * delay > 1 else 0
+
+
+cdef Prediction prediction_of(const Row* row, double delay, Encoder encoder) noexcept:
+    """Without a value its key is its decision, which is under that of any value."""
+    cdef double value = row.pred if encoder.codebook is None else row.score
+    cdef int decision = encoder.is_binary & (row.pred != 0), timing = -1
+    cdef uint64_t key = decision if isnan(value) else score_key(value)
+    if encoder.logits and not isnan(value):
+        value = probability_of(value, True)
+    if encoder.is_binary and not (isnan(delay + row.truth) or is_ignored(row.truth)):
+        timing = (<int>row.truth * GROUPS + group_of(value)) * DELAY_BINS + delay_bin(delay)
+    return Prediction(key, value, row.weight, row.truth, decision, timing)
+
+
+cdef int add_predictions(list targets, const Run* run, Encoder encoder, list names) except -1:
+    """Gives each target a run of new predictions, or of the first labels of earlier ones."""
+    cdef Prediction[BLOCK] block
+    cdef Predictions target
+    cdef int i, start = 0, count
+    while count := min(run.count - start, <int>BLOCK):
+        for i in range(count):
+            block[i] = prediction_of(run.rows + run.places[start + i], run.notes[run.places[start + i]], encoder)
+        for target in targets:
+            if run.what & MADE:
+                target.add(block, count)
+            for i in range(0 if run.what & MADE else count):
+                target.relabel(block + i, NAN)
+        start += count
+    if names is not None and run.what & MADE:
+        counts = counts_by_name(run, names)
+        for target in targets:
+            target.count_classes(counts)
+    return 0
+
+
+cdef dict counts_by_name(const Run* run, list names):
+    cdef dict counts = {}
+    cdef int i, name, size = len(names) if len(names) <= 16 * run.count else 0
+    cdef bytearray memory = bytearray(size * sizeof(int))
+    cdef int* by_name = <int*><char*>memory
+    for i in range(run.count):
+        name = <int>run.notes[run.places[i]]
+        if size:
+            by_name[name] += 1
+        else:
+            counts[names[name]] = counts.get(names[name], 0) + 1
+    return {names[name]: by_name[name] for name in range(size) if by_name[name]} or counts
 
 
 cdef inline void weigh(double* cell, const Prediction* prediction, double truth, int sign) noexcept:
     if not is_ignored(truth):
         cell[OUTCOMES + 3 * prediction.decision + (UNLABELLED if isnan(truth) else <int>truth)] += sign * prediction.weight
+
+
+cdef inline Py_ssize_t hinted_place(Predictions owner, uint64_t key) noexcept:
+    cdef uint16_t* hint = &hints[(key + (<size_t><void*>owner >> 4) * 1021) % HINTS]
+    if hint[0] >= owner.count or owner.keys[hint[0]] != key:
+        hint[0] = owner.place(key)
+    return hint[0]
+
+
+cdef inline int time_label(Predictions owner, const Prediction* prediction) except -1:
+    if prediction.timing >= 0:
+        if owner.delay_counts == NULL:
+            owner.use_delays(np.zeros((2, GROUPS, DELAY_BINS), np.float32))
+        owner.delay_counts[prediction.timing] += min(prediction.weight, 1e20)
+    return 0
 
 
 cdef inline void add_cell(double* cell, const double* other, int width, double factor) noexcept:
@@ -59,7 +140,7 @@ cdef class Predictions:
     """`valued` of the `n` have a value. `decided` counts a multiclass stream's by their class."""
 
     def __cinit__(self, int limit, bint follows_labels=False):
-        self.limit, self.width, self.decided = max(limit, 2), FULL_WIDTH if follows_labels else OUTCOMES, {}
+        self.limit, self.width = max(limit, 2), FULL_WIDTH if follows_labels else OUTCOMES
 
     def __dealloc__(self):
         PyMem_RawFree(self.keys)
@@ -100,69 +181,75 @@ cdef class Predictions:
                     kept += 1
             self.count, self.shift = kept, self.shift + step
 
-    cdef int add(self, const Prediction* prediction, object label, uint16_t* hints=NULL) except -1:
-        """A caller with many keeps `HINTS` places at which their cells were last found."""
-        cdef uint64_t key = prediction.key >> self.shift
-        cdef Py_ssize_t at = self.count if hints == NULL else hints[key % HINTS], width = self.width
-        if at >= self.count or self.keys[at] != key:
-            at = self.place(key)
-            if hints != NULL:
-                hints[key % HINTS] = at
-        cdef Py_ssize_t later = self.count - at
+    cdef int open_cell(self, Py_ssize_t at, uint64_t key) except -1:
+        self.reserve(self.count + 1)
+        cdef double* cell = self.cells + at * self.width
+        memmove(self.keys + at + 1, self.keys + at, (self.count - at) * sizeof(uint64_t))
+        memmove(cell + self.width, cell, (self.count - at) * self.width * sizeof(double))
+        memset(cell, 0, self.width * sizeof(double))
+        self.keys[at], cell[<int>LEAST] = key, NAN
+        self.count += 1
+        return 0
+
+    cdef int use_delays(self, delays) except -1:
+        cdef float[:, :, ::1] view = delays
+        self.delays, self.delay_counts = delays, &view[0, 0, 0]
+        return 0
+
+    cdef int add(self, const Prediction* predictions, int count) except -1:
+        """At most a block of them."""
+        cdef double[BLOCK] values
+        cdef const Prediction* each
         cdef double* cell
-        if not later or self.keys[at] != key:
-            self.reserve(self.count + 1)
-            cell = self.cells + at * width
-            memmove(self.keys + at + 1, self.keys + at, later * sizeof(uint64_t))
-            memmove(cell + width, cell, later * width * sizeof(double))
-            memset(cell, 0, width * sizeof(double))
-            self.keys[at], cell[<int>LEAST] = key, prediction.value
-            self.count += 1
-        cell = self.cells + at * width
-        cell[<int>COUNT] += 1
-        if not cell[<int>LEAST] <= prediction.value and not isnan(prediction.value):
-            cell[<int>LEAST] = prediction.value
-        if width == FULL_WIDTH:
-            weigh(cell, prediction, prediction.truth, 1)
-        if self.count > self.limit:
-            self.coarsen(0)
-        self.n += 1
-        self.positives += prediction.decision
-        if not isnan(prediction.value):
-            self.valued += 1
-            allocated(sum_add(&self.total, prediction.value, 1))
-        return 0 if label is None else self.count_class(label, 1)
+        cdef Py_ssize_t at
+        cdef int i, valued = 0, positives = 0
+        for i in range(count):
+            each = predictions + i
+            at = hinted_place(self, each.key >> self.shift)
+            if at == self.count or self.keys[at] != each.key >> self.shift:
+                self.open_cell(at, each.key >> self.shift)
+            cell = self.cells + at * self.width
+            cell[<int>COUNT] += 1
+            if not isnan(each.value):
+                cell[<int>LEAST] = cell[<int>LEAST] if cell[<int>LEAST] < each.value else each.value
+                values[valued] = each.value
+                valued += 1
+            positives += each.decision
+            if self.width == FULL_WIDTH:
+                weigh(cell, each, each.truth, 1)
+                time_label(self, each)
+            if self.count > self.limit:
+                self.coarsen(0)
+        self.n, self.valued, self.positives = self.n + count, self.valued + valued, self.positives + positives
+        return allocated(sum_add(&self.total, values[0], 1) if valued == 1 else sum_add_block(&self.total, values, NULL, valued))
 
-    cdef int count_class(self, object label, int64_t count) except -1:
-        if len(self.decided) >= MAX_CLASSES and label not in self.decided:
-            label = OTHER
-        self.decided[label] = self.decided.get(label, 0) + count
-        return 0
-
-    cdef int relabel(self, const Prediction* prediction, double truth) except -1:
-        cdef Py_ssize_t at = self.place(prediction.key >> self.shift)
-        if self.width == FULL_WIDTH and at < self.count and self.keys[at] == prediction.key >> self.shift:
-            weigh(self.cells + at * FULL_WIDTH, prediction, prediction.truth, -1)
-            weigh(self.cells + at * FULL_WIDTH, prediction, truth, 1)
-        return 0
-
-    cdef int time_label(self, double score, double truth, double weight, double delay) except -1:
-        if self.width != FULL_WIDTH or is_ignored(truth):
+    cdef int relabel(self, const Prediction* prediction, double earlier) except -1:
+        if self.width != FULL_WIDTH:
             return 0
-        if self.delays is None:
-            self.delay_view = self.delays = np.zeros((2, GROUPS, DELAY_BINS), np.float32)
-        cdef int at = <int>min(4 * log2(8 * delay) + 1, DELAY_BINS - 1.0) if 8 * delay > 1 else 0
-        self.delay_view[<int>truth, group_of(score), at] += min(weight, 1e20)
+        cdef Py_ssize_t at = hinted_place(self, prediction.key >> self.shift)
+        if at < self.count and self.keys[at] == prediction.key >> self.shift:
+            weigh(self.cells + at * FULL_WIDTH, prediction, earlier, -1)
+            weigh(self.cells + at * FULL_WIDTH, prediction, prediction.truth, 1)
+        return time_label(self, prediction)
+
+    @property
+    def decided(self):
+        tally = self.tally
+        return dict(zip(tally[0], array("q", tally[1]))) if type(tally) is tuple else tally or {}
+
+    cdef int count_classes(self, dict counts) except -1:
+        cdef dict decided = self.decided
+        self.tally = decided
+        for label, count in counts.items():
+            if len(decided) >= MAX_CLASSES and label not in decided:
+                label = OTHER
+            decided[label] = decided.get(label, 0) + count
         return 0
 
-    cdef int time_all(self) except -1:
-        """Its labels came with their predictions."""
-        cdef const double* cell
-        cdef int i, truth
-        for i in range(self.count if self.width == FULL_WIDTH else 0):
-            cell = self.cells + i * FULL_WIDTH
-            for truth in range(2):
-                self.time_label(cell[<int>LEAST], truth, cell[OUTCOMES + truth] + cell[OUTCOMES + 3 + truth], 0)
+    cdef int pack(self) except -1:
+        """For one that will seldom change: it then takes a fifth of the memory."""
+        if type(self.tally) is dict:
+            self.tally = tuple(self.tally), array("q", self.tally.values()).tobytes()
         return 0
 
     cpdef absorb(self, Predictions other, double factor=1):
@@ -179,21 +266,17 @@ cdef class Predictions:
                 at += 1
             if at == self.count or self.keys[at] != key:
                 self.reserve(self.count + other.count - i if self.count == self.room else 0)
-                memmove(self.keys + at + 1, self.keys + at, (self.count - at) * sizeof(uint64_t))
-                memmove(self.cells + (at + 1) * width, self.cells + at * width, (self.count - at) * width * sizeof(double))
-                memset(self.cells + at * width, 0, width * sizeof(double))
-                self.keys[at], self.cells[at * width + LEAST] = key, NAN
-                self.count += 1
+                self.open_cell(at, key)
             add_cell(self.cells + at * width, other.cells + i * other.width, min(width, other.width), factor)
         self.coarsen(0)
         self.n, self.valued = self.n + other.n, self.valued + other.valued
         self.positives += other.positives
         allocated(sum_merge(&self.total, &other.total))
-        for label, count in other.decided.items():
-            self.count_class(label, count)
+        if other.tally is not None:
+            self.count_classes(other.decided)
         if width == FULL_WIDTH and other.delays is not None:
             delays = other.delays * np.float32(factor)
-            self.delay_view = self.delays = delays if self.delays is None else delays + self.delays
+            self.use_delays(delays if self.delays is None else delays + self.delays)
 
     @property
     def mean(self):
@@ -241,11 +324,12 @@ cdef class Predictions:
         if len(keys):
             memcpy(self.keys, <char*>key_bytes, len(keys) * sizeof(uint64_t))
             memcpy(self.cells, <char*>cell_bytes, len(cells))
-        self.count, self.shift, self.decided = len(keys), shift, dict(decided)
+        self.count, self.shift, self.tally = len(keys), shift, dict(decided) or None
+        self.pack()
         self.n, self.valued, self.positives = int(n), valued, positives
         load_sum(&self.total, total)
         if len(places):
-            self.delay_view = self.delays = np.zeros((2, GROUPS, DELAY_BINS), np.float32)
+            self.use_delays(np.zeros((2, GROUPS, DELAY_BINS), np.float32))
             self.delays.ravel()[places] = delays
 
 

@@ -1,34 +1,44 @@
+cimport cython
+from libc.stdint cimport int64_t
+
 from ..input.rows cimport Entry, Row, Rows
-from ..state.accumulator cimport RowCounter
 
 
-cdef class Recipient(RowCounter):
-    cdef int due, first, last  # how many of the router's rows are for it, and its links to them
-
-
-cdef struct Held:
-    Row row
-    Py_ssize_t first_entry
+cdef struct Route:
+    # Rows that go to one set of windows as one run. A slot without a set is empty.
+    void* set
+    int64_t moment
+    double ts
+    int what, count, end
 
 
 cdef struct Link:
-    int row
-    int next
+    int row, route
 
 
+@cython.final
 cdef class Router:
-    cdef Held* held
-    cdef Link* links
+    cdef Rows memory
+    cdef Row* rows
+    cdef double* notes
     cdef Entry* entries
-    cdef Py_ssize_t row_count, link_count, entry_count
-    cdef list recipients
+    cdef Link* links
+    cdef Route* routes  # an open hash table
+    cdef int* used      # its slots, in order of first use
+    cdef int* places
+    cdef int room, entry_room, row_count, entry_count, link_count, route_count
+    cdef bint has_entries, any_backfilled
+    cdef list sets
 
-    cdef int push(self, const Row* row, int recipients) except -1
-    cdef int address(self, Recipient recipient) except -1
-    cdef int deliver(self) except -1
-    cdef Row* row_of(self, int link) noexcept
-    cdef Rows columns_for(self, Recipient recipient)
+    cdef int resize(self, int room) except -1
+    cdef int push(self, const Row* row, int what, double note, int64_t moment, void** sets, int count) except -1
+    cdef int deliver(self, list names) except -1
+    cdef int sort(self) except -1
 
+    cdef inline bint is_full(self, const Row* row, int sets) noexcept:
+        return (
+            self.row_count == self.room or self.entry_count + row.entry_count > self.entry_room
+            or self.link_count + sets > 4 * self.room or self.route_count + sets > self.room // 4
+        )
 
-cdef Router borrow()
-cdef int give_back(Router router) except -1
+    cdef int grow(self) except -1

@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 from ..state.accumulator cimport Kernel, RowCounter
-from .predictions cimport Prediction, Predictions
+from .predictions cimport Predictions
 from .timeline cimport Timeline
 
 
@@ -37,8 +37,8 @@ cdef class Slices(RowCounter):
 
     cdef Slice slice_at(self, int64_t index, double ts)
     cdef Slice to_change(self, dict slices, int64_t index)
-    cdef int wait(self, double ts, int pending, int expired) except -1
-    cdef Predictions predictions_at(self, double ts)
+    cdef int list_recent(self, list accumulators) except -1
+    cdef Predictions predictions_of(self, Slice held)
     cpdef _remember(self, int64_t period, Slice left)
     cpdef _slide(self)
     cdef Span span_to(self, int64_t last)

@@ -7,16 +7,14 @@ passes, so no row leaves a trace.
 
 cimport cython
 
-from ..input.rows cimport Row, Rows
-from .grids cimport STEPS_IN_PERIOD, Grid, long_ago
+from ..input.rows cimport Row
+from .grids cimport STEPS_IN_PERIOD, long_ago
 
 from msgspec.msgpack import encode
 
 from .predictions import pooled
 
 cdef enum:
-    # A window is read at two places, now and where its labels have settled, and each has a next.
-    MOST_SPANS = 4
     # A span takes rows for as long as it is kept, so one that so many reads have passed over goes.
     STALE_READS = 8
 
@@ -104,51 +102,27 @@ cdef class Slices(RowCounter):
                     span.rows.add(row)
         return 0
 
-    cdef int add_run(self, Rows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
-        cdef Grid grid = self._timeline.fine
-        cdef Py_ssize_t end
-        cdef int64_t index
-        cdef Slice found
+    cdef int list_recent(self, list accumulators) except -1:
+        """Appends those that take the rows of the slice that `slice_at` has just given."""
         cdef Span span
-        while start < stop:
-            index = grid.index(rows.ts[start])
-            end = stop if type(grid) is Grid else start + 1
-            while end < stop and (rows.ts[end] == rows.ts[start] or grid.index(rows.ts[end]) == index):
-                end += 1
-            found = self.slice_at(index, rows.ts[start])
-            if found is not None:
-                found.rows.add_run(rows, start, end)
-                for span in self.spans:
-                    if span.first <= index <= span.last:
-                        span.rows.add_run(rows, start, end)
-            start = end
+        accumulators.append(self.recent.rows)
+        for span in self.spans:
+            if span.first <= self.recent_index <= span.last:
+                accumulators.append(span.rows)
         return 0
 
     cdef int relabel(self, const Row* row, double truth) except -1:
-        cdef int64_t index = self._timeline.fine.index(row.ts)
-        cdef Slice found = self.slice_at(index, row.ts) if row.serial >= self._timeline.first_serial else None
-        cdef Span span
-        if found is not None:
-            found.rows.relabel(row, truth)
-            for span in self.spans:
-                if span.first <= index <= span.last:
-                    span.rows.relabel(row, truth)
+        cdef list accumulators = []
+        if row.serial >= self._timeline.first_serial and self.slice_at(self._timeline.fine.index(row.ts), row.ts) is not None:
+            self.list_recent(accumulators)
+        for each in accumulators:
+            (<Kernel>each).relabel(row, truth)
         return 0
 
-    cdef int wait(self, double ts, int pending, int expired) except -1:
-        cdef Slice found = self.slice_at(self._timeline.fine.index(ts), ts)
-        if found is not None:
-            found.pending += pending
-            found.expired += expired
-        return 0
-
-    cdef Predictions predictions_at(self, double ts):
-        cdef Slice found = self.slice_at(self._timeline.fine.index(ts), ts) if self._cells else None
-        if found is None:
-            return None
-        if found.predictions is None:
-            found.predictions = Predictions(self._cells, self._follows_labels)
-        return found.predictions
+    cdef Predictions predictions_of(self, Slice held):
+        if held.predictions is None:
+            held.predictions = Predictions(self._cells, self._follows_labels)
+        return held.predictions
 
     cpdef _remember(self, int64_t period, Slice left):
         if self._past_periods and left.predictions is not None:
@@ -187,6 +161,9 @@ cdef class Slices(RowCounter):
             self.spans = [span for span in self.spans if span.first >= self.coarse_to]
             for index, each in take(self._fine, self.coarse_from, self.coarse_to):
                 self.slice_at(index, timeline.fine.moment(index)).absorb(each)
+        for each in [*self._coarse.values(), *self._past.values()] if self._encoder.has_entries else ():
+            if (<Slice>each).predictions is not None:
+                (<Slice>each).predictions.pack()
 
     def _span(self, int64_t last):
         """The sixty steps that end with `last`, as one slice, to read and not to keep."""
@@ -247,8 +224,6 @@ cdef class Slices(RowCounter):
             self.spans = [span for span in self.spans if self.reads - span.read <= STALE_READS]
         for span in self.spans:
             if span.last == last:
-                self.spans.remove(span)
-                self.spans.append(span)
                 span.read = self.reads
                 return span
         span = Span.__new__(Span)
@@ -258,7 +233,7 @@ cdef class Slices(RowCounter):
             each = self._fine.get(index)
             if each is not None and each.rows.n:
                 span.rows._absorb(each.rows)
-        self.spans = self.spans[max(len(self.spans) + 1 - MOST_SPANS, 0):] + [span]
+        self.spans.append(span)
         return span
 
     cpdef set _codes(self):

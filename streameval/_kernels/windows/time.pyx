@@ -12,20 +12,10 @@ from .grids cimport STEPS_IN_PERIOD, step_index
 from .slices cimport Slices
 from .timeline cimport StepTimeline
 
+import numpy as np
+
 from ..input.errors import Refused
-
-
-cdef int put_times(Rows rows, Column given) except -1:
-    cdef double* times = rows.new_column()
-    cdef double shared = seconds("ts", given.at(0)) if given.count < 0 else 0
-    cdef Py_ssize_t at = 0
-    try:
-        for at in range(rows.count):
-            times[at] = shared if given.count < 0 else seconds("ts", given.at(at))
-    except Refused as refused:
-        raise given.refusal(refused, at) from None
-    rows.ts = times
-    return 0
+from ..input.groups import sort_by_code
 
 
 cdef class TimeWindow(Slices):
@@ -80,21 +70,54 @@ cdef class TimeWindow(Slices):
         columns = self.read_columns(y_true, y_pred, weight, y_score, ts)
         cdef Column given = columns[4] or constant(None)
         cdef Rows rows
+        cdef int64_t* steps
+        cdef double moment, latest = -INFINITY
+        cdef Py_ssize_t at = 0
         with self._encoder.lock:
             rows = self.encode_many(columns)
-            put_times(rows, given)
+            steps = <int64_t*>rows.new_column()
+            moment = seconds("ts", given.at(0)) if given.count < 0 else 0
+            try:
+                for at in range(rows.count):
+                    moment = moment if given.count < 0 else seconds("ts", given.at(at))
+                    steps[at], latest = step_index(moment, self.period), max(latest, moment)
+            except Refused as refused:
+                raise given.refusal(refused, at) from None
             self._ignored += columns[5]
-            if rows.count:
-                self.move_to(self.count_too_old(rows.ts, rows.count))
-                self.add_run(rows, 0, rows.count)
+            in_order = self.count_too_old(steps, rows.count)
+            self.move_to(latest)
+            self.add_by_step(rows if in_order else self.by_step(rows, steps), steps)
 
-    cdef double count_too_old(self, const double* times, Py_ssize_t count) noexcept:
-        """As if the rows had come one at a time. Returns the latest time."""
-        cdef double latest = self._now
+    cdef bint count_too_old(self, const int64_t* steps, Py_ssize_t count) noexcept:
+        """As if the rows had come one at a time. Returns whether to take them in this order."""
+        cdef int64_t first = self.first, turns = 0
         cdef Py_ssize_t at
         for at in range(count):
-            if times[at] >= latest:
-                latest = times[at]
-            elif step_index(times[at], self.period) <= step_index(latest, self.period) - STEPS_IN_PERIOD:
-                self.too_old += 1
-        return latest
+            first = max(first, steps[at] - STEPS_IN_PERIOD + 1)
+            self.too_old += steps[at] < first
+            turns += <int>(steps[at] != steps[max(at - 1, 0)])
+        return turns <= 2 * STEPS_IN_PERIOD
+
+    cdef Rows by_step(self, Rows rows, int64_t* steps):
+        """Sorts both, with all that are too old together."""
+        cdef int64_t[::1] codes = np.empty(rows.count, np.int64)
+        cdef Py_ssize_t at
+        for at in range(rows.count):
+            codes[at] = max(steps[at] - self.first + 1, 0)
+        cdef const int64_t[::1] places = sort_by_code(codes)[0]
+        for at in range(rows.count):
+            steps[places[at]] = codes[at] + self.first - 1
+        return rows.rearranged(&places[0])
+
+    cdef int add_by_step(self, Rows rows, const int64_t* steps) except -1:
+        cdef Py_ssize_t start = 0, end
+        cdef list accumulators
+        for end in range(1, rows.count + 1):
+            if end == rows.count or steps[end] != steps[start]:
+                accumulators = []
+                if self.slice_at(steps[start], 0) is not None:
+                    self.list_recent(accumulators)
+                for each in accumulators:
+                    (<Kernel>each).add_run(rows, start, end)
+                start = end
+        return 0

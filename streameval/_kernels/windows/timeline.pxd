@@ -18,6 +18,7 @@ cdef class Timeline:
     cdef Holds recent
     cdef int64_t recent_index
 
+    cdef int64_t place(self, double ts) except? -1
     cdef int hold(self, double ts, int change) except -1
     cdef int64_t first_held(self, int64_t earliest) except? -1
     cdef int64_t earliest_hold(self) noexcept

@@ -37,13 +37,18 @@ cdef class Timeline:
     cpdef release_all(self):
         self.holds, self.heap, self.recent = {}, [], None
 
+    cdef int64_t place(self, double ts) except? -1:
+        """The same for two times only if they are in one slice or in none, and no less for a later one."""
+        cdef int64_t index = max(self.fine.index(ts), self.first - 1)
+        if self.first <= index and self.coarse_from <= index < self.coarse_to:
+            return max(self.fine.index(self.coarse.moment(self.coarse.index(ts))), self.first)
+        return index
+
     cdef int64_t earliest_hold(self) noexcept:
         return self.first
 
     cdef int hold(self, double ts, int change) except -1:
         """Counts a prediction that begins or ceases to keep its slice from settling."""
-        if not self.settles:
-            return 0
         cdef int64_t index = self.fine.index(ts)
         if index < self.earliest_hold():
             return 0

@@ -133,9 +133,9 @@ cdef class Confusion:
 
     cdef inline object whole(self, Count* count):
         """An exact integer. The total has had every weight, so its unit serves all the tallies."""
-        if not self.total.excess.count:
+        if self.total.excesses == NULL:
             return count.rows
-        return count_integer(count, lowest_limb(&self.total.excess, 0))
+        return count_integer(count, lowest_limb(self.total.excesses, 0))
 
     cdef tuple against_rest(self, Class one):
         tp = self.whole(&one.hits)
@@ -217,7 +217,7 @@ cdef class Confusion:
 
     def weight(self, count):
         """The weight that an exact integer from this matrix stands for."""
-        return count / ((<object>1) << -32 * lowest_limb(&self.total.excess, 0))
+        return count / ((<object>1) << -32 * lowest_limb(self.total.excesses, 0))
 
     def labels(self):
         return list(self.classes)

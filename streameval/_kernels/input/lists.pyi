@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def kinds_of(items: list[Any]) -> set[type]: ...
+def numbers_of(items: list[Any], kind: type) -> NDArray[Any]: ...
