@@ -6,8 +6,12 @@ import numpy as np
 from river import base, compose
 
 from streameval._kernels.input.arrays import is_one_value, read_array
+from streameval._kernels.input.errors import shown
+from streameval.river._kernels.scoring import from_scores
 from streameval.river._kernels.values import plain
-from streameval.river.pending import Prediction
+
+Predictions = list[tuple[Any, Any]]
+"""The ``y_pred`` and ``y_score`` of each row."""
 
 
 def decides_by_scores(classifier: Any) -> bool:
@@ -28,29 +32,33 @@ def rows_of(values: Any) -> list[Any]:
     return list(array.tolist())
 
 
-def for_each_row(name: str, values: Any, count: int) -> list[Any]:
-    """One for each row of a batch, from a column or from one value for all."""
+def labelled_rows(y: Any, weight: Any, tags: dict[str, Any]) -> list[Any]:
+    """The label, weight and tags of each row of a batch."""
+    count = len(labels := rows_of(y))
+    columns = {tag: _for_each_row(f"the tag {shown(tag)}", tags[tag], count) for tag in tags}
+    own = [{tag: column[at] for tag, column in columns.items()} for at in range(count)]
+    return list(zip(labels, _for_each_row("w", weight, count), own, strict=True))
+
+
+def _for_each_row(name: str, values: Any, count: int) -> list[Any]:
+    """From a column, or from one value for all."""
     each = [plain(values)] * count if is_one_value(values) else read_array("tags", values).tolist()
     if len(each) != count:
         raise ValueError(f"{name} has length {len(each):,}, and the labels {count:,}")
     return each
 
 
-def many_decisions(column: Any) -> list[Prediction]:
+def many_decisions(wrapper: Any, column: Any) -> Predictions:
     # A classifier that has learnt nothing answers with a frame that has no columns.
-    return [Prediction(None if isinstance(row, list) else row) for row in rows_of(column)]
+    return [(None if isinstance(row, list) else row, None) for row in rows_of(column)]
 
 
-def many_scores(frame: Any) -> list[Prediction]:
+def many_scores(wrapper: Any, frame: Any) -> Predictions:
     classes, rows = list(frame.columns), np.asarray(frame).tolist()
     return [from_scores(dict(zip(classes, row, strict=True))) for row in rows]
 
 
-def from_scores(scores: dict[Any, float]) -> Prediction:
-    scores = plain(scores)
-    return Prediction(likeliest(scores), scores or None)
-
-
-def likeliest(scores: dict[Any, float] | None) -> Any:
-    """Just as river decides, even among scores that are NaN."""
-    return max(scores, key=scores.__getitem__) if scores else None
+def predict_many(model: Any, wrapper: Any, X: Any, options: dict[str, Any]) -> Predictions:
+    if wrapper._classifies:
+        return many_scores(wrapper, model.predict_proba_many(X))
+    return many_decisions(wrapper, model.predict_many(X))

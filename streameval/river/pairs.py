@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
+from streameval._kernels.input.classes import canonical
 from streameval._kernels.input.errors import Refused
 from streameval.accumulators import Comparison
 from streameval.river.pending import Pending
@@ -38,7 +39,19 @@ class Side:
         self._early: OrderedDict[int, int] = OrderedDict()
         """The rows of each call that was passed over, and is not yet overdue."""
 
-    def add(self, serial: int, row: Hashable, y_true: Any, answer: Any, weight: Any) -> None:
+    def add_call(
+        self, serial: int, key: Hashable, rows: Any, predictions: Any, classifies: bool
+    ) -> None:
+        """The rows that its learner has just learnt, whose features have this key."""
+        for at, (y_true, weight, _) in enumerate(rows):
+            y_pred, y_score = predictions[at]
+            # A comparison would take a class that is a float for a score.
+            answer = y_score or (canonical(y_pred) if classifies else y_pred)
+            row = key, at, canonical(y_true)
+            self._add(serial, row, y_true, answer, 1.0 if weight is None else weight)
+        self._take_turns(serial)
+
+    def _add(self, serial: int, row: Hashable, y_true: Any, answer: Any, weight: Any) -> None:
         """``row`` is the same for both learners. An ``answer`` of None was not scored."""
         if row not in self.other._numbers:
             self._count += 1
@@ -59,8 +72,7 @@ class Side:
             self._comparison._late += 1
             self._comparison._waiting -= self._comparison._waiting > 0
 
-    def take_turns(self, labelled: int) -> None:
-        """After the rows of the call with that serial number have been added."""
+    def _take_turns(self, labelled: int) -> None:
         comparison, pending, early = self._comparison, self._pending, self._early
         comparison._early -= early.pop(labelled, 0)
         while self._held:

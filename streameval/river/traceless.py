@@ -61,8 +61,8 @@ class Traceless:
         self._in_place = False
         self._draws = True
 
-    def __call__(self, model: Any, predict: Callable[[Any], T]) -> T:
-        """``predict(model)``, after which the model learns and predicts as if it had not run."""
+    def __call__(self, model: Any, predict: Callable[..., T], *args: Any) -> T:
+        """``predict(model, *args)``, after which the model behaves as if it had not run."""
         self._calls += 1
         generators: list[Any] = []
         # An ensemble makes its members on first use, and may replace them later.
@@ -76,10 +76,10 @@ class Traceless:
         if not self._in_place or compose.Pipeline._LEARN_UNSUPERVISED_DURING_PREDICT:
             model, generators = copy.deepcopy(model), [random]
         if not generators:
-            return predict(model)
+            return predict(model, *args)
         states, numpy_state = [rng.getstate() for rng in generators], np.random.get_state()
         try:
-            return predict(model)
+            return predict(model, *args)
         finally:
             np.random.set_state(numpy_state)
             for rng, state in zip(generators, states, strict=True):

@@ -1,9 +1,8 @@
 """What makes river take a wrapper for the model inside it."""
 
-import copyreg
 import functools
-import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from operator import methodcaller
 from typing import Any, Self
 
 from river import active, base, compose, linear_model
@@ -37,8 +36,8 @@ class Wrapper(base.Wrapper[Any], base.Estimator):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A subclass's ``__setstate__`` has to call `_take_kind`."""
-        blank = self._declared_class(), object, None
-        return copyreg._reconstructor, blank, self.__getstate__()  # type: ignore[attr-defined]
+        declared = self._declared_class()
+        return methodcaller("__new__", declared), (declared,), self.__getstate__()
 
     @property
     def _wrapped_model(self) -> Any:
@@ -104,21 +103,3 @@ def through_pipelines(model: Any, x: Any, options: dict[str, Any]) -> tuple[Any,
     while isinstance(model, compose.Pipeline):
         x, model = model._transform_one(x, options)
     return model, x
-
-
-def call(model: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
-    """Like a pipeline, passes only the options that the model takes.
-
-    river's hosts see from a wrapper's signatures that it takes any, such as ``w``.
-    """
-    if kwargs and (names := _option_names(getattr(type(model), method))) is not None:
-        kwargs = {name: value for name, value in kwargs.items() if name in names}
-    return getattr(model, method)(*args, **kwargs)
-
-
-@functools.lru_cache(256)
-def _option_names(method: Callable[..., Any]) -> frozenset[str] | None:
-    """None if the method takes any."""
-    parameters = inspect.signature(method).parameters
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    return None if takes_any else frozenset(parameters)

@@ -1,14 +1,16 @@
-"""Each of river's metrics beside its own, as river's hosts call them."""
+"""Each of river's metrics beside its own, and a monitored learner beside the bare one."""
 
+import statistics
 from functools import cache, partial
 
 import numpy as np
+from river import datasets, linear_model, preprocessing, utils
 from river import metrics as theirs
-from river import utils
 
+from streameval.river import Monitored
 from streameval.river import metrics as ours
 from tests.benchmarks.accumulators import regression_values
-from tests.benchmarks.harness import Comparison, benchmark, race, timed
+from tests.benchmarks.harness import Comparison, Limit, benchmark, race, timed
 from tests.score_shapes import shaped_scores
 
 ROWS = 20_000
@@ -44,7 +46,11 @@ def rows(kind):
         "scores": (labels == 1, scores),
         "probabilities": (classes, np.array(probabilities)),
         "values": regression_values(ROWS),
-    }[kind]
+        "booleans": (labels == 1, scores),
+        "ints": (classes, guesses),
+    }[kind.removeprefix("numpy's ")]
+    if kind.startswith("numpy's "):
+        return list(zip(*columns, strict=True))
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
@@ -91,6 +97,15 @@ def update():
 
 
 @benchmark
+def other_numbers():
+    for kind in ("booleans", "ints", "numpy's booleans", "numpy's ints", "numpy's values"):
+        # river's MAPE counts a target of 0 as a perfect row, so the values would differ.
+        for name in (name for name in NAMES["values"] if name != "MAPE" or "values" in kind):
+            figures = rates(updates, name, kind, maker(ours, name), maker(theirs, name), 5000)
+            yield Comparison(f"{name} update, {kind}", "river's own", 2, *figures)
+
+
+@benchmark
 def update_and_get():
     for kind, names in NAMES.items():
         for name in (name for name in names if name not in TABLES):
@@ -99,7 +114,7 @@ def update_and_get():
                 sides = maker(ours, name, **options), maker(theirs, name, **options)
                 figures = rates(updates_and_reads, name, kind, *sides, READ_ROWS.get(name, 5000))
                 what = f"{size:,} rows" if size else kind
-                yield Comparison(f"{name} update and get, {what}", "river's own", 1, *figures)
+                yield Comparison(f"{name} update and get, {what}", "river's own", 2, *figures)
 
 
 @benchmark
@@ -128,3 +143,41 @@ def auc():
         ("Rolling(ROCAUC) update and get", updates_and_reads, windows),
     ]:
         yield Comparison(what, "river's own", 2, *rates(work, "ROCAUC", "scores", *sides))
+
+
+def learning(make, examples, delay):
+    """With a ``delay`` of None, only a bare model is asked for predictions."""
+    model = make()
+    asks = delay is not None or not isinstance(model, Monitored)
+
+    def work():
+        for at, (x, _) in enumerate(examples, -(delay or 0)):
+            if asks:
+                model.predict_one(x)
+            if at >= 0:
+                model.learn_one(*examples[at])
+        return {"intercept": model[-1].intercept}
+
+    return timed(work, len(examples))
+
+
+@benchmark
+def monitored():
+    for dataset, learner in [
+        (datasets.Phishing(), linear_model.LogisticRegression),
+        (datasets.TrumpApproval(), linear_model.LinearRegression),
+    ]:
+        plain = [(dict(x), y) for x, y in list(dataset) * 3]
+        tagged = [(x | {"shop": at % 5}, y) for at, (x, y) in enumerate(plain)]
+        pipeline = preprocessing.StandardScaler() | learner()
+        for what, examples, delay, segments in [
+            ("in step", plain, 0, []),
+            ("labels 100 rows late", plain, 100, []),
+            ("a tag", tagged, 0, ["shop"]),
+            ("learning alone", plain, None, []),
+        ]:
+            sides = Monitored(pipeline, segments=segments).clone, pipeline.clone
+            laps = (partial(learning, make, examples, delay) for make in sides)
+            wrapped, bare = race(*laps, rounds=3 * ROUNDS)
+            share = 100 * statistics.median(np.divide(bare, wrapped))
+            yield Limit(f"Monitored {learner.__name__}, {what}", share, 130, "% of the bare time")

@@ -29,6 +29,13 @@ def test_a_metric_equals_scikit_learn(case, weighted):
     assert value == near(case.expected(rows))
 
 
+@pytest.mark.parametrize("beta", [0, 0.3, 3, 1e200])
+def test_right_decisions_score_exactly_1(beta):
+    rows = [(label, label, weight) for label in (True, False) for weight in (0.1, 0.7, 1e100)]
+    for kind in (metrics.FBeta, metrics.MacroFBeta, metrics.MicroFBeta, metrics.WeightedFBeta):
+        assert fed(kind(beta), rows).get() == 1
+
+
 @every
 def test_an_empty_metric_reads_0_and_is_truthy(case):
     metric = case.make()

@@ -6,6 +6,7 @@ import math
 import pickle
 import random
 import threading
+from collections import OrderedDict
 
 import numpy as np
 import pandas as pd
@@ -36,8 +37,10 @@ from river import (
 )
 from river import metrics as theirs
 
+from streameval import Monitor
 from streameval.consumers import Producer, Service
 from streameval.river import Monitored, metrics
+from streameval.river.pending import Prediction
 from streameval.river.wrapper import last_step
 from tests.consumers.support import FREE, PATIENCE, all_window
 from tests.river.data import approval, linear, logistic, phishing, segments
@@ -180,6 +183,33 @@ def test_a_prediction_is_found_by_what_the_features_were():
     assert (model.counters["unasked"], scores(model)["mae"]) == (1, 0)
 
 
+def test_features_that_differ_a_little_are_different_rows():
+    texts = ["a" * size + end for size in range(20) for end in ("", "\0", "b", "š", "😀")]
+    values = [*texts, 0, 0.0, 1, 5e-324, None, -1, 2**64 - 1, 2**64, (0,)]
+    rows = [{"x": value} for value in values] + [{value: "x"} for value in texts]
+    rows += [{}, {"a": 1, "b": 2}, {"a": 2, "b": 1}]
+    model = Monitored(Counting())
+    for at, x in enumerate(rows):
+        model.model.rows = at
+        model.predict_one(x)
+    for at in random.Random(0).sample(range(len(rows)), len(rows)):
+        model.learn_one(dict(reversed(rows[at].items())), at)
+    assert (model.counters["unasked"], scores(model)["mae"]) == (0, 0)
+
+
+def test_a_prediction_that_format_1_stored_is_found():
+    model, key = Monitored(Counting()), bytes.fromhex("f4a77acf786dda4fb7e783412a85a55d")
+    calls = OrderedDict({1: (key, [Prediction(7, None)])})
+    model._pending.__setstate__(
+        {"rows": 1, "forgotten": 0, "_limit": 9, "_serial": 1, "_usual_backlog": 0}
+        | {"_calls": calls, "_serials": {key: [1]}, "_latest": None}
+    )
+    model = pickle.loads(pickle.dumps(model))
+    model.predict_one({"a": 1.5, "b": "text"})
+    learn(model, [({"a": 1.5, "b": "text"}, 7), ({"a": 1.5, "b": "text"}, 0)])
+    assert (model.counters["unasked"], model.counters["pending"], scores(model)["mae"]) == (0, 0, 0)
+
+
 def test_an_old_prediction_for_equal_features_does_not_displace_the_one_just_made():
     model, x = Monitored(Counting()), {"a": 1}
     model.predict_one(dict(x))
@@ -305,6 +335,16 @@ def test_a_row_that_cannot_be_scored_is_still_learnt():
     assert scores(model)["mae"] == 0
 
 
+@pytest.mark.parametrize(
+    ("make", "rows", "label"), [(logistic, phishing, 2), (linear, approval, math.nan)]
+)
+def test_a_refusal_warns_in_the_call_that_brought_it(make, rows, label):
+    model = learn(Monitored(make()), rows(20))
+    with pytest.warns(RuntimeWarning, match="y_true is") as warned:
+        model.learn_one(rows(1)[0][0], label)
+    assert warned[0].filename == __file__
+
+
 def test_weights_reach_only_a_model_that_takes_them():
     for make in (linear, lambda: dummy.StatisticRegressor(stats.Mean())):
         results = []
@@ -368,6 +408,7 @@ def test_copies_carry_on_alone_and_a_clone_starts_afresh():
         assert scores(learn(twin, rows[30:]), "20") == expected
         assert (twin.snapshot()["model"], twin.counters["unasked"]) == ("v2", 59)
     assert model.snapshot()["windows"]["all"]["n"] == 30
+    assert scores(learn(copy.copy(model), rows[30:]), "20") == scores(model, "20") == expected
 
 
 def test_time_windows_follow_its_clock():
@@ -378,6 +419,25 @@ def test_time_windows_follow_its_clock():
     now[0] += 90
     model.learn_one({}, 2)
     assert (scores(model, "1m")["mae"], scores(model)["mae"]) == (1, 2.5)
+
+
+class Clock:
+    now = 1e6
+
+    def __call__(self):
+        return self.now
+
+
+def test_each_row_counts_at_its_own_time_however_seldom_it_is_read():
+    model = Monitored(Counting(), ["1s", "5", "all"], clock=Clock())
+    expected = Monitor("regression", windows=["1s", "5", "all"])
+    for at, step in enumerate([0.3] * 7 + [-9000, 9000, 9000] + [0.11] * 12 + [-9000] * 2):
+        if at == 23:
+            model = pickle.loads(pickle.dumps(model))
+        model.clock.now += step
+        model.learn_one({}, 0)
+        expected.observe({"y_true": 0, "y_pred": at}, model.clock.now)
+    assert model.snapshot()["windows"] == expected.snapshot("default", 0)["windows"]
 
 
 @pytest.mark.parametrize(

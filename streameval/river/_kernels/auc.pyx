@@ -12,10 +12,12 @@ from libc.math cimport NAN, fabs, isnan, rint
 from libc.stdint cimport uint64_t
 from libc.string cimport memmove
 
+from streameval._kernels.input.numbers cimport LARGEST
 from streameval._kernels.input.rows cimport Row, reallocate
 from streameval._kernels.state.accumulator cimport Kernel
 from streameval._kernels.state.histogram cimport score_key
-from .views cimport Scores
+from .values cimport is_positive
+from .views cimport DIVERGED, USABLE, NumberView, score_from
 
 from operator import index
 
@@ -25,7 +27,7 @@ cdef enum:
     PAGE = 64  # the most cells in a page
     FILL = 48  # of a new tally's pages, which leaves each some room
     OFTEN = 512  # following this many rows costs about as much as one read of a full histogram
-    LIFE = 8192  # rows, after which a tally is made anew: it keeps empty cells, and rounding errors
+    LIFE = 8192  # rows that opened a cell or may have been rounded, after which a tally is made anew
 
 
 cdef struct Page:
@@ -160,7 +162,8 @@ cdef class Tally:
         cdef int i, other = 1 - side, at = at_or_below(self.firsts, self.count, key) - 1
         cdef Page* page = self.pages[at]
         cdef int place = at_or_below(page.keys, page.count, key)
-        if place and page.keys[place - 1] == key:
+        cdef bint is_open = place and page.keys[place - 1] == key
+        if is_open:
             place -= 1
         else:
             open_cell(page, place, key, score)
@@ -184,7 +187,7 @@ cdef class Tally:
             before[i] += weight
         self.total[side] += weight
         self.peak[side] = max(self.peak[side], self.total[side])
-        self.age += 1
+        self.age += (not is_open) | (weight != 1)
         return self.halve(at) if page.count == PAGE else 0
 
     cdef inline bint is_spent(self) noexcept:
@@ -204,6 +207,21 @@ cdef class Tally:
             return 0
         cdef double won = max(self.won, 0.0), pairs = won + max(self.lost, 0.0)
         return won / pairs if pairs > 1e-280 else NAN
+
+
+cdef class Scores(NumberView):
+    """Labels and the scores of `pos_val`, for a binary kernel."""
+
+    cdef public object pos_val
+
+    cdef int encode(self, y_true, y_pred, Row* row) except -1:
+        row.truth = is_positive("y_true", y_true, self.pos_val)
+        cdef double score = score_from(y_pred, self.pos_val)
+        row.score = max(-LARGEST, min(score, LARGEST))
+        return DIVERGED if isnan(score) else USABLE
+
+    def _blurred(self):
+        return self._rows.blurred()
 
 
 cdef class Auc(Scores):
@@ -242,7 +260,7 @@ cdef class Auc(Scores):
         return kind
 
     cdef inline long long changes(self) noexcept:
-        return self.rows.n + 2 * self.rows.removed
+        return self._rows.n + 2 * self._rows.removed
 
     cdef int take(self, const Row* row, int step) except -1:
         Scores.take(self, row, step)
@@ -258,14 +276,14 @@ cdef class Auc(Scores):
         return 0
 
     cdef double measure(self) except? -1:
-        if self.rows is None:
+        if self._rows is None:
             return Scores.measure(self)
         cdef long long changes = self.changes()
         if changes == self.read_at:
             return self.value
         # A merge changes the rows without a call of `take`.
         if self.tally is None or self.followed_to != changes:
-            self.tally = Tally(self.rows) if changes - self.read_at <= OFTEN else None
+            self.tally = Tally(self._rows) if changes - self.read_at <= OFTEN else None
         cdef double value = NAN if self.tally is None else self.tally.auc()
         if isnan(value):
             value = Scores.measure(self)
@@ -276,5 +294,5 @@ cdef class Auc(Scores):
         with self.lock:
             if self.diverged:
                 return 1.0
-            error = self.rows.auc_error + abs(self.measure() - self.rows.auc)
+            error = self._rows.auc_error + abs(self.measure() - self._rows.auc)
         return 0.0 if isnan(error) else error

@@ -11,33 +11,22 @@ shares with its metrics.
 """
 
 cimport cython
-from libc.math cimport isnan
 
-from streameval._kernels.input.lock cimport Lock
-from .values cimport is_comparable, is_positive, plain, real, require_class, require_comparable
-from .views cimport View, require_counted
 from streameval._kernels.state.sums cimport *
-
-from math import fsum
+from .values cimport is_comparable, plain, require_comparable
+from .views cimport require_counted
 
 from streameval._kernels.input.errors import bad
 
 
 @cython.final
 cdef class Cell:
-    cdef Class truth, pred
-    cdef Count count
-
     def __dealloc__(self):
         count_clear(&self.count)
 
 
 @cython.final
 cdef class Class:
-    cdef object label
-    cdef dict cells  # its row of the matrix, by the label predicted
-    cdef Count hits, actual, predicted
-
     def __dealloc__(self):
         count_clear(&self.hits)
         count_clear(&self.actual)
@@ -48,25 +37,8 @@ cdef Class ABSENT = Class()
 ABSENT.cells = {}
 
 
-cdef inline bint is_real(Class one) noexcept:
-    """None stands for no decision, and is a class only if some row is of it."""
-    return one.label is not None or one.actual.rows > 0
-
-
-cdef inline double apply(formula, tuple counts, tuple options) except? -1:
-    tn, fp, fn, tp = counts
-    cdef double value = formula(*(counts + options)) if options else formula(tn, fp, fn, tp)
-    return value if value == value else 0
-
-
 @cython.final
 cdef class Confusion:
-    cdef readonly long long n
-    cdef dict classes
-    cdef Count hits, total
-    cdef dict memo
-    cdef Lock lock
-
     def __cinit__(self):
         self.classes, self.lock = {}, Lock()
 
@@ -126,7 +98,7 @@ cdef class Confusion:
                 del self.classes[pred.label]
         return allocated(status)
 
-    cdef inline bint holds(self, Cell cell, double weight) except -1:
+    cdef bint holds(self, Cell cell, double weight) except -1:
         if weight == 0:
             return self.n > self.total.rows
         return cell is not None and count_holds(&cell.count, weight)
@@ -157,63 +129,31 @@ cdef class Confusion:
         """tn, fp, fn and tp of one class against the rest, as exact integers."""
         return self.against_rest(self.classes.get(plain(label), ABSENT))
 
-    def rate(self, formula, tuple options, pos_val):
-        """`formula(*counts(pos_val), *options)`, or 0 if that is undefined."""
-        return apply(formula, self.against_rest(self.find(pos_val)), options)
+    def counts_of_positive(self, pos_val):
+        return self.against_rest(self.find(pos_val))
 
-    def pooled_rate(self, formula, tuple options):
-        return apply(formula, self.pooled(), options)
-
-    def rates(self, formula, tuple options):
-        """The `rate` of each of `real_labels`."""
-        cdef Class one
-        with self.lock:
-            return [
-                apply(formula, self.against_rest(one), options)
-                for one in self.classes.values() if is_real(one)
-            ]
-
-    def weighted_rate(self, formula, tuple options):
-        """The mean `rate`, each class weighted by its rows."""
-        cdef list terms = [], weights = []
-        cdef Class one
-        cdef double weight
-        with self.lock:
-            for one in self.classes.values():
-                if one.actual.rows:
-                    weight = weight_of(&one.actual)
-                    terms.append(weight * apply(formula, self.against_rest(one), options))
-                    weights.append(weight)
-        return fsum(terms) / fsum(weights) if weights else 0.0
-
-    def hits_and_total(self):
-        return self.whole(&self.hits), self.whole(&self.total)
+    def hits_and_misses(self):
+        hits = self.whole(&self.hits)
+        return hits, self.whole(&self.total) - hits
 
     def real_labels(self):
         cdef Class one
         with self.lock:
             return [one.label for one in self.classes.values() if is_real(one)]
 
-    def is_binary(self):
-        """Whether there is at most one class but True. Some rows may have no decision."""
-        return len(self.classes) - (True in self.classes) - (None in self.classes) <= 1
-
-    def margins(self):
+    cpdef tuple margins(self):
         """The diagonal, row sums and column sums, as exact integers."""
         cdef list hits = [], actual = [], predicted = []
         cdef Class one
-        with self.lock:
+        self.lock.acquire()
+        try:
             for one in self.classes.values():
                 hits.append(self.whole(&one.hits))
                 actual.append(self.whole(&one.actual))
                 predicted.append(self.whole(&one.predicted))
+        finally:
+            self.lock.release()
         return hits, actual, predicted
-
-    cpdef tuple pooled(self):
-        """The `counts` of all classes added up, but for tn."""
-        hits = self.whole(&self.hits)
-        misses = self.whole(&self.total) - hits
-        return 0, misses, misses, hits
 
     def weight(self, count):
         """The weight that an exact integer from this matrix stands for."""
@@ -247,141 +187,18 @@ cdef class Confusion:
                 for truth in self.classes.values() for pred, cell in truth.cells.items()
             ]
 
-    def add_state(self, state):
-        with self.lock:
-            self.add_cells(state[0], state[1])
-
-    cdef int add_cells(self, n, cells) except -1:
-        cdef Class truth, pred
+    def add_state(self, n, cells):
         cdef Cell given, cell
         cdef int status = 0
-        self.memo = None
-        for y_true, y_pred, count in cells:
-            given = Cell.__new__(Cell)
-            load_count(&given.count, count)
-            cell = self.open_cell(y_true, y_pred)
-            truth, pred = cell.truth, cell.pred
-            status |= count_merge(&cell.count, &given.count) | count_merge(&self.total, &given.count)
-            status |= count_merge(&truth.actual, &given.count)
-            status |= count_merge(&pred.predicted, &given.count)
-            if truth is pred:
-                status |= count_merge(&truth.hits, &given.count) | count_merge(&self.hits, &given.count)
-        self.n += n
-        return allocated(status)
-
-
-cpdef inline decision(y_pred):
-    """The class that a prediction names, or None."""
-    if type(y_pred) is bool or type(y_pred) is int or type(y_pred) is str:
-        return y_pred
-    if isinstance(y_pred, dict):
-        return likeliest(y_pred)
-    require_class("y_pred", y_pred)
-    return None if y_pred != y_pred else y_pred
-
-
-cdef object likeliest(dict scores):
-    """As river chooses, the first of the most probable. None if there is none, or a score is NaN."""
-    cdef double score, highest = 0
-    cdef bint found = False
-    best = None
-    for label, given in scores.items():
-        if type(given) is not float:
-            given = plain(given)
-            if given is None:
-                continue
-        score = real("y_pred", given)
-        if isnan(score):
-            return None
-        if score > highest or not found:
-            best, highest, found = label, score, True
-    return plain(best)
-
-
-cdef class Labels(View):
-    """Labels and decisions, for a `Confusion` or else for one of river's own matrices."""
-
-    cdef Confusion matrix
-    cdef object foreign
-
-    def _attach(self, matrix):
-        ours = isinstance(matrix, Confusion)
-        self.matrix, self.foreign = (matrix, None) if ours else (None, matrix)
-        if ours:
-            self.lock = self.matrix.lock
-
-    @property
-    def _matrix(self):
-        if self.matrix is not None:
-            return self.matrix
-        cdef Confusion mirror = Confusion()
-        for y_true, row in self.foreign.data.items():
-            for y_pred, weight in row.items():
-                # Rounding can leave a cell of river's a little under 0.
-                mirror.count(y_true, y_pred, max(weight, 0.0), 1)
-        return mirror
-
-    cdef object truth_of(self, y_true):
-        require_class("y_true", y_true)
-        return y_true
-
-    cdef object decision_of(self, y_pred):
-        return decision(y_pred)
-
-    cdef int count(self, y_true, y_pred, double weight, int step) except -1:
-        if self.matrix is not None:
-            return self.matrix.count(self.truth_of(y_true), self.decision_of(y_pred), weight, step)
-        y_true, y_pred = self.truth_of(y_true), self.decision_of(y_pred)
-        if y_true != y_true:
-            raise bad("y_true", y_true, "not a class")
         with self.lock:
-            (self.foreign.update if step > 0 else self.foreign.revert)(y_true, y_pred, weight)
-        return 0
-
-
-cdef class OwnLabels(Labels):
-    """Has its matrix before any `__init__` runs, as a pickle needs."""
-
-    def __cinit__(self):
-        self._attach(Confusion())
-
-
-cdef class CheckedLabels(Labels):
-    """Keeps every class apart. Unless `pos_val` is True, each has to be of its kind."""
-
-    cdef public object pos_val
-
-    cdef object truth_of(self, y_true):
-        return Labels.truth_of(self, y_true) if self.pos_val is True else self.checked("y_true", y_true)
-
-    cdef object decision_of(self, y_pred):
-        y_pred = decision(y_pred)
-        return y_pred if self.pos_val is True or y_pred is None else self.checked("y_pred", y_pred)
-
-    cdef object checked(self, str field, label):
-        is_positive(field, label, self.pos_val)
-        return label
-
-
-cdef class BinaryLabels(Labels):
-    """Keeps `pos_val` apart, and pools every other class as False (or True, if that is taken)."""
-
-    cdef object chosen, positive, negative
-
-    @property
-    def pos_val(self):
-        return self.chosen
-
-    @pos_val.setter
-    def pos_val(self, value):
-        self.chosen = value = plain(value)
-        self.positive = True if value == True else value
-        self.negative = bool(value == False)
-
-    cdef object truth_of(self, y_true):
-        return self.positive if is_positive("y_true", y_true, self.positive) else self.negative
-
-    cdef object decision_of(self, y_pred):
-        y_pred = decision(y_pred)
-        positive = y_pred is not None and is_positive("y_pred", y_pred, self.positive)
-        return self.positive if positive else self.negative
+            self.memo = None
+            for y_true, y_pred, count in cells:
+                given = Cell.__new__(Cell)
+                load_count(&given.count, count)
+                cell = self.open_cell(y_true, y_pred)
+                status |= count_merge(&cell.count, &given.count) | count_merge(&self.total, &given.count)
+                status |= count_merge(&cell.truth.actual, &given.count) | count_merge(&cell.pred.predicted, &given.count)
+                if cell.truth is cell.pred:
+                    status |= count_merge(&cell.truth.hits, &given.count) | count_merge(&self.hits, &given.count)
+            self.n += n
+        allocated(status)

@@ -11,29 +11,23 @@ cdef int require_one(str field, label) except -1
 cdef double other_real(str field, item) except? -1
 
 
+cdef inline bint is_number(value) noexcept:
+    return (type(value) is float) | (type(value) is bool) | (type(value) is int)
+
+
 cdef inline bint is_plain(value) noexcept:
-    return (
-        (type(value) is float) | (type(value) is bool) | (type(value) is int) | (type(value) is str)
-        | (value is None)
-    )
+    return is_number(value) | (type(value) is str) | (value is None)
 
 
 cdef inline double real(str field, item) except? -1:
     """A number of any size, or NaN."""
-    return PyFloat_AS_DOUBLE(item) if type(item) is float else other_real(field, item)
+    if type(item) is float:
+        return PyFloat_AS_DOUBLE(item)
+    return <bint>(item is True) if type(item) is bool else other_real(field, item)
 
 
 cdef inline int require_class(str field, label) except -1:
     return 0 if is_plain(label) else require_one(field, label)
-
-
-cdef inline object truth_from(y_true):
-    return y_true if is_plain(y_true) else plain_label(y_true)
-
-
-cdef inline object prediction_from(y_pred):
-    """A dict is left for whatever reads it, so that it is walked once."""
-    return y_pred if is_plain(y_pred) or type(y_pred) is dict else plain(y_pred)
 
 
 cdef inline bint is_positive(str field, label, pos_val) except -1:

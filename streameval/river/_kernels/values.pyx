@@ -5,6 +5,7 @@ a window. Arrays of any library are known by their `shape`, and no library is im
 """
 
 from cpython.dict cimport PyDict_Next
+from cpython.long cimport PyLong_AsDouble
 from cpython.number cimport PyNumber_Index as index
 from cpython.ref cimport PyObject
 from libc.math cimport INFINITY
@@ -20,7 +21,7 @@ from streameval._kernels.input.errors import bad, shown
 
 cdef object TRUE = np.True_, FALSE = np.False_, MASKED = np.ma.masked
 cdef type INTEGER = np.integer, FLOATING = np.floating, DURATION = np.timedelta64
-cdef type SCALAR = np.generic, ARRAY = np.ndarray
+cdef type SCALAR = np.generic, ARRAY = np.ndarray, INT64 = np.int64, FLOAT64 = np.float64
 # `float` takes some of these, and drops the unit or the imaginary part.
 cdef tuple NOT_REAL = (np.datetime64, np.complexfloating)
 
@@ -29,6 +30,10 @@ cpdef plain(value):
     """An array of one value as that value, a missing one as None, and a dict as a new one of such."""
     if is_plain(value):
         return value
+    if type(value) is FLOAT64:
+        return PyFloat_AS_DOUBLE(value)
+    if type(value) is INT64:
+        return index(value)
     if isinstance(value, dict):
         return plain_dict(value)
     if value is TRUE or value is FALSE:
@@ -127,7 +132,7 @@ cdef double other_real(str field, item) except? -1:
     if type(item) is not int and (isinstance(item, NOT_REAL) or size_of(item) not in (-1, 1)):
         raise bad(field, item, "expected a number")
     try:
-        return item
+        return PyLong_AsDouble(item) if type(item) is int else <double>item
     except OverflowError:
         return INFINITY if item > 0 else -INFINITY
     except TypeError:

@@ -3,6 +3,19 @@ from streameval._kernels.input.rows cimport Row
 from streameval._kernels.state.accumulator cimport Kernel
 
 
+cdef enum:
+    USABLE
+    SKIPPED
+    DIVERGED
+
+
+cdef struct ClassScores:
+    double own    # of the class asked for; 0 if it is left out
+    double total
+    bint named    # that class is not left out
+    bint proper   # each is a probability
+
+
 cdef class View:
     cdef Lock lock
 
@@ -12,7 +25,7 @@ cdef class View:
 
 cdef class NumberView(View):
     cdef readonly long long skipped, diverged
-    cdef Kernel rows
+    cdef readonly Kernel _rows
     cdef object read
     cdef double scale, worst
 
@@ -21,11 +34,8 @@ cdef class NumberView(View):
     cdef double measure(self) except? -1
 
 
-cdef class Scores(NumberView):
-    cdef public object pos_val
-
-
 cdef double read_weight(w) except? -1
+cdef dict read_scores(dict scores, label, ClassScores* out)
 cdef bint is_no_prediction(y_pred) noexcept
 cdef double score_from(y_pred, pos_val) except? -1
 cdef int require_counted(bint held) except -1

@@ -1,4 +1,4 @@
-"""The metrics of a classifier's decisions. Each names a formula, and what to apply it to.
+"""The metrics of a classifier's decisions. Most name a rate, and what to take it of.
 
 >>> f1 = MacroF1()
 >>> for y_true, y_pred in [(0, 0), (1, 1), (2, 1)]:
@@ -7,76 +7,56 @@
 MacroF1: 55.56%
 """
 
-import math
-from collections.abc import Callable
-from typing import Any, ClassVar
+import statistics
+from typing import Any
 
 from river.metrics import base
 
 from streameval.accumulators import formulas
-from streameval.river._kernels.confusion import CheckedLabels
+from streameval.river._kernels.labels import Correlation, Kappa, Mean, Micro, Weighing
 from streameval.river._kernels.values import plain
 from streameval.river.metrics.matrix import BinaryMetric, MatrixMetric, MultiClassMetric
 
 
-def defined(value: float) -> float:
-    """river's hosts compare, add and multiply values, so an undefined one reads as 0."""
-    return value if value == value else 0.0
+# ``_terms`` has what a rate divides by: so many times the weight of a class's rows, of the
+# decisions for it, and of its hits.
+class _Precision:
+    _terms = (0.0, 1.0, 0.0)
 
 
-class _Rate:
-    """``_rate`` takes one class's tn, fp, fn and tp, and then ``_options``."""
-
-    _rate: ClassVar[Callable[..., float]]
-    _options: tuple[int, ...] = ()
+class _Recall:
+    _terms = (1.0, 0.0, 0.0)
 
 
-class _Precision(_Rate):
-    _rate = staticmethod(formulas.precision)
+class _Jaccard:
+    _terms = (1.0, 1.0, -1.0)
 
 
-class _Recall(_Rate):
-    _rate = staticmethod(formulas.recall)
-
-
-class _Jaccard(_Rate):
-    _rate = staticmethod(formulas.jaccard)
-
-
-class _FBeta(_Rate):
-    _rate = staticmethod(formulas.fbeta)
-
+class _FBeta:
     @property
     def beta(self) -> float:
         return self._beta
 
     @beta.setter
     def beta(self, beta: float) -> None:
-        self._options = formulas.beta_weights(beta)
-        self._beta = beta
+        on_recall, on_precision = formulas.beta_weights(beta)
+        unit = 1 << max(on_recall, on_precision).bit_length() - 1  # It divides without rounding.
+        self._beta, self._terms = beta, (on_recall / unit, on_precision / unit, 0.0)
 
 
-class _Positive(_Rate, BinaryMetric):
-    def get(self) -> float:
-        return self._matrix.rate(self._rate, self._options, self.pos_val)
+class _Micro(Micro, MultiClassMetric):
+    pass
 
 
-class _Micro(_Rate, MultiClassMetric):
-    def get(self) -> float:
-        return self._matrix.pooled_rate(self._rate, self._options)
+class _Macro(Mean, MultiClassMetric):
+    _weighing = Weighing.ALIKE
 
 
-class _Macro(_Rate, MultiClassMetric):
-    def get(self) -> float:
-        return defined(formulas.mean(self._matrix.rates(self._rate, self._options)))
+class _Weighted(Mean, MultiClassMetric):
+    _weighing = Weighing.BY_ROWS
 
 
-class _Weighted(_Rate, MultiClassMetric):
-    def get(self) -> float:
-        return self._matrix.weighted_rate(self._rate, self._options)
-
-
-class Precision(_Precision, _Positive):
+class Precision(_Precision, BinaryMetric):
     """The share of the decisions for ``pos_val`` that were right."""
 
 
@@ -92,7 +72,7 @@ class WeightedPrecision(_Precision, _Weighted):
     """The mean of the classes' precisions, each weighted by its rows."""
 
 
-class Recall(_Recall, _Positive):
+class Recall(_Recall, BinaryMetric):
     """The share of the rows of ``pos_val`` that were found."""
 
 
@@ -108,21 +88,19 @@ class WeightedRecall(_Recall, _Micro):
     """The mean of the classes' recalls, each weighted by its rows, which is accuracy."""
 
 
-class Accuracy(MultiClassMetric):
+class Accuracy(_Recall, _Micro):
     """The share of rows decided rightly."""
 
-    def get(self) -> float:
-        hits, total = self._matrix.hits_and_total()
-        return formulas.ratio(hits, total) if total else 0.0
 
-
-class Specificity(_Positive):
+class Specificity(BinaryMetric):
     """The share of the rows of other classes that were not taken for ``pos_val``."""
 
-    _rate = staticmethod(formulas.specificity)
+    def get(self) -> float:
+        tn, fp, _, _ = self._matrix.counts_of_positive(self.pos_val)
+        return tn / (tn + fp) if tn else 0.0
 
 
-class Jaccard(_Jaccard, _Positive):
+class Jaccard(_Jaccard, BinaryMetric):
     """The overlap of the rows of ``pos_val`` with the decisions for it."""
 
 
@@ -138,7 +116,7 @@ class WeightedJaccard(_Jaccard, _Weighted):
     """The mean of the classes' Jaccard indices, each weighted by its rows."""
 
 
-class FBeta(_FBeta, _Positive):
+class FBeta(_FBeta, BinaryMetric):
     """The F-score that weighs recall ``beta`` times as much as precision."""
 
     def __init__(self, beta: float, cm: Any = None, pos_val: Any = True) -> None:
@@ -160,11 +138,11 @@ class _AveragedFBeta(_FBeta, MultiClassMetric):
         self.beta = beta
 
 
-class MacroFBeta(_AveragedFBeta, _Macro):
+class MacroFBeta(_Macro, _AveragedFBeta):
     """The mean of the classes' F-scores."""
 
 
-class MicroFBeta(_AveragedFBeta, _Micro):
+class MicroFBeta(_Micro, _AveragedFBeta):
     """The F-score over all rows together, which is accuracy."""
 
     @property
@@ -176,7 +154,7 @@ class MicroFBeta(_AveragedFBeta, _Micro):
         return MicroRecall(self.cm)
 
 
-class WeightedFBeta(_AveragedFBeta, _Weighted):
+class WeightedFBeta(_Weighted, _AveragedFBeta):
     """The mean of the classes' F-scores, each weighted by its rows."""
 
 
@@ -192,43 +170,37 @@ class _AveragedF1(_AveragedFBeta):
         super().__init__(1.0, cm)
 
 
-class MacroF1(_AveragedF1, MacroFBeta):
+class MacroF1(MacroFBeta, _AveragedF1):
     """The mean of the classes' F1."""
 
 
-class MicroF1(_AveragedF1, MicroFBeta):
+class MicroF1(MicroFBeta, _AveragedF1):
     """F1 over all rows together, which is accuracy."""
 
 
-class WeightedF1(_AveragedF1, WeightedFBeta):
+class WeightedF1(WeightedFBeta, _AveragedF1):
     """The mean of the classes' F1, each weighted by its rows."""
 
 
-class BalancedAccuracy(MultiClassMetric):
+class BalancedAccuracy(_Recall, Mean, MultiClassMetric):
     """The mean recall of the classes that have rows."""
 
-    def get(self) -> float:
-        return defined(formulas.balanced_accuracy(*self._matrix.margins()))
+    _weighing = Weighing.ALIKE_WITH_ROWS
 
 
-class CohenKappa(MultiClassMetric):
+class CohenKappa(Kappa, MultiClassMetric):
     """Agreement beyond chance."""
-
-    def get(self) -> float:
-        return defined(formulas.kappa(*self._matrix.margins()))
 
 
 class GeometricMean(_Recall, MultiClassMetric):
     """The geometric mean of the classes' recalls."""
 
     def get(self) -> float:
-        recalls = self._matrix.rates(self._rate, self._options)
-        if not (recalls and all(recalls)):
-            return 0.0
-        return math.exp(formulas.mean([math.log(recall) for recall in recalls]))
+        recalls = self._rates()
+        return statistics.geometric_mean(recalls) if recalls and all(recalls) else 0.0
 
 
-class MCC(CheckedLabels, MatrixMetric, base.BinaryMetric):
+class MCC(Correlation, MatrixMetric, base.BinaryMetric):
     """The Matthews correlation over all classes, or of ``pos_val`` against the rest if given."""
 
     _fmt = ""
@@ -236,19 +208,3 @@ class MCC(CheckedLabels, MatrixMetric, base.BinaryMetric):
     def __init__(self, cm: Any = None, pos_val: Any = True) -> None:
         MatrixMetric.__init__(self, cm)
         self.pos_val = plain(pos_val)
-
-    def get(self) -> float:
-        matrix = self._matrix
-        if self.pos_val is True and not matrix.is_binary():
-            return defined(formulas.mcc(*matrix.margins()))
-        if self.pos_val is True:
-            return defined(_binary_mcc(*matrix.counts(True)))
-        return matrix.rate(_binary_mcc, (), self.pos_val)
-
-
-def _binary_mcc(tn: int, fp: int, fn: int, tp: int) -> float:
-    """`formulas.mcc` to the bit, in half the time."""
-    covariance = tp * tn - fp * fn
-    variances = (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)
-    size = math.sqrt(formulas.ratio(covariance * covariance, variances))
-    return -size if covariance < 0 else size

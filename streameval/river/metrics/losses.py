@@ -7,15 +7,14 @@
 MAE: 1.5
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from river.metrics import base
 
 from streameval._kernels.state.regression import Total
 from streameval.accumulators import RegressionMetrics
-from streameval.river._kernels import views
+from streameval.river._kernels import losses, views
 from streameval.river.metrics.protocol import Metric
 
 
@@ -24,18 +23,6 @@ class AccumulatorMetric(views.NumberView, Metric):
 
     def __init__(self) -> None:
         self._start()
-
-    def _start(self) -> None:
-        raise NotImplementedError
-
-    def __getstate__(self) -> Any:
-        return {**vars(self), **self._settings()}, self._dump()
-
-    def __setstate__(self, state: Any) -> None:
-        self._start()
-        for name, value in state[0].items():
-            setattr(self, name, value)
-        self._add_state(state[1])
 
 
 class _Mean(AccumulatorMetric):
@@ -46,7 +33,7 @@ class _Mean(AccumulatorMetric):
     def _start(self) -> None:
         rows = RegressionMetrics()
         # The accumulator's properties make this same call, but take longer than river's whole get.
-        read: Callable[[], float] = partial(rows._mean, int(self._total), self._root)
+        read = partial(rows._mean, int(self._total), self._root)
         self._attach(rows, read, self._scale, views.WORST)
 
     @property
@@ -57,11 +44,11 @@ class _Mean(AccumulatorMetric):
 base.MeanMetric.register(_Mean)  # type: ignore[type-abstract]
 
 
-class MAE(views.Errors, _Mean, base.RegressionMetric):
+class MAE(losses.Errors, _Mean, base.RegressionMetric):
     """The mean absolute error."""
 
 
-class MSE(views.Errors, _Mean, base.RegressionMetric):
+class MSE(losses.Errors, _Mean, base.RegressionMetric):
     """The mean squared error."""
 
     _total = Total.ERROR_SQUARED
@@ -73,24 +60,24 @@ class RMSE(MSE):
     _root = True
 
 
-class RMSLE(views.LogErrors, RMSE):
+class RMSLE(losses.LogErrors, RMSE):
     """The root mean squared error of ``log(1 + y)``."""
 
 
-class MAPE(views.Errors, _Mean, base.RegressionMetric):
+class MAPE(losses.Errors, _Mean, base.RegressionMetric):
     """The mean absolute error in percent of each target, over the targets that are not 0."""
 
     _total = Total.RELATIVE
     _scale = 100
 
 
-class SMAPE(views.SymmetricErrors, _Mean, base.RegressionMetric):
+class SMAPE(losses.SymmetricErrors, _Mean, base.RegressionMetric):
     """The mean absolute error in percent of the mean size of target and prediction."""
 
     _scale = 100
 
 
-class R2(views.Errors, AccumulatorMetric, base.RegressionMetric):
+class R2(losses.Errors, AccumulatorMetric, base.RegressionMetric):
     """The share of the target's variance that the model accounts for."""
 
     def _start(self) -> None:
@@ -110,9 +97,9 @@ class _Surprise(_Mean):
         return False
 
 
-class LogLoss(views.BinarySurprises, _Surprise, base.BinaryMetric):
+class LogLoss(losses.BinarySurprises, _Surprise, base.BinaryMetric):
     """The mean negative log probability of the true class. A lone number is that of True."""
 
 
-class CrossEntropy(views.Surprises, _Surprise, base.MultiClassMetric):
+class CrossEntropy(losses.Surprises, _Surprise, base.MultiClassMetric):
     """The mean negative log probability of the true class, from ``{class: probability}``."""

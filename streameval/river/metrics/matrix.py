@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Self
 from river.metrics import base
 from river.utils.pretty import print_table
 
-from streameval.river._kernels.confusion import BinaryLabels, Labels, OwnLabels
+from streameval.river._kernels.labels import Labels, Positive
 from streameval.river._kernels.values import plain
 from streameval.river.metrics.protocol import Metric
 
@@ -42,7 +42,15 @@ def shown_weight(weight: float, grouping: str = "") -> str:
     return format(weight, f"{grouping}.0f" if weight.is_integer() else f"{grouping}.12g")
 
 
-class ConfusionMatrix(OwnLabels, Metric, base.MultiClassMetric):
+class _OfMatrix(Labels, Metric):
+    def _dump(self) -> Any:
+        return self._matrix.dump()
+
+    def _add_state(self, state: Any) -> None:
+        self._matrix.add_state(*state)
+
+
+class ConfusionMatrix(_OfMatrix, base.MultiClassMetric):
     """Weights by true class and decision: ``cm[y_true][y_pred]``. A class is any hashable value.
 
     >>> cm = ConfusionMatrix()
@@ -103,7 +111,7 @@ class ConfusionMatrix(OwnLabels, Metric, base.MultiClassMetric):
 
     @property
     def total_weight(self) -> float:
-        return self._matrix.weight(self._matrix.hits_and_total()[1])
+        return self._matrix.weight(sum(self._matrix.hits_and_misses()))
 
     @property
     def total_true_negatives(self) -> float:
@@ -111,13 +119,13 @@ class ConfusionMatrix(OwnLabels, Metric, base.MultiClassMetric):
 
     @property
     def total_false_positives(self) -> float:
-        return self._matrix.weight(self._matrix.pooled()[1])
+        return self._matrix.weight(self._matrix.hits_and_misses()[1])
 
     total_false_negatives = total_false_positives
 
     @property
     def total_true_positives(self) -> float:
-        return self._matrix.weight(self._matrix.pooled()[3])
+        return self._matrix.weight(self._matrix.hits_and_misses()[0])
 
     @property
     def bigger_is_better(self) -> NoReturn:
@@ -126,19 +134,6 @@ class ConfusionMatrix(OwnLabels, Metric, base.MultiClassMetric):
     def get(self) -> NoReturn:
         raise NotImplementedError("a confusion matrix is not one number")
 
-    def _dump(self) -> Any:
-        return self._matrix.dump()
-
-    def _add_state(self, state: Any) -> None:
-        self._matrix.add_state(state)
-
-    def __getstate__(self) -> Any:
-        return vars(self), self._dump()
-
-    def __setstate__(self, state: Any) -> None:
-        vars(self).update(state[0])
-        self._add_state(state[1])
-
     def __repr__(self) -> str:
         classes = in_order(self.classes)
         names = [str(label) for label in classes]
@@ -146,7 +141,7 @@ class ConfusionMatrix(OwnLabels, Metric, base.MultiClassMetric):
         return print_table(["", *names], [names, *columns]) if classes else ""
 
 
-class MatrixMetric(Labels, Metric):
+class MatrixMetric(_OfMatrix):
     """A metric of ``cm``, which others may share, and which may be river's own."""
 
     def __init__(self, cm: Any = None) -> None:
@@ -167,12 +162,6 @@ class MatrixMetric(Labels, Metric):
         super()._check_merge(other)
         if not (isinstance(self.cm, ConfusionMatrix) and isinstance(other.cm, ConfusionMatrix)):
             raise ValueError("cannot merge a metric whose cm is river's own")
-
-    def _dump(self) -> Any:
-        return self._matrix.dump()
-
-    def _add_state(self, state: Any) -> None:
-        self.cm._add_state(state)
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
@@ -195,7 +184,7 @@ class MultiClassMetric(MatrixMetric, base.MultiClassMetric):
     pass
 
 
-class BinaryMetric(BinaryLabels, MatrixMetric, base.BinaryMetric):
+class BinaryMetric(Positive, MatrixMetric, base.BinaryMetric):
     """A metric of the class ``pos_val`` against the rest."""
 
     def __init__(self, cm: Any = None, pos_val: Any = True) -> None:

@@ -8,7 +8,7 @@ from river.metrics import base
 
 from streameval._kernels.input.errors import bad
 from streameval.accumulators import RegressionMetrics
-from streameval.river._kernels.confusion import decision
+from streameval.river._kernels.labels import decision
 from streameval.river._kernels.values import plain, plain_label
 from streameval.windows import Rolling
 
@@ -30,6 +30,9 @@ class Metric(base.Metric):
                 f"{cls.__name__} defines _eval, which a compiled metric never calls: "
                 "derive it from river's own class"
             )
+
+    def _start(self) -> None:
+        """Makes what keeps its rows, unless it has that from the first."""
 
     def merge(self, other: Self) -> None:
         """Adds the rows of another metric of the same class and settings."""
@@ -66,6 +69,15 @@ class Metric(base.Metric):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
+
+    def __getstate__(self) -> Any:
+        return vars(self) | self._settings(), self._dump()
+
+    def __setstate__(self, state: Any) -> None:
+        self._start()
+        for name, value in state[0].items():
+            setattr(self, name, value)
+        self._add_state(state[1])
 
     def __repr__(self) -> str:
         name = type(self).__name__

@@ -14,10 +14,9 @@ from river.base import AnomalyDetector, AnomalyFilter, Classifier
 from river.metrics import base
 
 from streameval.accumulators import BinaryMetrics
-from streameval.river._kernels.auc import Auc
+from streameval.river._kernels.auc import Auc, Scores
 from streameval.river._kernels.ranks import RankedWindow
 from streameval.river._kernels.values import plain
-from streameval.river._kernels.views import Scores
 from streameval.river.metrics.losses import AccumulatorMetric
 from streameval.river.metrics.protocol import Metric, check_window_size
 from streameval.river.wrapper import last_step

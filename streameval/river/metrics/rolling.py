@@ -4,7 +4,8 @@ from typing import Any, NoReturn, Self
 
 from river.metrics import base
 
-from streameval.river._kernels.views import Scores, Window
+from streameval.river._kernels.auc import Scores
+from streameval.river._kernels.window import Window
 from streameval.river.metrics.protocol import Metric, Metrics, check_window_size, flat
 from streameval.river.metrics.ranking import BinnedMetric
 
