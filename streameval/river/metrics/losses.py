@@ -14,7 +14,14 @@ from river.metrics import base
 
 from streameval._kernels.state.regression import Total
 from streameval.accumulators import RegressionMetrics
-from streameval.river._kernels import losses, views
+from streameval.river._kernels import views
+from streameval.river._kernels.losses import (
+    BinarySurprises,
+    Errors,
+    LogErrors,
+    Surprises,
+    SymmetricErrors,
+)
 from streameval.river.metrics.protocol import Metric
 
 
@@ -44,11 +51,11 @@ class _Mean(AccumulatorMetric):
 base.MeanMetric.register(_Mean)  # type: ignore[type-abstract]
 
 
-class MAE(losses.Errors, _Mean, base.RegressionMetric):
+class MAE(Errors, _Mean, base.RegressionMetric):
     """The mean absolute error."""
 
 
-class MSE(losses.Errors, _Mean, base.RegressionMetric):
+class MSE(Errors, _Mean, base.RegressionMetric):
     """The mean squared error."""
 
     _total = Total.ERROR_SQUARED
@@ -60,24 +67,24 @@ class RMSE(MSE):
     _root = True
 
 
-class RMSLE(losses.LogErrors, RMSE):
+class RMSLE(LogErrors, RMSE):
     """The root mean squared error of ``log(1 + y)``."""
 
 
-class MAPE(losses.Errors, _Mean, base.RegressionMetric):
+class MAPE(Errors, _Mean, base.RegressionMetric):
     """The mean absolute error in percent of each target, over the targets that are not 0."""
 
     _total = Total.RELATIVE
     _scale = 100
 
 
-class SMAPE(losses.SymmetricErrors, _Mean, base.RegressionMetric):
+class SMAPE(SymmetricErrors, _Mean, base.RegressionMetric):
     """The mean absolute error in percent of the mean size of target and prediction."""
 
     _scale = 100
 
 
-class R2(losses.Errors, AccumulatorMetric, base.RegressionMetric):
+class R2(Errors, AccumulatorMetric, base.RegressionMetric):
     """The share of the target's variance that the model accounts for."""
 
     def _start(self) -> None:
@@ -97,9 +104,9 @@ class _Surprise(_Mean):
         return False
 
 
-class LogLoss(losses.BinarySurprises, _Surprise, base.BinaryMetric):
+class LogLoss(BinarySurprises, _Surprise, base.BinaryMetric):
     """The mean negative log probability of the true class. A lone number is that of True."""
 
 
-class CrossEntropy(losses.Surprises, _Surprise, base.MultiClassMetric):
+class CrossEntropy(Surprises, _Surprise, base.MultiClassMetric):
     """The mean negative log probability of the true class, from ``{class: probability}``."""
