@@ -8,7 +8,6 @@ through the message, so that the flaw costs one event.
 import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -31,14 +30,25 @@ class Columns(NamedTuple):
 
 
 Part = list[Event] | Columns | Rejection
+_NIL = msgspec.Raw(b"\xc0")
 
 
 class _Message(Event, gc=False):
     columns: Event | None = None
 
 
+class _PackedColumns(Event, gc=False):
+    """Those that may be long runs of text are left as they came."""
+
+    model: msgspec.Raw = _NIL
+    id: msgspec.Raw = _NIL
+    y_true: msgspec.Raw = _NIL
+    y_pred: msgspec.Raw = _NIL
+    tags: dict[Any, msgspec.Raw] | list[Any] | str | int | float | bool | None = None
+
+
 class _PackedMessage(Event, gc=False):
-    columns: dict[str, msgspec.Raw] | None = None
+    columns: _PackedColumns | None = None
 
 
 class _LoneEvent(Event, gc=False):
@@ -51,7 +61,6 @@ _json_event = msgspec.json.Decoder(_LoneEvent).decode
 _json_message = msgspec.json.Decoder(_Message | list[Event]).decode
 _msgpack_event = msgspec.msgpack.Decoder(_LoneEvent).decode
 _msgpack_message = msgspec.msgpack.Decoder(_PackedMessage | list[Event]).decode
-_msgpack_tags = msgspec.msgpack.Decoder(dict[Any, msgspec.Raw]).decode
 _msgpack_entries = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _msgpack_entry = msgspec.msgpack.Decoder(Event).decode
 
@@ -99,21 +108,19 @@ def _read_message(payload: bytes) -> Iterable[Part]:
 
 def _unpack_message(payload: bytes) -> Any:
     message: Any = _msgpack_message(payload)
-    if (packed := getattr(message, "columns", None)) is not None:
-        known = packed.keys() & Event.__struct_fields__
-        message.columns = Event(**{name: _unpack_column(name, packed[name]) for name in known})
+    if (columns := getattr(message, "columns", None)) is not None:
+        for name in ("model", "id", "y_true", "y_pred"):
+            setattr(columns, name, _unpack_column(name, getattr(columns, name)))
+        if isinstance(columns.tags, dict):
+            columns.tags = {tag: _unpack_column("tags", x) for tag, x in columns.tags.items()}
     return message
 
 
-def _unpack_column(field: str, packed: msgspec.Raw, *, within: bool = False) -> Any:
-    """Text stays bytes, or becomes codes, as an object for each row would cost more than counting it."""
-    if field == "tags" and not within:
-        with suppress(msgspec.ValidationError):
-            tags = _msgpack_tags(packed).items()
-            return {tag: _unpack_column(field, column, within=True) for tag, column in tags}
-    elif field != "stream" and (texts := read_texts(packed)):
-        if field != "id" or bytes(texts[1]).isascii():
-            return from_text(field, *texts)
+def _unpack_column(field: str, packed: msgspec.Raw) -> Any:
+    """Text stays bytes or becomes codes: an object for each row would cost more than the row."""
+    texts = read_texts(packed)
+    if texts and (field != "id" or bytes(texts[1]).isascii()):
+        return from_text(field, *texts)
     return msgspec.msgpack.decode(packed)
 
 

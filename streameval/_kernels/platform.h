@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* A VECTORISED function is built twice, and the loader picks the AVX2 build where the processor
  * has it. Both give the same bits. Elsewhere the one plain build is vectorised for the baseline. */
@@ -34,6 +35,14 @@
 
 /* Functions that return int give 0, or -1 when out of memory. */
 #define TRY(call) do { if (RARELY((call) < 0)) return -1; } while (0)
+
+/* For a large table that is read at random, where finding the page costs more than reading it. */
+static inline void *with_huge_pages(void *block, size_t size) {
+#ifdef MADV_HUGEPAGE
+    if (block && size >= 4 << 20) madvise((void *)(((uintptr_t)block + 4095) & -4096), size - 4096, MADV_HUGEPAGE);
+#endif
+    return block;
+}
 
 HOT uint64_t bits_of(double x) {
     uint64_t bits;

@@ -3,7 +3,7 @@
 from libc.math cimport fabs
 
 from .codebook cimport MAX_CLASSES
-from .columns cimport is_null, object_of, value_of
+from .columns cimport Column, is_in_column, is_null, object_of, value_of
 from ..state.losses cimport MOST_IN_ALL, SLIP, is_probability, to_log_odds
 from .numbers cimport LARGEST, number
 
@@ -16,10 +16,13 @@ from .errors import Refused, bad
 cdef int read_class_scores(Codebook codebook, Value y_score, Entry* entries, bint logits) except -1:
     """Reads ``{class: score}`` or a row of scores, and returns how many there are."""
     cdef double[MAX_CLASSES] read
-    cdef const double* scores = y_score.vector
-    cdef Py_ssize_t i, count = y_score.length
-    cdef tuple names = <tuple>y_score.names if scores != NULL else None, items = ()
-    if scores == NULL:
+    cdef const double* scores
+    cdef Py_ssize_t i, count
+    cdef tuple names, items = ()
+    if is_in_column(y_score):
+        names, count = (<Column>y_score.item).names, (<Column>y_score.item).width
+        scores = (<Column>y_score.item).numbers + <Py_ssize_t>y_score.number * count
+    else:
         names, items = names_and_scores(object_of(y_score))
         scores, count = read, len(items)
     if names is None and codebook.declared is None:
@@ -39,7 +42,7 @@ cdef int read_class_scores(Codebook codebook, Value y_score, Entry* entries, bin
         farthest = max(farthest, fabs(entries[i].score - middle))
     if not (farthest <= LARGEST and total == total if logits else farthest < 0.5 + SLIP / 2 and total <= MOST_IN_ALL):
         for i in range(count):
-            number("y_score", Value(NULL, entries[i].score, NULL, 0, NULL, NULL))
+            number("y_score", Value(NULL, entries[i].score))
         if not logits:
             check_probabilities(entries, count)
     return count

@@ -8,13 +8,10 @@ from libc.string cimport strcmp
 
 
 cdef struct Value:
-    # One field of one row: an object, or numbers read from an array without making one.
-    PyObject* item         # borrowed; NULL for numbers
+    # One field of one row, small enough to pass in registers: an object, or a number for which none
+    # was made. A row of a matrix or of text is its `Column`, with the row as the number.
+    PyObject* item  # borrowed; NULL for a number
     double number
-    const double* vector   # a row of a matrix, or NULL for one number
-    Py_ssize_t length
-    PyObject* names        # the tuple of classes that head the matrix, or None
-    const char* text       # an id of `length` bytes, or NULL
 
 
 cdef inline bint is_null(object item) noexcept:
@@ -25,8 +22,8 @@ cdef inline bint is_null(object item) noexcept:
 
 cdef inline Value value_of(object item) noexcept:
     if is_null(item):
-        return Value(<PyObject*>None, NAN, NULL, 0, NULL, NULL)
-    return Value(<PyObject*>item, NAN, NULL, 0, NULL, NULL)
+        return Value(<PyObject*>None, NAN)
+    return Value(<PyObject*>item, NAN)
 
 
 cdef inline bint is_absent(Value value) noexcept:
@@ -54,21 +51,15 @@ cdef class Column:
     cdef object places               # of its rows in the caller's column; None if it has them all
 
     cdef inline Value at(self, Py_ssize_t row) noexcept:
-        if self.numbers == NULL:
-            if self.count < 0:
-                return Value(<PyObject*>self.constant, NAN, NULL, 0, NULL, NULL)
-            if self.text != NULL:
-                if self.nulls != NULL and self.nulls[row]:
-                    return value_of(None)
-                return Value(NULL, NAN, NULL, self.codes[row + 1] - self.codes[row], NULL, self.text + self.codes[row])
-            if self.codes != NULL:
-                row = self.codes[row]
-            return Value(PyTuple_GET_ITEM(self.items, row), NAN, NULL, 0, NULL, NULL)
         if self.nulls != NULL and self.nulls[row]:
-            return value_of(None)
-        if self.width < 0:
-            return Value(NULL, self.numbers[row], NULL, 0, NULL, NULL)
-        return Value(NULL, NAN, self.numbers + row * self.width, self.width, <PyObject*>self.names, NULL)
+            return Value(<PyObject*>None, NAN)
+        if self.numbers != NULL and self.width < 0:
+            return Value(NULL, self.numbers[row])
+        if self.numbers != NULL or self.text != NULL:
+            return Value(<PyObject*>self, row)
+        if self.count < 0:
+            return Value(<PyObject*>self.constant, NAN)
+        return Value(PyTuple_GET_ITEM(self.items, row if self.codes == NULL else self.codes[row]), NAN)
 
     cdef Column only(self, places)
     cdef object refusal(self, refused, Py_ssize_t row)
@@ -77,6 +68,17 @@ cdef class Column:
     cdef int _take(self, str field, array, bint identifies) except -1
     cdef int _take_nulls(self, nulls) except -1
     cdef int _read_by_class(self, str field, dict columns) except -1
+
+
+cdef inline bint is_in_column(Value value) noexcept:
+    return value.item != NULL and type(<object>value.item) is Column
+
+
+cdef inline const char* text_of(Value value, Py_ssize_t* size) noexcept:
+    """Of an id that `is_in_column`."""
+    cdef const int64_t* start = (<Column>value.item).codes + <Py_ssize_t>value.number
+    size[0] = start[1] - start[0]
+    return (<Column>value.item).text + start[0]
 
 
 cpdef Column constant(value)

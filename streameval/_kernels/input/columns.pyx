@@ -37,12 +37,15 @@ cdef const void* address_of(array) except NULL:
 
 cdef object object_of(Value value):
     """The value as the caller would recognise it in a message."""
+    cdef Py_ssize_t size
+    cdef const char* text
+    if is_in_column(value):
+        if (<Column>value.item).text == NULL:
+            return []
+        text = text_of(value, &size)
+        return text[:size].decode()
     if value.item != NULL:
         return <object>value.item
-    if value.text != NULL:
-        return value.text[:value.length].decode()
-    if value.vector != NULL:
-        return []
     cdef object number = value.number
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 

@@ -50,12 +50,21 @@ cdef inline bint _is_known(Codebook classes, item, double* out) noexcept:
     return classes is None or out[0] >= 0
 
 
+cdef Py_ssize_t known_codes(Codebook classes, const double* numbers, double* codes, Py_ssize_t at, Py_ssize_t stop) noexcept:
+    """Encodes numbers from `at` on, and returns the place of the first that is not known."""
+    cdef int code
+    while at < stop and (code := classes.code_of_number(numbers[at])) >= 0:
+        codes[at] = code
+        at += 1
+    return at
+
+
 cdef class Encoder:
     def __cinit__(self):
         self.lock = Lock()
 
     cdef bint ignores(self, Value label) except -1:
-        given = label.number if label.item == NULL else <object>label.item
+        given = label.number if label.item == NULL else object_of(label)
         if type(given) is int or type(given) is float:
             return given == self.ignore
         given = from_tensor("y_true", given)
@@ -88,13 +97,12 @@ cdef class Encoder:
         cdef double* codes = rows.new_column()
         cdef double* known
         cdef const double* numbers = labels.numbers if _is_vector(labels) and classes is not None else NULL
-        cdef Py_ssize_t at
-        cdef int code
+        cdef Py_ssize_t at = 0
         try:
             if labels.codes == NULL:
-                for at in range(rows.count):
-                    code = -1 if numbers == NULL else classes.code_of_number(numbers[at])
-                    codes[at] = code if code >= 0 else self.label(field, labels.at(at))
+                while (at := at if numbers == NULL else known_codes(classes, numbers, codes, at, rows.count)) < rows.count:
+                    codes[at] = self.label(field, labels.at(at))
+                    at += 1
                 return codes
             known = <double*>rows.allocate(len(labels.items) * sizeof(double))
             for at in range(len(labels.items)):
@@ -257,10 +265,7 @@ cdef class BinaryEncoder(Encoder):
 
     cdef int scores(self, Value y_score, Row* row, Entry* entries) except -1:
         cdef int i
-        if y_score.vector == NULL and (
-            y_score.item == NULL or isinstance(<object>y_score.item, float)
-            or not _has_several(<object>y_score.item)
-        ):
+        if y_score.item == NULL or isinstance(<object>y_score.item, float) or not _has_several(<object>y_score.item):
             row.score = number("y_score", y_score)
             return 0
         given = object_of(y_score)
@@ -320,7 +325,7 @@ cdef class BinaryEncoder(Encoder):
 
 
 cdef bint _has_several(item) except -1:
-    return isinstance(item, (dict, list, tuple)) or not isinstance(item, (int, np.generic)) and (
+    return isinstance(item, (dict, list, tuple, Column)) or not isinstance(item, (int, np.generic)) and (
         isinstance(item, Mapping) or getattr(item, "ndim", 0) > 0
     )
 

@@ -4,7 +4,7 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DATA, PyUnicode_
 from libc.math cimport fabs, isnan
 from libc.stdint cimport int64_t
 
-from .columns cimport is_null, object_of
+from .columns cimport is_in_column, is_null, object_of, text_of
 from ..join.ids cimport digest_of_integer, digest_of_text
 
 from uuid import UUID
@@ -35,8 +35,11 @@ cpdef str check_name(str field, value):
 
 cdef bint read_plain_id(Value value, Digest* digest) noexcept:
     """Reads an id that is ASCII text, or that lies in an array. False for any other."""
-    if value.text != NULL:
-        digest[0] = digest_of_text(value.text, value.length)
+    cdef Py_ssize_t size
+    cdef const char* text
+    if is_in_column(value):
+        text = text_of(value, &size)
+        digest[0] = digest_of_text(text, size)
         return True
     if value.item == NULL:
         # A column of whole numbers with a gap in it comes as floats.
@@ -60,7 +63,7 @@ cdef int read_id(Value value, Digest* digest) except -1:
     if type(given) is not int and isinstance(given, (float, np.floating)):
         if why := rounding_of(given):
             raise bad("id", given, why)
-        if read_plain_id(Value(NULL, given, NULL, 0, NULL, NULL), digest):
+        if read_plain_id(Value(NULL, given), digest):
             return 0
     elif value.item != NULL and type(given) is not np.timedelta64:
         if (type(given) is int and given.bit_length() <= 256) or isinstance(given, (UUID, np.integer)):

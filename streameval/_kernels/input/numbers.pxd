@@ -59,7 +59,7 @@ cdef inline bint is_plain(object item, double* out) noexcept:
 
 cdef inline double number(str field, Value value) except? -1:
     cdef double x = value.number
-    if fabs(x) <= LARGEST or (value.item != NULL and is_plain(<object>value.item, &x)):
+    if fabs(x) <= LARGEST if value.item == NULL else is_plain(<object>value.item, &x):
         return x
     return any_number(field, value)
 

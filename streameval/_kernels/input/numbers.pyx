@@ -40,7 +40,7 @@ cdef double _other_number(str field, item) except? -1:
 cdef double any_number(str field, Value value) except? -1:
     cdef double x = value.number
     if value.item != NULL:
-        x = _other_number(field, <object>value.item)
+        x = _other_number(field, object_of(value))
     if not fabs(x) <= LARGEST:
         raise bad(field, object_of(value), "expected a finite number of size at most 1e100")
     return x

@@ -4,13 +4,16 @@ cimport cython
 from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
 from libc.string cimport memcpy
 
+cdef extern from "platform.h" nogil:
+    void* with_huge_pages(void* block, size_t size)
+
 
 cdef void* reallocate(void* block, size_t size) except NULL nogil:
     cdef void* grown = PyMem_RawRealloc(block, size)
     if grown == NULL:
         with gil:
             raise MemoryError
-    return grown
+    return with_huge_pages(grown, size)
 
 
 cdef int own_entries(Row* row) except -1:

@@ -1,3 +1,5 @@
+from libc.math cimport NAN
+
 from .columns cimport Value
 
 
@@ -6,5 +8,5 @@ cdef double any_time(str field, Value value) except? -1
 
 
 cdef inline double seconds(str field, Value value) except? -1:
-    cdef double ts = <double><object>value.item if value.item != NULL and type(<object>value.item) is float else value.number
+    cdef double ts = value.number if value.item == NULL else <double><object>value.item if type(<object>value.item) is float else NAN
     return ts if -latest <= ts <= latest else any_time(field, value)

@@ -9,8 +9,8 @@ from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
-from ..windows.runs cimport COUNTED, MADE, WAITS
-from ..windows.stream cimport Place, StreamWindows
+from ..windows.runs cimport COUNTED, MADE, WAITS, Place
+from ..windows.stream cimport StreamWindows
 from ..input.codebook cimport MAX_CLASSES
 from ..input.columns cimport Column, Value, check_aligned, column, column_or_constant, is_absent, object_of, value_of
 from ..input.encoders cimport Encoder
@@ -180,7 +180,7 @@ cdef class Reader:
                         varying[i].field[0] = (<Column>varying[i].column).at(at)
                     classes = self.class_count()
                     self.tags.read_row(at)
-                    outcome = self.read(&fields, &digests.of[at % AHEAD] if digests.ready[at % AHEAD] else NULL)
+                    outcome = self.read(&fields, &digests.of[at & (AHEAD - 1)] if digests.ready[at & (AHEAD - 1)] else NULL)
                     if outcomes is not None:
                         outcomes[at] = outcome
                     at += 1
@@ -192,12 +192,12 @@ cdef class Reader:
     cdef void look_ahead(self, Column ids, Py_ssize_t at, Digests* digests) noexcept:
         """An id's slot in the index, and then its record, are each a miss in every cache. Asked
         for some rows before they are needed, the misses overlap."""
-        cdef int i = (at + AHEAD - 1) % AHEAD
+        cdef int i = at - 1 & (AHEAD - 1)
         if at + AHEAD - 1 < ids.count:
             digests.ready[i] = read_plain_id(ids.at(at + AHEAD - 1), &digests.of[i])
             if digests.ready[i]:
                 index_prefetch(&self.join.records.index, digests.of[i])
-        i = (at + AHEAD // 2) % AHEAD
+        i = (at + AHEAD // 2) & (AHEAD - 1)
         if 0 <= at + AHEAD // 2 < ids.count and digests.ready[i]:
             self.join.records.prefetch(digests.of[i])
 
@@ -286,7 +286,7 @@ cdef class Reader:
             self.threshold = self.thresholds.current(self.name)
         if has_prediction:
             (self.threshold.encoder if decided else self.encoder).prediction(
-                fields.y_pred, Value(NULL, 1, NULL, 0, NULL, NULL) if is_absent(fields.weight) else fields.weight,
+                fields.y_pred, Value(NULL, 1) if is_absent(fields.weight) else fields.weight,
                 fields.y_score, &row, entries,
             )
         if not (has_prediction and (has_label or self.timeless) or has_id and (has_label or has_prediction)):

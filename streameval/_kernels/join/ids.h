@@ -87,7 +87,7 @@ HOT void index_place(Index *index, uint64_t slot) {
 /* `size` is a power of two. */
 COLD int index_resize(Index *index, size_t size) {
     Index old = *index;
-    uint64_t *slots = PyMem_RawCalloc(size, sizeof *slots);
+    uint64_t *slots = with_huge_pages(PyMem_RawCalloc(size, sizeof *slots), size * sizeof *slots);
     if (!slots) return -1;
     index->slots = slots;
     index->size = size;

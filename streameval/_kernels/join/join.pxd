@@ -2,7 +2,8 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from ..input.rows cimport Row
-from ..windows.stream cimport Place, StreamWindows
+from ..windows.runs cimport Place
+from ..windows.stream cimport StreamWindows
 from .delays cimport Delays
 from .ids cimport Digest
 from .pairing cimport Pairing

@@ -14,7 +14,7 @@ from libc.math cimport NAN, isnan
 from ..input.codebook cimport MAX_CLASSES
 from ..input.rows cimport Entry, Row, is_ignored
 from ..state.comparison cimport ComparisonKernel
-from ..windows.stream cimport Place
+from ..windows.runs cimport Place
 from .chunks cimport OVERDUE, PAIRED, SCORED, UNCOMPARED, WAITING, Record, survival
 from .records cimport TURN, Cursor
 

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from ..input.encoders cimport Encoder
 from ..input.rows cimport Entry, Row
-from ..windows.stream cimport Place
+from ..windows.runs cimport Place
 from .chunks cimport CHUNK_BITS, CHUNK_RECORDS, Chunk, Label, STATES, Record, State
 from .ids cimport Digest, Index
 

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from ..input.codebook cimport MAX_CLASSES
 from ..input.rows cimport Entry, Row, is_ignored
 from ..windows.sets cimport WindowSet
-from ..windows.stream cimport MAX_TAGS, Place
+from ..windows.runs cimport MAX_TAGS, Place
 from ..windows.slices cimport Slice, Slices
 from ..windows.timeline cimport Timeline
 from .chunks cimport MATCHED, OVERDUE, PAIRED, SCORED, UNCOMPARED, UNMATCHED, WAITING, Chunk, Label, Record, State

@@ -1,14 +1,16 @@
 cimport cython
 
 from ..input.columns cimport Column
-from ..windows.stream cimport Place, StreamWindows
+from ..windows.runs cimport MAX_TAGS, Place
+from ..windows.stream cimport StreamWindows
 
 
 @cython.final
 cdef class Tags:
     cdef StreamWindows windows
     cdef dict places   # of the segment tags
-    cdef list values   # by place, those of the event being read, or None
+    cdef void* values[MAX_TAGS]  # by place, the `Segment` of the event being read, or NULL
+    cdef list held     # keeps those that are no column's
     cdef list columns
     cdef Column rows   # or None: a column of {tag: value}
 

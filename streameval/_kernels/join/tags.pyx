@@ -1,11 +1,12 @@
 """Checks the tags of each event in turn, and finds its segments once it is known to count."""
 
 cimport cython
+from cpython.list cimport PyList_GET_ITEM
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
 from ..input.columns cimport Value, column, column_or_constant, is_null, object_of, value_of
 from ..input.fields cimport check_name, tag_text
-from ..windows.stream cimport MAX_TAGS
 
 from collections.abc import Mapping
 
@@ -42,30 +43,28 @@ cdef class TagColumn:
     cdef Column values
     cdef list known  # the segment of each code or small number that has been read
     cdef dict others
+    cdef bint by_number
 
     def __cinit__(self, name, int place, Column values):
         self.name, self.place, self.values, self.others = name, place, values, {}
-        if values.codes != NULL:
-            self.known = [None] * len(values.items)
-        else:
-            self.known = [None] * (<int>values.range[1] + 1 if 0 <= values.range[0] <= values.range[1] < SMALL else 1)
+        self.by_number = 0 <= values.range[0] <= values.range[1] < SMALL and values.nulls == NULL
+        self.known = [None] * (len(values.items) if values.codes != NULL else <int>values.range[1] + 1 if self.by_number else 1)
 
-    cdef inline Segment at(self, Py_ssize_t row):
-        cdef Value value
+    cdef inline void* at(self, Py_ssize_t row) except NULL:
         cdef int64_t code = 0
         if self.values.codes != NULL:
             code = self.values.codes[row]
-        elif len(self.known) > 1 and self.values.nulls == NULL:
+        elif self.by_number:
             code = <int64_t>self.values.numbers[row]
         elif self.values.count >= 0:
-            return self.other(self.values.at(row))
-        if self.known[code] is None:
+            self.known[0] = self.other(self.values.at(row))
+        if <void*>PyList_GET_ITEM(self.known, code) == <void*>None:
             self.known[code] = segment_of(self.name, self.values.at(row))
-        return <Segment>self.known[code]
+        return PyList_GET_ITEM(self.known, code)
 
     cdef Segment other(self, Value value):
         key = value.number if value.item == NULL else <object>value.item
-        if not (value.item == NULL or type(key) is str):
+        if not (type(key) is str or value.item == NULL and key == key):
             return segment_of(self.name, value)
         if (found := self.others.get(key)) is None:
             found = self.others[key] = segment_of(self.name, value)
@@ -93,18 +92,19 @@ cdef class Tags:
 
     cdef int reset(self) except -1:
         """Ends a call, as a segment may have another code by the next."""
-        self.values, self.columns, self.rows = [None] * len(self.windows.tags), [], None
+        self.held, self.columns, self.rows = [None] * len(self.windows.tags), [], None
+        memset(self.values, 0, sizeof(self.values))
         return 0
 
     cdef int read(self, tags) except -1:
         cdef Py_ssize_t place
-        for place in range(len(self.values)):
-            self.values[place] = None
+        for place in range(len(self.held)):
+            self.values[place] = NULL
         if not is_null(tags):
             for tag, value in checked(tags).items():
                 segment, place = segment_of(tag, value_of(value)), self.places.get(tag, -1)
                 if place >= 0:
-                    self.values[place] = segment
+                    self.held[place], self.values[place] = segment, <void*>segment
         return 0
 
     cdef int use_columns(self, tags, Py_ssize_t count) except -1:
@@ -120,6 +120,7 @@ cdef class Tags:
         return 0
 
     cdef int read_row(self, Py_ssize_t at) except -1:
+        cdef void* segment
         if self.rows is not None:
             return self.read(object_of(self.rows.at(at)))
         for each in self.columns:
@@ -129,11 +130,11 @@ cdef class Tags:
         return 0
 
     cdef int put_segments(self, Place* place) except -1:
-        cdef Segment segment
+        cdef void* segment
         cdef int tag
-        for tag in range(len(self.values)):
-            segment = <Segment>self.values[tag]
-            if segment is not None and not segment.code and segment.text is not None:
-                segment.code = self.windows.segment_code(tag, segment.text)
-            place.segments[tag] = 0 if segment is None else segment.code
+        for tag in range(len(self.held)):
+            segment = self.values[tag]
+            if segment != NULL and not (<Segment>segment).code and (<Segment>segment).text is not None:
+                (<Segment>segment).code = self.windows.segment_code(tag, (<Segment>segment).text)
+            place.segments[tag] = 0 if segment == NULL else (<Segment>segment).code
         return 0

@@ -48,6 +48,7 @@ cdef class Kernel(RowCounter):
     cdef bint holds(self, const Row* row) except -1
     cdef bint blurred(self) noexcept
     cdef int bins_each(self) noexcept
+    cdef void begin_as_fine_as(self, Kernel other, bint first) noexcept
     cdef int scale(self, double factor) except -1
     cpdef Kernel _spawn(self, int max_bins=*)
     cpdef Kernel _adopt(self, Kernel other)

@@ -216,6 +216,10 @@ cdef class Kernel(RowCounter):
         """The most that each of its histograms may have."""
         return self._max_bins
 
+    cdef void begin_as_fine_as(self, Kernel other, bint first) noexcept:
+        """For an empty one that is to be merged into others, and is told of each: its histograms need
+        not start finer than the finest of theirs."""
+
     cdef int scale(self, double factor) except -1:
         """Multiplies every row's weight, in an accumulator that nothing has read yet."""
         raise NotImplementedError

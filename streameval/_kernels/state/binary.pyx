@@ -140,6 +140,9 @@ cdef class BinaryKernel(Kernel):
     cdef bint blurred(self) noexcept:
         return self.histogram.blurred
 
+    cdef void begin_as_fine_as(self, Kernel other, bint first) noexcept:
+        self.histogram.shift = min(64 if first else self.histogram.shift, (<BinaryKernel>other).histogram.shift)
+
     cdef int scale(self, double factor) except -1:
         cdef int cell
         for cell in range(4):

@@ -55,32 +55,43 @@ HOT double weight_value(Weight weight) { return weight.sum + weight.rest; }
 typedef struct {
     uint64_t key;
     int index;
+    int end;  /* for the sort alone */
 } Keyed;
 
-/* A merge sort that takes the first `sorted` items as they are. `spare` holds n items. */
+/* Deals the items, in order, into as many even ranges of key, and those of a full range again. */
+COLD void deal_keyed(Keyed *items, Keyed *spare, int n) {
+    uint64_t least = items[0].key, most = least;
+    for (int i = 0; i < n; i++) least = Py_MIN(least, items[i].key), most = Py_MAX(most, items[i].key), spare[i].end = 0;
+    if (least == most) return;
+    int shift = Py_MAX(__builtin_clzll(n) - __builtin_clzll(most - least), 0);
+    shift += (most - least) >> shift >= (uint64_t)n;
+    for (int i = 0; i < n; i++) spare[(items[i].key - least) >> shift].end++;
+    int fullest = 0;
+    for (int i = 0, start = 0; i < n; i++) {
+        int size = spare[i].end;
+        spare[i].end = start, start += size, fullest = Py_MAX(fullest, size);
+    }
+    for (int i = 0; i < n; i++) {
+        Keyed *to = spare + spare[(items[i].key - least) >> shift].end++;
+        to->key = items[i].key, to->index = items[i].index;
+    }
+    memcpy(items, spare, n * sizeof *items);
+    for (int start = 0, end = 1; fullest > 8 && start < n; start = end++) {
+        while (end < n && (items[end].key - least) >> shift == (items[start].key - least) >> shift) end++;
+        if (end - start > 8) deal_keyed(items + start, spare, end - start);
+    }
+}
+
+/* A stable sort, which is quickest if the first `sorted` items are in order. `spare` holds n items. */
 COLD void sort_keyed(Keyed *items, Keyed *spare, int n, int sorted) {
-    if (n <= 1 || sorted >= n) return;
-    if (n <= 8) {
-        /* Counting those that go before each takes no branch. */
-        for (int i = 0; i < n; i++) {
-            int place = 0;
-            for (int j = 0; j < n; j++) place += (items[j].key < items[i].key) | ((items[j].key == items[i].key) & (j < i));
-            spare[place] = items[i];
-        }
-        for (int i = 0; i < n; i++) items[i] = spare[i];
-        return;
+    if (n - sorted > 8) {
+        deal_keyed(items, spare, n);
+        sorted = 0;
     }
-    int middle = Py_MAX(sorted, n / 2);
-    sort_keyed(items, spare, middle, sorted);
-    sort_keyed(items + middle, spare, n - middle, 0);
-    if (items[middle - 1].key <= items[middle].key) return;
-    memcpy(spare, items, middle * sizeof *items);
-    int a = 0, b = middle, out = 0;
-    while (a < middle && b < n) {
-        int later = items[b].key < spare[a].key;
-        items[out++] = *(later ? items + b : spare + a);
-        b += later;
-        a += !later;
+    for (int i = Py_MAX(sorted, 1); i < n; i++) {
+        Keyed item = items[i];
+        int at = i;
+        for (; at && items[at - 1].key > item.key; at--) items[at] = items[at - 1];
+        items[at] = item;
     }
-    memcpy(items + out, spare + a, (middle - a) * sizeof *items);
 }

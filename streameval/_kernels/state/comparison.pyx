@@ -8,7 +8,7 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.math cimport NAN, fabs, isnan
 
 from ..input.codebook cimport MAX_CLASSES
-from ..input.columns cimport Column, Value, check_aligned, column, column_or_constant, value_of
+from ..input.columns cimport Column, Value, check_aligned, column, column_or_constant, is_in_column, value_of
 from ..input.encoders cimport Encoder
 from .differences cimport Differences
 from .losses cimport MOST_IN_ALL, binary_brier, binary_log_loss, is_probability, probability_of, surprise
@@ -173,8 +173,8 @@ cdef int encode(
     ComparisonKernel comparison, str side, Value given, bint is_float, Value weight, Row* row, Entry* entries
 ) except -1:
     cdef Encoder encoder = comparison._champion._encoder
-    cdef bint several = given.vector != NULL
-    if given.item != NULL:
+    cdef bint several = is_in_column(given)
+    if given.item != NULL and not several:
         is_float = isinstance(<object>given.item, (float, np.floating))
         several = not is_float and isinstance(<object>given.item, (dict, list, tuple, np.ndarray, Mapping))
     try:

@@ -7,6 +7,13 @@ from libc.string cimport memset
 from ..input.rows cimport reallocate
 from .sums cimport BLOCK, Count, allocated, count_add, count_clear, count_holds, count_merge
 
+cdef extern from "cells.h" nogil:
+    uint32_t cell_key(uint32_t truth, uint32_t pred)
+    uint32_t truth_of(uint32_t key)
+    uint32_t pred_of(uint32_t key)
+    uint32_t cell_home(uint32_t key)
+    void cell_keys(const double* truths, const double* preds, uint32_t* keys, uint32_t* homes, int n)
+
 cdef enum:
     # A class's rows that were decided rightly, its other rows, and other classes' that were taken for it.
     HITS, MISSED, MISTAKEN, SIDES
@@ -18,8 +25,9 @@ cdef struct Class:
 
 
 cdef struct Cell:
-    uint32_t key  # truth << 16 | pred, which differ; so 0 is an empty slot
-    Count count
+    uint32_t key    # 0 in an empty slot
+    uint32_t fresh  # rows of weight 1 that are in no count until `confusion_settle`
+    Count count     # of a mistake
 
 
 cdef struct Confusion:
@@ -27,6 +35,7 @@ cdef struct Confusion:
     int room
     Cell* cells     # an open hash table
     uint32_t size, count
+    int64_t fresh
     bint has_no_cells
 
 
@@ -43,35 +52,33 @@ cdef inline int64_t mentions(const Class* each) noexcept nogil:
 
 
 cdef inline Cell* slot_of(const Confusion* matrix, uint32_t key) noexcept nogil:
-    """The cell, or the empty slot where it belongs. The pairs of n classes are numbered under n²,
-    so in a table of that size no two meet."""
-    cdef uint32_t truth = key >> 16, pred = key & 0xffff, greater = max(truth, pred)
-    cdef uint32_t at = (greater * greater + greater + truth - pred) * 0x9e3779b1U
+    """The cell, or the empty slot where it belongs."""
+    cdef uint32_t at = cell_home(key)
     while matrix.cells[at & (matrix.size - 1)].key not in (key, 0):
         at += 1
     return matrix.cells + (at & (matrix.size - 1))
 
 
-cdef inline Count* open_cell(Confusion* matrix, uint32_t key) except NULL nogil:
+cdef inline Cell* open_cell(Confusion* matrix, uint32_t key) except NULL nogil:
     cdef Cell* old = matrix.cells
-    cdef uint32_t at, size = matrix.size
-    if 2 * matrix.count >= size and size <= <uint32_t>(matrix.room * matrix.room):
-        matrix.cells = <Cell*>extended(NULL, 0, max(2 * size, 8U) * sizeof(Cell))
-        matrix.size, matrix.count = max(2 * size, 8U), 0
+    cdef uint32_t at, size = matrix.size, larger = 2 * size or 8
+    if (2 if size > 4096 else 4) * matrix.count >= size and size <= <uint32_t>(matrix.room * matrix.room):
+        matrix.cells = <Cell*>extended(NULL, 0, larger * sizeof(Cell))
+        matrix.size, matrix.count = larger, 0
         for at in range(size):
-            if old[at].count.rows:
+            if old[at].count.rows or old[at].fresh:
                 slot_of(matrix, old[at].key)[0] = old[at]
                 matrix.count += 1
         PyMem_RawFree(old)
     cdef Cell* cell = slot_of(matrix, key)
     cell.key = key
     matrix.count += 1
-    return &cell.count
+    return cell
 
 
-cdef inline Count* cell_of(Confusion* matrix, uint32_t key) except NULL nogil:
+cdef inline Cell* cell_of(Confusion* matrix, uint32_t key) except NULL nogil:
     cdef Cell* cell = slot_of(matrix, key) if matrix.size else NULL
-    return &cell.count if cell != NULL and cell.key else open_cell(matrix, key)
+    return cell if cell != NULL and cell.key else open_cell(matrix, key)
 
 
 cdef inline int confusion_add(Confusion* matrix, int truth, int pred, double weight) except -1 nogil:
@@ -80,25 +87,43 @@ cdef inline int confusion_add(Confusion* matrix, int truth, int pred, double wei
         return allocated(count_add(&matrix.classes[truth].sizes[HITS], weight))
     allocated(count_add(&matrix.classes[truth].sizes[MISSED], weight))
     allocated(count_add(&matrix.classes[pred].sizes[MISTAKEN], weight))
-    return 0 if matrix.has_no_cells else allocated(count_add(cell_of(matrix, truth << 16 | pred), weight))
+    return 0 if matrix.has_no_cells else allocated(count_add(&cell_of(matrix, cell_key(truth, pred)).count, weight))
 
 
 cdef inline int confusion_add_block(Confusion* matrix, const double* truths, const double* preds, int n) except -1 nogil:
-    """Rows of weight 1. The mistakes are set aside with no branch, as nothing predicts them."""
-    cdef uint32_t[BLOCK] mistakes
-    cdef Class* classes = matrix.classes
-    cdef int i, truth, pred, count = 0
+    """Rows of weight 1, at one increment each. It has cells."""
+    cdef uint32_t[BLOCK] keys, homes
+    cdef Cell* cell
+    cdef int i
+    if matrix.fresh >= 1 << 30:
+        confusion_settle(matrix)
+    matrix.fresh += n
+    cell_keys(truths, preds, keys, homes, n)
+    cell_of(matrix, keys[0])
+    cdef Cell* cells = matrix.cells
+    cdef uint32_t mask = matrix.size - 1
     for i in range(n):
-        truth, pred = <int>truths[i], <int>preds[i]
-        classes[truth].sizes[HITS].rows += truth == pred
-        mistakes[count] = truth << 16 | pred
-        count += truth != pred
-    for i in range(count):
-        classes[mistakes[i] >> 16].sizes[MISSED].rows += 1
-        classes[mistakes[i] & 0xffff].sizes[MISTAKEN].rows += 1
-        if not matrix.has_no_cells:
-            cell_of(matrix, mistakes[i]).rows += 1
+        cell = cells + (homes[i] & mask)
+        if cell.key != keys[i]:
+            cell = cell_of(matrix, keys[i])
+            cells, mask = matrix.cells, matrix.size - 1
+        cell.fresh += 1
     return 0
+
+
+cdef inline void confusion_settle(Confusion* matrix) noexcept nogil:
+    """Comes before anything but an addition."""
+    cdef Cell* cell
+    cdef uint32_t at, truth, pred, wrong
+    for at in range(matrix.size if matrix.fresh else 0):
+        cell = matrix.cells + at
+        truth, pred = truth_of(cell.key), pred_of(cell.key)
+        wrong = cell.fresh * (truth != pred)
+        matrix.classes[truth].sizes[HITS].rows += cell.fresh - wrong
+        matrix.classes[truth].sizes[MISSED].rows += wrong
+        matrix.classes[pred].sizes[MISTAKEN].rows += wrong
+        cell.count.rows, cell.fresh = cell.count.rows + wrong, 0
+    matrix.fresh = 0
 
 
 cdef inline bint confusion_holds(Confusion* matrix, int truth, int pred, double weight) except -1:
@@ -106,7 +131,7 @@ cdef inline bint confusion_holds(Confusion* matrix, int truth, int pred, double 
         return count_holds(&matrix.classes[truth].sizes[HITS], weight)
     if matrix.has_no_cells:
         return count_holds(&matrix.classes[truth].sizes[MISSED], weight) and count_holds(&matrix.classes[pred].sizes[MISTAKEN], weight)
-    return matrix.size and count_holds(&slot_of(matrix, truth << 16 | pred).count, weight)
+    return matrix.size and count_holds(&slot_of(matrix, cell_key(truth, pred)).count, weight)
 
 
 cdef inline int confusion_merge(Confusion* matrix, Confusion* other, const int* codes) except -1:
@@ -121,7 +146,7 @@ cdef inline int confusion_merge(Confusion* matrix, Confusion* other, const int* 
     for at in range(0 if matrix.has_no_cells else other.size):
         if other.cells[at].count.rows:
             key = other.cells[at].key
-            allocated(count_merge(cell_of(matrix, codes[key >> 16] << 16 | codes[key & 0xffff]), &other.cells[at].count))
+            allocated(count_merge(&cell_of(matrix, cell_key(codes[truth_of(key)], codes[pred_of(key)])).count, &other.cells[at].count))
     return 0
 
 
@@ -138,6 +163,7 @@ cdef inline Count* confusion_count(Confusion* matrix, Py_ssize_t at) noexcept:
 
 cdef inline void drop_cells(Confusion* matrix) noexcept:
     cdef uint32_t at
+    confusion_settle(matrix)
     for at in range(matrix.size):
         count_clear(&matrix.cells[at].count)
     PyMem_RawFree(matrix.cells)

@@ -325,7 +325,7 @@ HOT int histogram_add(Histogram *h, double score, int positive, double weight) {
 
 #define ROOM_UNIT 32767  /* a load of 1 */
 
-/* Counts rows of weight 1 from `i` on, for as long as they find a bin that has room or is split,
+/* Counts rows of weight 1 from `i` on, for as long as their bin has room, is split or can be opened,
  * and lists those of the second kind in `crowd`. Returns the first row left.
  *
  * Working out a load for every row would slow this loop by a fifth. So a bin's `room` holds some of
@@ -333,12 +333,17 @@ HOT int histogram_add(Histogram *h, double score, int positive, double weight) {
  * none for more of that score, and is given none, so that another score is looked at. */
 COLD int count_plain_rows(Histogram *h, const uint64_t *keys, const double *scores, const double *truth,
                           int i, int n, int *crowd, int *crowded) {
-    const Histogram fixed = *h;  /* nothing in it changes, so it can stay in registers */
-    int cost[2], listed = *crowded;
+    const Histogram fixed = *h;  /* only its count changes, so it can stay in registers */
+    int cost[2], listed = *crowded, most = Py_MIN(fixed.capacity, fixed.limit + overshoot(h) - 1);
     for (int side = 0; side < 2; side++) cost[side] = 1 + Py_MIN(fixed.per_weight[side], 1.0) * ROOM_UNIT;
     for (; i < n; i++) {
-        int index = *histogram_slot(&fixed, keys[i] >> fixed.shift) - 1, positive = bits_of(truth[i]) >> 52 & 1;
-        if (RARELY(index < 0)) break;
+        uint16_t *slot = histogram_slot(&fixed, keys[i] >> fixed.shift);
+        if (RARELY(!*slot)) {
+            if (h->count >= most) break;
+            fixed.bins[h->count] = (Bin){keys[i] >> fixed.shift, 0, INFINITY, -INFINITY, {0, 0}};
+            *slot = ++h->count;
+        }
+        int index = *slot - 1, positive = bits_of(truth[i]) >> 52 & 1;
         Bin *bin = fixed.bins + index;
         double score = scores[i] + 0.0;
         double low = score < bin->low ? score : bin->low, high = score > bin->high ? score : bin->high;

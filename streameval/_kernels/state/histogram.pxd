@@ -33,6 +33,7 @@ cdef extern from "histogram.h" nogil:
         Pieces pieces
 
     uint64_t score_key(double score)
+    void score_keys(const double* scores, uint64_t* keys, int n)
     void weight_add(Weight*, double)
     double weight_value(Weight)
     Weight bin_weight(const Histogram*, int index, int positive)

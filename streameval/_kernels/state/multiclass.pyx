@@ -95,6 +95,11 @@ cdef class MulticlassKernel(Kernel):
             self.matrix.room = room
         return 0
 
+    cdef int catch_up(self) except -1:
+        """Comes before anything but an addition."""
+        confusion_settle(&self.matrix)
+        return self.grow()
+
     cdef inline int make_room(self, bint scores) except -1:
         """Comes before rows are added."""
         if self.fitted == len(self._encoder.codebook.labels) and not (scores and self.scored == NULL):
@@ -167,7 +172,7 @@ cdef class MulticlassKernel(Kernel):
         return 0 if self.scored == NULL else add_scores(self.scored, rows, start, stop, self._encoder.no_chance)
 
     cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
-        if rows.weight != NULL:
+        if rows.weight != NULL or self.matrix.has_no_cells:
             return False
         confusion_add_block(&self.matrix, rows.truth + start, rows.pred + start, n)
         self.n += n
@@ -177,7 +182,7 @@ cdef class MulticlassKernel(Kernel):
     cdef bint holds(self, const Row* row) except -1:
         if row.weight == 0:
             return self.n > self.weighed
-        self.grow()
+        self.catch_up()
         if not confusion_holds(&self.matrix, <int>row.truth, <int>row.pred, row.weight):
             return False
         if isnan(row.score):
@@ -199,6 +204,7 @@ cdef class MulticlassKernel(Kernel):
         self.removed += 1
         if row.weight == 0:
             return 0
+        confusion_settle(&self.matrix)
         self.count(row, -row.weight)
         for entry in row.entries[:row.entry_count if self.scored != NULL else 0]:
             if not self.matrix.classes[entry.code].named:
@@ -218,8 +224,18 @@ cdef class MulticlassKernel(Kernel):
                 return True
         return False
 
+    cdef void begin_as_fine_as(self, Kernel other, bint first) noexcept:
+        cdef MulticlassKernel theirs = <MulticlassKernel>other
+        cdef int code
+        for code in range(self.ranked() if theirs.bins_each() else 0):
+            self.scored[code].histogram.shift = min(
+                64 if first else self.scored[code].histogram.shift,
+                theirs.scored[code].histogram.shift if code < theirs.ranked() else 0,
+            )
+
     cdef int scale(self, double factor) except -1:
         cdef Py_ssize_t at
+        self.catch_up()
         for at in range(confusion_counts(&self.matrix)):
             allocated(count_scale(confusion_count(&self.matrix, at), factor))
         for at in range(self.ranked()):
@@ -228,6 +244,7 @@ cdef class MulticlassKernel(Kernel):
 
     cpdef set _codes(self):
         cdef int code
+        confusion_settle(&self.matrix)
         return {code for code in range(self.matrix.room) if mentions(self.matrix.classes + code)}
 
     cdef int find_codes(self, dict labels, int* codes) except -1:
@@ -246,6 +263,7 @@ cdef class MulticlassKernel(Kernel):
         cdef MulticlassKernel source = <MulticlassKernel?>other
         cdef int[MAX_CODES] codes
         cdef int code
+        confusion_settle(&source.matrix)
         for code in range(source.matrix.room):
             codes[code] = code
         if source._encoder is not self._encoder:
@@ -267,7 +285,7 @@ cdef class MulticlassKernel(Kernel):
         return self._once(_in_order)
 
     cdef list codes_in_order(self):
-        self.grow()
+        self.catch_up()
         return self._classes()[0]
 
     def _margins(self):
@@ -311,7 +329,7 @@ cdef class MulticlassKernel(Kernel):
             out[places[code], places[code]] += weight_of(&self.matrix.classes[code].sizes[HITS], squared)
         for cell in self.matrix.cells[:self.matrix.size]:
             if cell.count.rows:
-                out[places[cell.key >> 16], places[cell.key & 0xffff]] += weight_of(&cell.count, squared)
+                out[places[truth_of(cell.key)], places[pred_of(cell.key)]] += weight_of(&cell.count, squared)
         return out.base
 
     def _log_loss(self):
@@ -366,7 +384,7 @@ cdef class MulticlassKernel(Kernel):
         memset(&unscored, 0, sizeof(Scored))
         for cell in self.matrix.cells[:self.matrix.size]:
             if cell.count.rows:
-                cells[cell.key >> 16].append((places[cell.key & 0xffff], dump_count(&cell.count)))
+                cells[truth_of(cell.key)].append((places[pred_of(cell.key)], dump_count(&cell.count)))
         for code in codes:
             each, state = self.matrix.classes + <int>code, &unscored if self.scored == NULL else self.scored + <int>code
             for side in range(SIDES if self.matrix.has_no_cells else 1):
@@ -403,7 +421,7 @@ cdef class MulticlassKernel(Kernel):
                 if lean or pred == at:
                     load_count(&each.sizes[<int>max(-pred, 0)], stored)
                     continue
-                count = cell_of(&self.matrix, codes[at] << 16 | codes[<int>pred])
+                count = &cell_of(&self.matrix, cell_key(codes[at], codes[<int>pred])).count
                 load_count(count, stored)
                 allocated(count_merge(&each.sizes[MISSED], count))
                 allocated(count_merge(&self.matrix.classes[codes[<int>pred]].sizes[MISTAKEN], count))

@@ -12,6 +12,7 @@ cdef class CountWindow(RowCounter):
     cdef public double _newest  # the time of the newest row that was not backfilled
     cdef Row* rows
     cdef Py_ssize_t count, room, oldest
+    cdef bint owns_entries
     cdef Kernel live
     cdef Ranks ranks
     cdef Py_ssize_t unread, unranked  # rows since each was read

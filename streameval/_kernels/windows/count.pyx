@@ -65,6 +65,7 @@ cdef class CountWindow(RowCounter):
             self.room = room
         if kept.entry_count:
             own_entries(&kept)
+            self.owns_entries = True
         else:
             kept.entries = NULL
         if self.count < self.window_size:
@@ -77,7 +78,7 @@ cdef class CountWindow(RowCounter):
                 self.live.remove(place)
             if self.ranks is not None:
                 self.ranks.count(place, -1)
-            if place.entries != NULL:
+            if self.owns_entries:
                 PyMem_RawFree(<void*>place.entries)
         place[0] = kept
         if self.ranks is not None:

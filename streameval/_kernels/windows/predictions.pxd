@@ -2,18 +2,21 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
 from ..input.encoders cimport Encoder
-from ..input.rows cimport Row
-from ..state.sums cimport Sum
+from ..input.rows cimport Row, Rows
+from ..state.sums cimport BLOCK, Sum
 from .runs cimport Run
 
 
-cdef struct Prediction:
-    uint64_t key
-    double value  # the score, the top probability or y_pred; NaN without one
-    double weight
-    double truth  # NaN without one
-    int decision
-    int timing    # the place of its label among the `delays`, or -1
+cdef struct Block:
+    # Predictions as columns.
+    int count, valued, positives
+    uint64_t keys[BLOCK]  # of its value; without one, its decision, which is under that of any value
+    double values[BLOCK]  # the score, the top probability or y_pred; NaN without one
+    # The rest are only for those that follow labels.
+    const double* decisions
+    const double* weights
+    int outcomes[BLOCK]  # the column of a cell that its decision and label have, or -1
+    int timings[BLOCK]   # the place of its label among the `delays`, or -1
 
 
 @cython.final
@@ -33,12 +36,13 @@ cdef class Predictions:
     cdef int open_cell(self, Py_ssize_t at, uint64_t key) except -1
     cdef void coarsen(self, int shift) noexcept
     cdef int use_delays(self, delays) except -1
-    cdef int add(self, const Prediction* predictions, int count) except -1
-    cdef int relabel(self, const Prediction* prediction, double earlier) except -1
+    cdef int add(self, const Block* block) except -1
+    cdef int relabel(self, const Block* block, double earlier) except -1
+    cdef int change_label(self, const Row* row, double earlier, double delay, Encoder encoder) except -1
     cdef int count_classes(self, dict counts) except -1
     cdef int pack(self) except -1
     cpdef absorb(self, Predictions other, double factor=*)
 
 
-cdef Prediction prediction_of(const Row* row, double delay, Encoder encoder) noexcept
-cdef int add_predictions(list targets, const Run* run, Encoder encoder, list names) except -1
+cdef int add_predictions(list targets, Rows rows, const double* delays, bint are_new, Encoder encoder) except -1
+cdef dict counts_by_name(const Run* run, list names)

@@ -8,16 +8,16 @@ those without a label; and `delays` has the weight of the labels by class, score
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
-from libc.math cimport NAN, fmin, isnan, log
+from libc.math cimport INFINITY, NAN, fmin, isnan, log
 from libc.stdint cimport uint16_t
 from libc.string cimport memcpy, memmove, memset
 
 from ..input.codebook cimport MAX_CLASSES
-from ..input.rows cimport is_ignored, reallocate
-from ..state.histogram cimport score_key
-from ..state.losses cimport probability_of
+from ..input.rows cimport is_ignored, new_rows, reallocate
+from ..state.accumulator cimport FEWEST_IN_BLOCK
+from ..state.histogram cimport score_keys
+from ..state.losses cimport sigmoids
 from ..state.sums cimport *
-from .runs cimport MADE
 
 from array import array
 
@@ -46,10 +46,9 @@ cdef uint16_t[HINTS] hints
 
 
 cdef inline int group_of(double score) noexcept:
-    cdef int step, group = 0
-    for step in (8, 4, 2, 1):
-        group += step * <int>(score >= group_edges[group + step - 1])
-    return group
+    """By quarters, with no branch."""
+    cdef int start = 4 * (<int>(score >= group_edges[3]) + <int>(score >= group_edges[7]) + <int>(score >= group_edges[11]))
+    return start + <int>(score >= group_edges[start]) + <int>(score >= group_edges[start + 1]) + <int>(score >= group_edges[start + 2])
 
 
 cdef inline int delay_bin(double delay) noexcept:
@@ -60,36 +59,60 @@ cdef inline int delay_bin(double delay) noexcept:
     return min(<int>(bits >> 52) - 1022, DELAY_BINS - 1) if 8 * delay > 1 else 0
 
 
-cdef Prediction prediction_of(const Row* row, double delay, Encoder encoder) noexcept:
-    """Without a value its key is its decision, which is under that of any value."""
-    cdef double value = row.pred if encoder.codebook is None else row.score
-    cdef int decision = encoder.is_binary & (row.pred != 0), timing = -1
-    cdef uint64_t key = decision if isnan(value) else score_key(value)
-    if encoder.logits and not isnan(value):
-        value = probability_of(value, True)
-    if encoder.is_binary and not (isnan(delay + row.truth) or is_ignored(row.truth)):
-        timing = (<int>row.truth * GROUPS + group_of(value)) * DELAY_BINS + delay_bin(delay)
-    return Prediction(key, value, row.weight, row.truth, decision, timing)
+cdef inline int outcome_of(int decision, double truth) noexcept:
+    return -1 if is_ignored(truth) else OUTCOMES + 3 * decision + (UNLABELLED if isnan(truth) else <int>truth)
 
 
-cdef int add_predictions(list targets, const Run* run, Encoder encoder, list names) except -1:
-    """Gives each target a run of new predictions, or of the first labels of earlier ones."""
-    cdef Prediction[BLOCK] block
-    cdef Predictions target
-    cdef int i, start = 0, count
-    while count := min(run.count - start, <int>BLOCK):
-        for i in range(count):
-            block[i] = prediction_of(run.rows + run.places[start + i], run.notes[run.places[start + i]], encoder)
+cdef int read_block(Block* block, Rows rows, int start, const double* delays, Encoder encoder) except -1:
+    """The next rows. `delays` is NULL unless labels are followed."""
+    cdef const double* given = rows.pred if encoder.codebook is None else rows.score
+    cdef const double* preds = rows.pred + start
+    cdef const double* truths = rows.truth + start
+    cdef int i, positives = 0, count = min(rows.count - start, BLOCK)
+    cdef bint is_whole = given != NULL and all_within(given + start, count, -INFINITY, INFINITY)
+    block.count, block.valued, block.weights = count, count, rows.weight if rows.weight == NULL else rows.weight + start
+    if given != NULL:
+        score_keys(given + start, block.keys, count)
+        memcpy(block.values, given + start, count * sizeof(double))
+        if encoder.logits:
+            sigmoids(block.values, block.values, count)
+    for i in range(0 if is_whole else count):
+        if given == NULL or isnan(given[start + i]):
+            block.keys[i], block.values[i] = encoder.is_binary and preds[i] != 0, NAN
+            block.valued -= 1
+    for i in range(count if encoder.is_binary else 0):
+        positives += <int>preds[i]
+    block.positives, block.decisions = positives, preds
+    for i in range(count if delays != NULL else 0):
+        block.outcomes[i], block.timings[i] = outcome_of(<int>preds[i], truths[i]), -1
+        if delays[start + i] + truths[i] < INFINITY:
+            block.timings[i] = (<int>truths[i] * GROUPS + group_of(block.values[i])) * DELAY_BINS + delay_bin(delays[start + i])
+    return 0
+
+
+cdef int add_predictions(list targets, Rows rows, const double* delays, bint are_new, Encoder encoder) except -1:
+    """Gives each target new predictions, or else the first labels of earlier ones."""
+    cdef Block block
+    cdef int i, start = 0
+    cdef Sum total = Sum(NULL, 0, 0, 0)
+    try:
+        while start < rows.count:
+            read_block(&block, rows, start, delays, encoder)
+            start += block.count
+            if are_new and block.valued == block.count >= FEWEST_IN_BLOCK:
+                allocated(sum_add_block(&total, block.values, NULL, block.count))
+            elif are_new:
+                for i in range(block.count):
+                    allocated(0 if isnan(block.values[i]) else sum_add(&total, block.values[i], 1))
+            for target in targets:
+                if are_new:
+                    (<Predictions>target).add(&block)
+                else:
+                    (<Predictions>target).relabel(&block, NAN)
         for target in targets:
-            if run.what & MADE:
-                target.add(block, count)
-            for i in range(0 if run.what & MADE else count):
-                target.relabel(block + i, NAN)
-        start += count
-    if names is not None and run.what & MADE:
-        counts = counts_by_name(run, names)
-        for target in targets:
-            target.count_classes(counts)
+            allocated(sum_merge(&(<Predictions>target).total, &total))
+    finally:
+        sum_clear(&total)
     return 0
 
 
@@ -107,23 +130,19 @@ cdef dict counts_by_name(const Run* run, list names):
     return {names[name]: by_name[name] for name in range(size) if by_name[name]} or counts
 
 
-cdef inline void weigh(double* cell, const Prediction* prediction, double truth, int sign) noexcept:
-    if not is_ignored(truth):
-        cell[OUTCOMES + 3 * prediction.decision + (UNLABELLED if isnan(truth) else <int>truth)] += sign * prediction.weight
+cdef inline uint16_t* hint_of(Predictions owner, uint64_t key) noexcept:
+    return &hints[(key + (<size_t><void*>owner >> 4) * 1021) & (HINTS - 1)]
 
 
-cdef inline Py_ssize_t hinted_place(Predictions owner, uint64_t key) noexcept:
-    cdef uint16_t* hint = &hints[(key + (<size_t><void*>owner >> 4) * 1021) % HINTS]
-    if hint[0] >= owner.count or owner.keys[hint[0]] != key:
-        hint[0] = owner.place(key)
-    return hint[0]
-
-
-cdef inline int time_label(Predictions owner, const Prediction* prediction) except -1:
-    if prediction.timing >= 0:
+cdef inline int follow(Predictions owner, double* cell, const Block* block, int i) except -1:
+    """Weighs a prediction by its outcome, in its cell unless that is NULL, and times its label."""
+    cdef double weight = 1 if block.weights == NULL else block.weights[i]
+    if block.outcomes[i] >= 0 and cell != NULL:
+        cell[block.outcomes[i]] += weight
+    if block.timings[i] >= 0:
         if owner.delay_counts == NULL:
             owner.use_delays(np.zeros((2, GROUPS, DELAY_BINS), np.float32))
-        owner.delay_counts[prediction.timing] += min(prediction.weight, 1e20)
+        owner.delay_counts[block.timings[i]] += min(weight, 1e20)
     return 0
 
 
@@ -196,41 +215,54 @@ cdef class Predictions:
         self.delays, self.delay_counts = delays, &view[0, 0, 0]
         return 0
 
-    cdef int add(self, const Prediction* predictions, int count) except -1:
-        """At most a block of them."""
-        cdef double[BLOCK] values
-        cdef const Prediction* each
+    cdef int add(self, const Block* block) except -1:
         cdef double* cell
-        cdef Py_ssize_t at
-        cdef int i, valued = 0, positives = 0
-        for i in range(count):
-            each = predictions + i
-            at = hinted_place(self, each.key >> self.shift)
-            if at == self.count or self.keys[at] != each.key >> self.shift:
-                self.open_cell(at, each.key >> self.shift)
-            cell = self.cells + at * self.width
+        cdef uint16_t* hint
+        cdef uint64_t key
+        cdef int i
+        for i in range(block.count):
+            key = block.keys[i] >> self.shift
+            hint = hint_of(self, key)
+            while hint[0] >= self.count or self.keys[hint[0]] != key:
+                hint[0] = self.place(key)
+                if hint[0] == self.count or self.keys[hint[0]] != key:
+                    self.open_cell(hint[0], key)
+            cell = self.cells + hint[0] * self.width
             cell[<int>COUNT] += 1
-            if not isnan(each.value):
-                cell[<int>LEAST] = cell[<int>LEAST] if cell[<int>LEAST] < each.value else each.value
-                values[valued] = each.value
-                valued += 1
-            positives += each.decision
+            if not block.values[i] >= cell[<int>LEAST]:
+                cell[<int>LEAST] = fmin(cell[<int>LEAST], block.values[i])
             if self.width == FULL_WIDTH:
-                weigh(cell, each, each.truth, 1)
-                time_label(self, each)
+                follow(self, cell, block, i)
             if self.count > self.limit:
                 self.coarsen(0)
-        self.n, self.valued, self.positives = self.n + count, self.valued + valued, self.positives + positives
-        return allocated(sum_add(&self.total, values[0], 1) if valued == 1 else sum_add_block(&self.total, values, NULL, valued))
+        self.n, self.valued = self.n + block.count, self.valued + block.valued
+        self.positives += block.positives
+        return 0
 
-    cdef int relabel(self, const Prediction* prediction, double earlier) except -1:
-        if self.width != FULL_WIDTH:
-            return 0
-        cdef Py_ssize_t at = hinted_place(self, prediction.key >> self.shift)
-        if at < self.count and self.keys[at] == prediction.key >> self.shift:
-            weigh(self.cells + at * FULL_WIDTH, prediction, earlier, -1)
-            weigh(self.cells + at * FULL_WIDTH, prediction, prediction.truth, 1)
-        return time_label(self, prediction)
+    cdef int relabel(self, const Block* block, double earlier) except -1:
+        """Of one that follows labels."""
+        cdef double* cell
+        cdef uint16_t* hint
+        cdef uint64_t key
+        cdef int i, before
+        for i in range(block.count):
+            key = block.keys[i] >> self.shift
+            hint = hint_of(self, key)
+            if hint[0] >= self.count or self.keys[hint[0]] != key:
+                hint[0] = self.place(key)
+            cell = self.cells + hint[0] * FULL_WIDTH if hint[0] < self.count and self.keys[hint[0]] == key else NULL
+            before = outcome_of(<int>block.decisions[i], earlier)
+            if before >= 0 and cell != NULL:
+                cell[before] -= 1 if block.weights == NULL else block.weights[i]
+            follow(self, cell, block, i)
+        return 0
+
+    cdef int change_label(self, const Row* row, double earlier, double delay, Encoder encoder) except -1:
+        cdef Block block
+        cdef Rows rows = new_rows(1, None)
+        rows.truth, rows.pred, rows.score, rows.weight = &row.truth, &row.pred, &row.score, &row.weight
+        read_block(&block, rows, 0, &delay, encoder)
+        return self.relabel(&block, earlier)
 
     @property
     def decided(self):

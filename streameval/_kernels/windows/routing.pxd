@@ -2,14 +2,16 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from ..input.rows cimport Entry, Row, Rows
+from .runs cimport MAX_TAGS, Place
+from .sets cimport WindowSet
 
 
 cdef struct Route:
-    # Rows that go to one set of windows as one run. A slot without a set is empty.
-    void* set
+    # Rows that go to one set of windows as one run.
+    int64_t key  # its model, its tag and the code of its segment, and `what`; 0 in an empty slot
     int64_t moment
     double ts
-    int what, count, end
+    int count, number
 
 
 cdef struct Link:
@@ -28,17 +30,18 @@ cdef class Router:
     cdef int* places
     cdef int room, entry_room, row_count, entry_count, link_count, route_count
     cdef bint has_entries, any_backfilled
-    cdef list sets
 
     cdef int resize(self, int room) except -1
-    cdef int push(self, const Row* row, int what, double note, int64_t moment, void** sets, int count) except -1
-    cdef int deliver(self, list names) except -1
-    cdef int sort(self) except -1
+    cdef int grow(self) except -1
+    cdef int push(self, const Row* row, int what, double note, int64_t moment, const Place* place, int tags) except -1
+    cdef int deliver(self, owner, list sets, list names) except -1
+    cdef int sort(self, list by_route) except -1
 
-    cdef inline bint is_full(self, const Row* row, int sets) noexcept:
+    cdef inline bint is_full(self, const Row* row) noexcept:
         return (
-            self.row_count == self.room or self.entry_count + row.entry_count > self.entry_room
-            or self.link_count + sets > 4 * self.room or self.route_count + sets > self.room // 4
+            (self.row_count == self.room) | (self.entry_count + row.entry_count > self.entry_room)
+            | (self.link_count + MAX_TAGS >= 4 * self.room) | (self.route_count + MAX_TAGS >= self.room // 4)
         )
 
-    cdef int grow(self) except -1
+
+cdef WindowSet set_at(owner, list sets, int model, int tag, int code)

@@ -5,15 +5,18 @@ from libc.math cimport isnan
 from libc.stdint cimport int64_t
 
 from ..input.rows cimport ENTRY_BITS, Row
-from ..state.accumulator cimport FEWEST_IN_BLOCK, Kernel
-from .predictions cimport add_predictions
+from ..state.accumulator cimport Kernel
+from .predictions cimport Predictions, add_predictions, counts_by_name
 from .runs cimport COUNTED, EXPIRED, LABELLED, MADE, WAITED, WAITS
 from .slices cimport Slice, Slices
+
+cdef extern from *:
+    void __builtin_prefetch(const void*)
 
 cdef enum:
     # Rows are counted once and then merged, where they are so many, and so many for each bin.
     WORTH_MERGING = 256
-    ROWS_A_BIN = 4
+    ROWS_A_BIN = 8
 
 
 @cython.final
@@ -37,51 +40,71 @@ cdef class WindowSet:
                 slices.list_recent(accumulators)
             if slices._cells and (run.what & MADE or (run.what & LABELLED and slices._follows_labels)):
                 predictions.append(slices.predictions_of(found))
-        if predictions:
-            add_predictions(predictions, run, slices._encoder, names)
-        return count_rows(accumulators, run, columns) if accumulators else 0
-
-
-cdef int count_rows(list accumulators, const Run* run, Rows columns) except -1:
-    cdef Kernel each, shared = None
-    cdef list merged = []
-    cdef int i, start = 0
-    if run.count < FEWEST_IN_BLOCK:
-        for each in accumulators:
-            for i in range(run.count):
-                each.add(run.rows + run.places[i])
+        if predictions and names is not None:
+            counts = counts_by_name(run, names)
+            for each in predictions:
+                (<Predictions>each).count_classes(counts)
+        cdef list merged = take_merged(accumulators, run.count) if run.count >= WORTH_MERGING else []
+        cdef Kernel shared = sharing(merged, run, columns) if merged else None
+        if merged:
+            accumulators.append(shared)
+        cdef int start = 0
+        cdef bint is_timed = len(predictions) and (<Predictions>predictions[0]).width > 2
+        cdef double* delays = <double*>columns.truth + 5 * GATHERED if is_timed else NULL
+        while start < run.count and (accumulators or predictions):
+            gather(run, start, columns, delays)
+            if predictions:
+                add_predictions(predictions, columns, delays, run.what & MADE, slices._encoder)
+            for each in accumulators:
+                (<Kernel>each).add_run(columns, 0, columns.count)
+            start += columns.count
+        for each in merged:
+            (<Kernel>each)._absorb(shared)
         return 0
-    for each in accumulators if run.count >= WORTH_MERGING else ():
-        if run.count >= ROWS_A_BIN * each.bins_each():
-            merged.append(each)
-            shared = each if shared is None or each.bins_each() > shared.bins_each() else shared
-    if len(merged) > 1:
-        shared = shared._spawn()
-        accumulators = [each for each in accumulators if run.count < ROWS_A_BIN * each.bins_each()] + [shared]
-    while start < run.count:
-        gather(run, start, columns)
-        for each in accumulators:
-            each.add_run(columns, 0, columns.count)
-        start += columns.count
-    for each in merged if len(merged) > 1 else ():
-        each._absorb(shared)
-    return 0
 
 
-cdef void gather(const Run* run, int start, Rows columns) noexcept:
-    """Puts the next rows in columns, which lie one after another from `truth` on."""
+cdef list take_merged(list accumulators, int rows):
+    """Removes those for which the rows are better counted once and merged."""
+    cdef list merged = [each for each in accumulators if rows >= ROWS_A_BIN * (<Kernel>each).bins_each()]
+    if len(merged) < 2:
+        return []
+    accumulators[:] = [each for each in accumulators if rows < ROWS_A_BIN * (<Kernel>each).bins_each()]
+    return merged
+
+
+cdef Kernel sharing(list merged, const Run* run, Rows columns):
+    """An empty accumulator that is as fine as any of them."""
+    cdef Kernel each, finest = merged[0]
+    for each in merged:
+        finest = each if each.bins_each() > finest.bins_each() else finest
+    cdef Kernel shared = finest._spawn()
+    gather(run, run.count - 1, columns, NULL)
+    shared.add_run(columns, 0, 0)  # It makes room for such rows.
+    shared.begin_as_fine_as(finest, True)
+    for each in merged:
+        shared.begin_as_fine_as(each, False)
+    return shared
+
+
+cdef void gather(const Run* run, int start, Rows columns, double* notes) noexcept:
+    """Puts the next rows in columns, which lie one after another from `truth` on, and their notes
+    in `notes`, unless that is NULL."""
     cdef double* out = <double*>columns.truth
     cdef int64_t* extents = <int64_t*>out + 4 * GATHERED
-    cdef bint scored = False, weighted = False
+    cdef const int* places = run.places + start
+    cdef int at, scored = 0, weighted = 0, count = min(run.count - start, GATHERED)
     cdef const Row* row
-    cdef int at
-    columns.count = min(run.count - start, GATHERED)
-    for at in range(columns.count):
-        row = run.rows + run.places[start + at]
+    for at in range(count):
+        __builtin_prefetch(&run.rows[places[min(at + 24, count - 1)]].pred)
+        row = run.rows + places[at]
         out[at], out[GATHERED + at], out[2 * GATHERED + at], out[3 * GATHERED + at] = row.truth, row.pred, row.score, row.weight
-        extents[at] = (row.entries - columns.entries) << ENTRY_BITS | row.entry_count
         scored |= not isnan(row.score)
         weighted |= row.weight != 1
-    columns.pred, columns.extents = out + GATHERED, extents
+    for at in range(count if columns.entries != NULL else 0):
+        row = run.rows + places[at]
+        extents[at] = (row.entries - columns.entries) << ENTRY_BITS | row.entry_count
+    for at in range(count if notes != NULL else 0):
+        notes[at] = run.notes[places[at]]
+    columns.count, columns.pred, columns.extents = count, out + GATHERED, extents if columns.entries != NULL else NULL
     columns.score = out + 2 * GATHERED if scored else NULL
     columns.weight = out + 3 * GATHERED if weighted else NULL

@@ -4,15 +4,19 @@ from ..input.rows cimport Row
 from ..state.accumulator cimport Kernel
 from .classes cimport Admission
 from .routing cimport Router
+from .runs cimport MAX_TAGS, Place
 
 cdef enum:
-    MAX_TAGS = 32
+    MOMENTS = 1024
 
 
-cdef struct Place:
-    # Where a row counts: its model, and for each segment tag its value's code, or 0 without one.
-    int model
-    uint16_t segments[MAX_TAGS]
+cdef struct Moment:
+    # Times from `low` to `high` are known to share every slice of every timeline.
+    double low, high
+    int64_t fine, place  # the sums of their fine indexes and of their places
+    int64_t era          # in which that was so
+    int held             # by so many more predictions, of which the timelines have yet to be told
+    bint listed
 
 
 cdef class StreamWindows:
@@ -25,9 +29,14 @@ cdef class StreamWindows:
     cdef list sets
     cdef int pooled[MAX_TAGS]
     cdef Router router
-    cdef double last_ts
-    cdef int64_t last_moment
+    cdef Moment moments[MOMENTS]  # by the minute
+    cdef uint16_t holding[MOMENTS]  # those that are `listed`
+    cdef int holding_count
+    cdef int64_t era
 
+    cdef Moment* moment_of(self, double ts) except NULL
+    cdef int tell_holds(self, Moment* moment) except -1
+    cdef int tell_all_holds(self) except -1
     cdef int sets_at(self, const Place* place, void** sets) except -1
     cdef int segment_code(self, int tag, str value) except -1
     cdef int tell(self, Row* row, const Place* place, int what, double delay=*) except -1

@@ -4,13 +4,12 @@ Each model has a set of windows, and so has each of its segments. What they are 
 router until `flush`, which comes before anything reads or changes a set.
 """
 
-from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
-from cpython.ref cimport PyObject
 from libc.math cimport NAN, isnan
 
 from ..input.rows cimport is_ignored
 from ..state.accumulator cimport RowCounter
-from .predictions cimport Prediction, prediction_of
+from .grids cimport long_ago
+from .routing cimport set_at
 from .runs cimport COUNTED, LABELLED, MADE
 from .sets cimport WindowSet
 from .slices cimport Slice, Slices
@@ -28,7 +27,7 @@ cdef class StreamWindows:
     def __init__(self, Kernel pattern):
         self.pattern, self.router = pattern, Router(pattern._encoder.has_entries)
         self.timelines, self.tags, self.values, self.sets = [], [], [], []
-        self.models = {}
+        self.models, self.era = {}, 1
 
     @property
     def by_model(self):
@@ -38,17 +37,30 @@ cdef class StreamWindows:
 
     cdef int sets_at(self, const Place* place, void** sets) except -1:
         """Lists those of a model and of its segments, and returns how many there are."""
-        cdef int tag, code, count = 0
-        cdef PyObject* by_code
+        cdef int tag, count = 0
         for tag in range(-1, len(self.tags)):
-            code = place.segments[tag] if tag >= 0 else 0
-            if code or tag < 0:
-                by_code = PyList_GET_ITEM(<object>PyList_GET_ITEM(self.sets, place.model), tag + 1)
-                if code >= PyList_GET_SIZE(<object>by_code) or <object>PyList_GET_ITEM(<object>by_code, code) is None:
-                    self.add_set(place.model, tag, code)
-                sets[count] = PyList_GET_ITEM(<object>by_code, code)
+            if tag < 0 or place.segments[tag]:
+                found = set_at(self, self.sets, place.model, tag, place.segments[tag] if tag >= 0 else 0)
+                sets[count] = <void*>found
                 count += 1
         return count
+
+    cdef Moment* moment_of(self, double ts) except NULL:
+        """No index or place falls as time rises, so their sums change when any of them does."""
+        cdef Moment* moment = &self.moments[<int64_t>(ts * (1 / 60.0)) & (MOMENTS - 1) if ts > 0 else 0]
+        if (moment.era == self.era) & (moment.low <= ts) & (ts <= moment.high):
+            return moment
+        cdef int64_t fine = 0, place = 0
+        for timeline in self.timelines:
+            fine += max((<Timeline>timeline).fine.index(ts), long_ago)
+        if moment.era == self.era and moment.fine == fine and not isnan(ts):
+            moment.low, moment.high = min(moment.low, ts), max(moment.high, ts)
+            return moment
+        self.tell_holds(moment)
+        for timeline in self.timelines:
+            place += (<Timeline>timeline).place(ts)
+        moment[0] = Moment(ts, ts, fine, place, 0 if isnan(ts) else self.era, 0, moment.listed)
+        return moment
 
     cdef int segment_code(self, int tag, str value) except -1:
         code = (<dict>self.values[tag]).get(value)
@@ -70,8 +82,7 @@ cdef class StreamWindows:
     cdef int tell(self, Row* row, const Place* place, int what, double delay=NAN) except -1:
         """A row that is `COUNTED` gets its serial number, and classes for its names. In a new
         multiclass prediction, `score` becomes the highest of them, and its note the name decided on."""
-        cdef void* sets[MAX_TAGS + 1]
-        cdef int i, count = self.sets_at(place, sets)
+        cdef int i
         cdef double note = 0 if what & MADE and not row.backfilled else delay
         if not self.keeps_predictions:
             what &= ~(MADE | LABELLED)
@@ -86,15 +97,10 @@ cdef class StreamWindows:
                 what &= ~COUNTED
             elif self.admission is not None:
                 self.admission.translate(row)
-        if self.router.is_full(row, count):
+        if self.router.is_full(row):
             self.flush()
             self.router.grow()
-        if row.ts != self.last_ts or not self.router.row_count:
-            # No timeline's place falls as time rises, so their sum changes when any of them does.
-            self.last_ts, self.last_moment = row.ts, 0
-            for timeline in self.timelines:
-                self.last_moment += (<Timeline>timeline).place(row.ts)
-        return self.router.push(row, what, note, self.last_moment, sets, count)
+        return self.router.push(row, what, note, self.moment_of(row.ts).place, place, len(self.tags))
 
     cdef int labelled(self, Row* row, const Place* place, double truth, double delay) except -1:
         """A binary prediction's label changes from the row's to `truth`, whether or not it is scored
@@ -103,12 +109,11 @@ cdef class StreamWindows:
         row.truth = truth
         if isnan(earlier):
             return self.tell(row, place, LABELLED, delay)
-        cdef Prediction prediction = prediction_of(row, delay, self.pattern._encoder)
         cdef Slices slices
         cdef Slice found
         for slices in (<WindowSet>self.by_model[place.model][0][0]).by_time:
-            if slices._cells and (found := slices.slice_at(slices._timeline.fine.index(row.ts), row.ts)) is not None:
-                slices.predictions_of(found).relabel(&prediction, earlier)
+            if slices._follows_labels and (found := slices.slice_at(slices._timeline.fine.index(row.ts), row.ts)) is not None:
+                slices.predictions_of(found).change_label(row, earlier, delay, self.pattern._encoder)
         return 0
 
     cdef int corrected(self, Row* row, const Place* place, double truth) except -1:
@@ -129,18 +134,37 @@ cdef class StreamWindows:
         return 0
 
     cdef int hold(self, double ts, int change) except -1:
-        for timeline in self.timelines:
+        cdef Moment* moment = self.moment_of(ts)
+        moment.held += change
+        if not moment.listed:
+            self.holding[self.holding_count], moment.listed = moment - self.moments, True
+            self.holding_count += 1
+        return 0
+
+    cdef int tell_holds(self, Moment* moment) except -1:
+        for timeline in self.timelines if moment.held else ():
             if (<Timeline>timeline).settles:
-                (<Timeline>timeline).hold(ts, change)
+                (<Timeline>timeline).hold(moment.low, moment.held)
+        moment.held = 0
+        return 0
+
+    cdef int tell_all_holds(self) except -1:
+        while self.holding_count:
+            self.holding_count -= 1
+            self.moments[self.holding[self.holding_count]].listed = False
+            self.tell_holds(&self.moments[self.holding[self.holding_count]])
         return 0
 
     cpdef flush(self):
+        self.tell_all_holds()
+        self.era += 1
         if self.router.row_count:
             codebook = self.pattern._encoder.codebook if self.admission is None else self.admission.names
-            self.router.deliver(codebook.labels if self.pattern._encoder.has_entries else None)
+            self.router.deliver(self, self.sets, codebook.labels if self.pattern._encoder.has_entries else None)
 
     cdef int advance(self, double now, double patience, double complete) except -1:
         cdef Py_ssize_t at
+        self.tell_all_holds()
         for at in range(len(self.timelines)):
             if (<Timeline>self.timelines[at]).advance(now, patience, complete):
                 for tags in self.by_model:
