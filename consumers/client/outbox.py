@@ -34,7 +34,7 @@ class Source(Protocol):
     def batch(self, sequence: int) -> Batch | None:
         """Return an unacknowledged batch, or ``None`` if it cannot be had yet."""
 
-    def release(self, upto: int) -> None:
+    def release(self, upto: int) -> object:
         """Let go of the batches up to this one."""
 
 
@@ -77,6 +77,8 @@ class Outbox:
         self.rejected = Losses()
         self.closed = False
         self.refusal: str | None = None
+        self._on_disk = 0
+        """The events in a spool that are not acknowledged."""
         self._capacity = capacity
         self._block = block
         self._ended = False
@@ -96,36 +98,23 @@ class Outbox:
     @property
     def pending(self) -> int:
         with self._lock:
-            return len(self._open) + sum(batch.events for batch in self._batches.values())
+            return self._in_memory() + self._on_disk
 
     def add_event(self, event: bytes) -> bool:
         """Add one encoded event, and return whether there was room."""
-        size = len(event)
         # The lock would double the cost of `log`. Appending is atomic, and `seal` takes only
         # the events that it has seen.
-        if (held := self._open_bytes + size) <= self._open_limit:
+        if (held := self._open_bytes + len(event)) <= self._open_limit:
             self._open_bytes = held
             self._open.append(event)
             return True
-        with self._lock:
-            if not self._make_room(size, 1, self._capacity, wait=self._block):
-                return False
-            self.seal()
-            self._number(array_header(1) + event, 1)
-            self._hurry()
-            return True
+        return self._add_batch(array_header(1) + event, 1, self._capacity, wait=self._block)
 
     def add_message(self, payload: bytes, events: int) -> bool:
         """Add a whole message as a batch, waiting for room. Return False if closed meanwhile."""
         # Half is left for `add_event` when that would drop events rather than wait its turn.
         limit = self._capacity if self._block else self._capacity // 2
-        with self._lock:
-            if not self._make_room(len(payload), events, limit, wait=True):
-                return False
-            self.seal()
-            self._number(payload, events)
-            self._hurry()
-            return True
+        return self._add_batch(payload, events, limit, wait=True)
 
     def drop(self, reason: str, count: int, text: str) -> None:
         with self._lock:
@@ -200,12 +189,14 @@ class Outbox:
             return self.dropped.unlogged.take(), self.rejected.unlogged.take()
 
     def abandon(self, text: str) -> None:
-        """Give up on whatever is left, and wake everyone who waits for it."""
+        """Give up on whatever is left in memory, and wake everyone who waits for it."""
         with self._lock:
             self.close(0)
-            if lost := self.pending:
+            if lost := self._in_memory():
                 self.dropped.add("unacknowledged", lost, text)
-            self.release(self.sealed)
+            self._batches.clear()
+            if not self._on_disk:
+                self.acknowledged = self.sealed
 
     def end(self) -> None:
         with self._lock:
@@ -213,6 +204,9 @@ class Outbox:
             self._ringer.close()
             self._ended = True
             self._changed.notify_all()
+
+    def _in_memory(self) -> int:
+        return len(self._open) + sum(batch.events for batch in self._batches.values())
 
     def _delivered(self, last: int) -> bool:
         return self.acknowledged >= last
@@ -225,26 +219,29 @@ class Outbox:
         with suppress(OSError):  # It is ringing already, or the sender has ended.
             self._ringer.send(b"\0")
 
-    def _make_room(self, size: int, events: int, limit: int, *, wait: bool) -> bool:
+    def _add_batch(self, payload: bytes, events: int, limit: int, *, wait: bool) -> bool:
         def fits() -> bool:
             held = self._batch_bytes + self._open_bytes
-            return held == 0 or held + size <= limit
+            return held == 0 or held + len(payload) <= limit
 
-        if wait and not fits():
+        with self._lock:
+            if wait and not fits():
+                self._hurry()
+                self._changed.wait_for(lambda: self.closed or fits())
+            if self.closed:
+                self.dropped.add("closed", events, "the producer is closed")
+                if self._ended and not self._warned:  # There is no sender left to log it.
+                    self._warned = True
+                    logger.warning("events are being dropped because the producer is closed")
+                return False
+            if not fits():
+                text = f"max_buffer ({self._capacity:,} bytes) is full"
+                self.dropped.add("buffer_full", events, text)
+                return False
+            self.seal()
+            self._number(payload, events)
             self._hurry()
-            self._changed.wait_for(lambda: self.closed or fits())
-        if self.closed:
-            self.dropped.add("closed", events, "the producer is closed")
-            if self._ended and not self._warned:  # There is no sender left to log it.
-                self._warned = True
-                logger.warning("events are being dropped because the producer is closed")
-        elif not fits():
-            self.dropped.add(
-                "buffer_full", events, f"max_buffer ({self._capacity:,} bytes) is full"
-            )
-        else:
             return True
-        return False
 
     def _number(self, payload: bytes, events: int, taken: int = 0, taken_bytes: int = 0) -> None:
         """Queue a batch, which holds the first ``taken`` of the open events."""

@@ -13,31 +13,27 @@ import signal
 import threading
 from contextlib import suppress
 from signal import SIGTERM
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from .forks import process_lock
 
+if TYPE_CHECKING:
+    from .sender import Sender
 
-class Closable(Protocol):
-    def begin_closing(self) -> None: ...
-
-    def finish_closing(self) -> None: ...
-
-
-_owners: dict[Closable, int] = {}
+_senders: dict["Sender", int] = {}
 """With the pid of each, as a fork inherits its parent's."""
 _forking = threading.local()
 # `signal.getsignal` does not see a handler that was set from C, as uWSGI's is.
 _action = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
 
 
-def register(closable: Closable) -> None:
-    _owners[closable] = os.getpid()
+def register(sender: "Sender") -> None:
+    _senders[sender] = os.getpid()
     watch()
 
 
-def unregister(closable: Closable) -> None:
-    _owners.pop(closable, None)
+def unregister(sender: "Sender") -> None:
+    _senders.pop(sender, None)
 
 
 def watch() -> None:
@@ -65,10 +61,10 @@ def _handle(*_: object) -> None:
 
 
 def _close_all() -> None:
-    closables = [each for each, pid in _owners.copy().items() if pid == os.getpid()]
-    for each in closables:
+    senders = [each for each, pid in _senders.copy().items() if pid == os.getpid()]
+    for each in senders:
         each.begin_closing()
-    for each in closables:
+    for each in senders:
         each.finish_closing()
 
 

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from zlib import crc32
 
+from ..paths import PathText, named_folder
 from ..protocol.encoding import array_header
 from .outbox import Batch, logger
 
@@ -33,11 +34,9 @@ _taken: dict[tuple[int, str], object] = {}
 but neither does it keep out the other producers of its own."""
 
 
-def check_folder(spool: str | os.PathLike[str]) -> Path:
+def check_folder(spool: PathText) -> Path:
     """Make the folder if need be. Raises ``OSError`` if it cannot be used."""
-    if not os.fspath(spool):  # An unset variable, which `Path` would take for this folder.
-        raise ValueError("spool: expected a folder, got an empty name")
-    folder = Path(spool).absolute()
+    folder = named_folder("spool", spool)
     folder.mkdir(0o700, parents=True, exist_ok=True)
     if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
         raise PermissionError(errno.EACCES, "cannot write in the spool", str(folder))
@@ -84,7 +83,7 @@ def _open(path: Path) -> int:
 
 
 @dataclass
-class Segment:
+class EventFile:
     path: Path
     first: int
     size: int = 0
@@ -114,10 +113,8 @@ class Files:
 
     def __init__(self, folder: Path, id: str) -> None:
         self.id = id
-        self.sealed = 0
-        """The last batch in the files of an id that was taken over."""
         self.acknowledged = 0
-        self.segments: deque[Segment] = deque()
+        self.event_files: deque[EventFile] = deque()
         self._folder = folder
         self._position_path = folder / f"{id}.position"
         self._position = -1
@@ -125,44 +122,26 @@ class Files:
         self._batches: dict[int, Batch] = {}
         self._is_mine = _taken.setdefault((os.getpid(), id), self) is self
 
-    def take_over(self) -> bool:
-        """Take the files of a producer that has ended. Return False if someone else has them."""
-        try:
-            if not self._is_mine or not self._lock(fcntl.LOCK_NB):
-                return False
-        except BlockingIOError:
-            return False
-        for match in _names(self._folder):
-            if match["id"] == self.id and match["first"]:
-                path = self._folder / match[0]
-                self.segments.append(Segment(path, int(match["first"]), path.stat().st_size))
-        if self.segments:
-            first, last = self.segments[0], self.segments[-1]
-            stored = [each[0] for each in _unpack(os.pread(self._position, HEADER_BYTES, 0))]
-            self.acknowledged = max([first.first - 1, *stored])
-            self.sealed = max([last.first, *(each[0] for each in _unpack(last.path.read_bytes()))])
-        return True
-
-    def begin_segment(self, first: int) -> Segment:
-        if self.segments:
-            self.segments[-1].finish()
+    def begin_file(self, first: int) -> EventFile:
+        if self.event_files:
+            self.event_files[-1].finish()
         self._folder.mkdir(0o700, parents=True, exist_ok=True)
         while self._position < 0 and not self._lock(0):
             pass
         # Written now, so that it needs no room when the disk is full.
         os.pwrite(self._position, _pack(self.acknowledged, 0, b""), 0)
         path = self._folder / f"{self.id}.{first:016d}.events"
-        self.segments.append(segment := Segment(path, first, descriptor=_open(path)))
-        return segment
+        self.event_files.append(file := EventFile(path, first, descriptor=_open(path)))
+        return file
 
-    def batch(self, sequence: int) -> Batch:
+    def read(self, sequence: int) -> Batch:
         """Read a sealed batch. One that is missing is empty, as the service takes no gaps."""
         if sequence not in self._batches:
-            for segment in list(self.segments):
-                if segment.first > sequence:
+            for file in list(self.event_files):
+                if file.first > sequence:
                     break
-                if segment.read < segment.size:
-                    self._read(segment)
+                if file.read < file.size:
+                    self._load(file)
             records = self._records.pop(sequence, [])
             if records and (rows := records[0][0]):
                 self._batches[sequence] = Batch(sequence, records[0][1], rows)
@@ -178,16 +157,16 @@ class Files:
         # After a failure here the batches are sent again, and the service knows them.
         with suppress(OSError):
             os.pwrite(self._position, _pack(upto, 0, b""), 0)
-        while len(self.segments) > 1 and self.segments[1].first <= upto + 1:
+        while len(self.event_files) > 1 and self.event_files[1].first <= upto + 1:
             with suppress(OSError):
-                self.segments.popleft().path.unlink()
+                self.event_files.popleft().path.unlink()
         return sum(batch.events for batch in done)
 
     def delete(self) -> None:
         """Remove the files. The position goes last, and only if nothing that needs it is left."""
         try:
-            for segment in self.segments:
-                segment.path.unlink(missing_ok=True)
+            for file in self.event_files:
+                file.path.unlink(missing_ok=True)
             if self._position >= 0:
                 self._position_path.unlink(missing_ok=True)
         finally:
@@ -215,21 +194,71 @@ class Files:
         return self._position >= 0
 
     def _unlock(self) -> None:
-        while self.segments:
-            self.segments.pop().finish()
+        while self.event_files:
+            self.event_files.pop().finish()
         descriptor, self._position = self._position, -1
         if descriptor >= 0:
             os.close(descriptor)
 
-    def _read(self, segment: Segment) -> None:
-        data, unread = b"", (end := segment.size) - segment.read
-        with suppress(FileNotFoundError), segment.path.open("rb") as file:
-            file.seek(segment.read)
-            data = file.read(unread)
+    def _load(self, file: EventFile) -> None:
+        data, unread = b"", (end := file.size) - file.read
+        with suppress(FileNotFoundError), file.path.open("rb") as opened:
+            opened.seek(file.read)
+            data = opened.read(unread)
         for sequence, rows, payload in _unpack(data):
             unread -= HEADER_BYTES + len(payload)
             if sequence > self.acknowledged:
                 self._records.setdefault(sequence, []).append((rows, payload))
-        segment.read = end
+        file.read = end
         if unread:
-            logger.warning("skipped the last %d bytes of %s: torn or damaged", unread, segment.path)
+            logger.warning("skipped the last %d bytes of %s: torn or damaged", unread, file.path)
+
+
+class Leftovers(Files):
+    """The batches of a producer that has ended. There are none while another process has them."""
+
+    def __init__(self, folder: Path, id: str) -> None:
+        super().__init__(folder, id)
+        self.sealed = self.delivered = 0
+        self.error: OSError | None = None
+        try:
+            with suppress(BlockingIOError):
+                if self._is_mine and self._lock(fcntl.LOCK_NB):
+                    self._take_over()
+        except OSError as error:
+            self.error = error
+
+    @property
+    def is_done(self) -> bool:
+        return self.error is not None or self.acknowledged >= self.sealed
+
+    def batch(self, sequence: int) -> Batch | None:
+        try:
+            return self.read(sequence) if sequence <= self.sealed else None
+        except OSError as error:
+            self.error = error
+            return None
+
+    def release(self, upto: int) -> int:
+        self.delivered += (events := super().release(upto))
+        return events
+
+    def finish(self) -> None:
+        """Delete the files, or after an ``error`` leave them."""
+        try:
+            if self.error is None:
+                self.delete()
+        except OSError as error:
+            self.error = error
+        self.close()
+
+    def _take_over(self) -> None:
+        for match in _names(self._folder):
+            if match["id"] == self.id and match["first"]:
+                path = self._folder / match[0]
+                self.event_files.append(EventFile(path, int(match["first"]), path.stat().st_size))
+        if self.event_files:
+            first, last = self.event_files[0], self.event_files[-1]
+            stored = [each[0] for each in _unpack(os.pread(self._position, HEADER_BYTES, 0))]
+            self.acknowledged = max([first.first - 1, *stored])
+            self.sealed = max([last.first, *(each[0] for each in _unpack(last.path.read_bytes()))])

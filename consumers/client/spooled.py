@@ -12,34 +12,12 @@ from pathlib import Path
 from ..protocol.encoding import BATCH_BYTES
 from ..reporting import count_events
 from .outbox import Batch, Outbox, Source, logger
-from .spool import HEADER_BYTES, Files, Segment, new_id, survey
+from .spool import HEADER_BYTES, EventFile, Files, Leftovers, new_id, survey
 
 TEND_SECONDS = 1.0
 _QUIET_SECONDS = 60.0
-_LEAST_SEGMENTS = 16
-"""Room comes back a segment at a time."""
-
-
-class _Leftovers:
-    """The batches of a producer that has ended."""
-
-    def __init__(self, files: Files) -> None:
-        self.files = files
-        self.id, self.sealed, self.acknowledged = files.id, files.sealed, files.acknowledged
-        self.events = 0
-        """How many have been acknowledged since it was taken over."""
-        self.error: OSError | None = None
-
-    def batch(self, sequence: int) -> Batch | None:
-        try:
-            return self.files.batch(sequence) if sequence <= self.sealed else None
-        except OSError as error:
-            self.error = error
-            return None
-
-    def release(self, upto: int) -> None:
-        self.events += self.files.release(upto)
-        self.acknowledged = upto
+_LEAST_FILES = 16
+"""Room comes back a file at a time."""
 
 
 class SpooledOutbox(Outbox):
@@ -49,28 +27,20 @@ class SpooledOutbox(Outbox):
         self._folder = folder
         self._files = Files(folder, self.id)
         self._max_bytes = max_bytes
-        # A batch lies within one segment, so this also keeps it within a message's limits.
-        self._segment_bytes = min(BATCH_BYTES, max_bytes // _LEAST_SEGMENTS)
-        self._own_bytes = 0
-        self._other_bytes = 0
-        self._stored = 0
-        """The events on disk that are not acknowledged."""
+        # A batch lies within one file, so this also keeps it within a message's limits.
+        self._file_bytes = min(BATCH_BYTES, max_bytes // _LEAST_FILES)
+        self._own_bytes = self._other_bytes = 0
         self._last_stored = 0
-        """The batch of the latest of them."""
+        """The batch of the latest event on disk."""
         self._writing: object = None
         self._paused = False
         self._failure: OSError | None = None
-        self._leftovers: _Leftovers | None = None
+        self._leftovers: Leftovers | None = None
         self._behind = True
         """Whether others' events may still be waiting for this producer."""
         self._tend_at = -math.inf
         self._quiet_until: dict[str, float] = {}
         self._survey()
-
-    @property
-    def pending(self) -> int:
-        with self._lock:
-            return super().pending + self._stored
 
     def add_event(self, event: bytes) -> bool:
         with self._lock:
@@ -86,9 +56,8 @@ class SpooledOutbox(Outbox):
     # The sender's side.
 
     def source(self, now: float) -> Source:
-        if (left := self._leftovers) and (left.error or left.acknowledged >= left.sealed):
-            self._leftovers, self._tend_at = None, now
-            self._finish(left, now)
+        if self._finish_leftovers(now):
+            self._tend_at = now
         if now >= self._tend_at:
             self._tend_at = now + TEND_SECONDS
             self._tend(now)
@@ -99,7 +68,7 @@ class SpooledOutbox(Outbox):
             if sequence > self.sealed or sequence in self._batches:
                 return super().batch(sequence)
         try:
-            return self._files.batch(sequence)  # Without the lock, so that `log` does not wait.
+            return self._files.read(sequence)  # Without the lock, so that `log` does not wait.
         except OSError as error:
             self._complain("read", self._tend_at, f"cannot read the spool, and will retry: {error}")
             return None
@@ -111,28 +80,23 @@ class SpooledOutbox(Outbox):
             super().seal()
 
     def release(self, upto: int) -> None:
-        self._stored -= self._files.release(upto)
-        self._own_bytes = sum(segment.size for segment in self._files.segments)
+        self._on_disk -= self._files.release(upto)
+        self._own_bytes = sum(file.size for file in self._files.event_files)
         super().release(upto)
-        if self._stored and upto >= self._last_stored:
+        if self._on_disk and upto >= self._last_stored:
             text = f"files in {self._folder} were damaged or deleted"
-            self.dropped.add("spool_damaged", self._stored, text)
-            self._stored = 0
+            self.dropped.add("spool_damaged", self._on_disk, text)
+            self._on_disk = 0
 
     def abandon(self, text: str) -> None:
         with self._lock:
-            self.close(0)
-            if lost := super().pending:
-                self.dropped.add("unacknowledged", lost, text)
-            self._batches.clear()
-            if not self._stored:
-                super().release(self.sealed)
+            super().abandon(text)
             self._clear()
             self._files.close()
         if self._leftovers:
-            self._leftovers.files.close()
-        if self._stored:
-            kept = count_events(self._stored)
+            self._leftovers.close()
+        if self._on_disk:
+            kept = count_events(self._on_disk)
             logger.warning("left %s in %s for a later producer: %s", kept, self._folder, text)
 
     def _delivered(self, last: int) -> bool:
@@ -148,37 +112,38 @@ class SpooledOutbox(Outbox):
             if rows or self._open:
                 self.seal()
             try:
-                segment = self._segment_for(HEADER_BYTES + len(payload))
+                file = self._file_for(HEADER_BYTES + len(payload))
                 writing = self._writing = object()
-                size = segment.write(self.sealed + 1, rows, payload)
+                size = file.write(self.sealed + 1, rows, payload)
             except OSError as error:
                 self._paused, self._failure = True, error
                 return False
             # Otherwise a signal handler has logged or flushed meanwhile, and the record is void.
             if self._writing is writing:
                 # No call comes between these changes, so Ctrl-C cannot leave only some made.
-                segment.size += size
+                file.size += size
                 self._own_bytes += size
-                self._stored += rows or 1
+                self._on_disk += rows or 1
                 self._last_stored = self.sealed + 1
                 self.sealed += rows > 0
                 return True
         return False
 
-    def _segment_for(self, size: int) -> Segment:
+    def _file_for(self, size: int) -> EventFile:
         if self._own_bytes + self._other_bytes + size > self._max_bytes:
             raise OSError(errno.EDQUOT, f"max_spool ({self._max_bytes:,} bytes) is full")
-        if segments := self._files.segments:
-            last = segments[-1]
-            if last.descriptor >= 0 and (not last.size or last.size + size <= self._segment_bytes):
+        if files := self._files.event_files:
+            last = files[-1]
+            if last.descriptor >= 0 and (not last.size or last.size + size <= self._file_bytes):
                 return last
         self.seal()
-        return self._files.begin_segment(self.sealed + 1)
+        return self._files.begin_file(self.sealed + 1)
 
     def _tend(self, now: float) -> None:
         for id in self._survey():
             if self._leftovers is None and now >= self._quiet_until.get(id, now):
-                self._take_over(id, now)
+                self._leftovers = Leftovers(self._folder, id)
+                self._finish_leftovers(now)
         with self._lock:
             self._clear()
             failure, self._failure, self._paused = self._failure, None, False
@@ -197,31 +162,20 @@ class SpooledOutbox(Outbox):
             return list(sizes)
         return []
 
-    def _take_over(self, id: str, now: float) -> None:
-        files = Files(self._folder, id)
-        try:
-            if files.take_over():
-                if files.acknowledged < files.sealed:
-                    self._leftovers = _Leftovers(files)
-                    return
-                files.delete()
-        except OSError as error:
-            self._complain(id, now, f"cannot send what was left in the spool: {error}")
-        files.close()
-
-    def _finish(self, left: _Leftovers, now: float) -> None:
-        try:
-            if left.error is not None:
-                raise left.error
-            left.files.delete()
-            logger.info("sent %s left in %s", count_events(left.events), self._folder)
-        except OSError as error:
-            self._complain(left.id, now, f"cannot finish what was left in the spool: {error}")
-        left.files.close()
+    def _finish_leftovers(self, now: float) -> bool:
+        if (left := self._leftovers) is None or not left.is_done:
+            return False
+        self._leftovers = None
+        left.finish()
+        if left.error is not None:
+            self._complain(left.id, now, f"cannot send what was left in the spool: {left.error}")
+        elif left.delivered:
+            logger.info("sent %s left in %s", count_events(left.delivered), self._folder)
+        return True
 
     def _clear(self) -> None:
         """Delete this producer's files if all in them is acknowledged."""
-        if not self._stored:
+        if not self._on_disk:
             self._own_bytes = 0
             with suppress(OSError):
                 self._files.delete()
