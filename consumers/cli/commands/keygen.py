@@ -4,17 +4,14 @@ import os
 from typing import Annotated
 
 import typer
-from typer import Argument
 
 from ...reporting import printable
 from ...transport.keys import create_pair
-from .options import UsageError
+from .options import UsageError, argument
 
 
 def keygen(
-    name: Annotated[
-        str, Argument(metavar="NAME", help="The files' path without a suffix, such as keys/api.")
-    ],
+    name: Annotated[str, argument("NAME", "The files' path without a suffix, such as keys/api.")],
 ) -> None:
     """Make a key pair for a service or a client: `NAME.key_secret` and `NAME.key`."""
     if os.path.basename(name) in ("", ".", ".."):

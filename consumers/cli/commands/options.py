@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,18 +18,26 @@ if TYPE_CHECKING:
 else:
     Task = StrEnum("Task", TASKS)
 
-Key = Annotated[
-    str | None,
-    typer.Option(
-        metavar="FILE", envvar=CLIENT_KEY, help="Your secret key, for a service that uses keys."
-    ),
-]
-ServerKey = Annotated[
-    str | None, typer.Option(metavar="FILE", envvar=SERVER_KEY, help="That service's public key.")
-]
-StateFolder = Annotated[
-    str, typer.Option(metavar="DIR", envvar=f"{PREFIX}_STATE", help="The service's state folder.")
-]
+
+def flag(metavar: str, text: str, shown_default: object = None, **more: Any) -> Any:
+    """An option that takes a value. Help gives ``shown_default`` in place of the parameter's."""
+    shown = True if shown_default is None else str(shown_default)
+    return typer.Option(metavar=metavar, help=text, show_default=shown, **more)
+
+
+def switch(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+def argument(metavar: str, text: str, **more: Any) -> Any:
+    return typer.Argument(metavar=metavar, help=text, **more)
+
+
+Text = str | None
+Texts = list[str] | None
+Key = Annotated[Text, flag("FILE", "Your secret key, if the service uses keys.", envvar=CLIENT_KEY)]
+ServerKey = Annotated[Text, flag("FILE", "That service's public key.", envvar=SERVER_KEY)]
+StateFolder = Annotated[str, flag("DIR", "The service's state folder.", envvar=f"{PREFIX}_STATE")]
 
 
 class UsageError(typer.TyperException):
@@ -38,12 +47,16 @@ class UsageError(typer.TyperException):
 
 
 @contextmanager
-def bad_flags(*kinds: type[Exception]) -> Iterator[None]:
-    """Within the block, errors of these kinds are the fault of an option."""
+def failures(*kinds: type[Exception], reported_as: Any = typer.TyperException) -> Iterator[None]:
+    """Within the block, errors of these kinds end the command with one line."""
     try:
         yield
     except kinds as error:
-        raise UsageError(str(error)) from error
+        raise reported_as(str(error)) from error
+
+
+bad_flags = partial(failures, reported_as=UsageError)
+"""The same, for errors that are the fault of an option."""
 
 
 def task_option(purpose: str) -> Any:
@@ -55,7 +68,7 @@ def ignore_option() -> Any:
 
 
 def logits_option() -> Any:
-    return typer.Option("--logits", help="Scores are logits, for a sigmoid or softmax to read.")
+    return switch("--logits", "Scores are logits, for a sigmoid or softmax to read.")
 
 
 def timezone_option() -> Any:
@@ -63,10 +76,10 @@ def timezone_option() -> Any:
     return typer.Option("--timezone", metavar="ZONE", help=text, show_default="UTC")
 
 
-def duration(text: str, flag: str) -> float:
+def duration(text: str, name: str) -> float:
     """Read an option such as ``5m`` as seconds."""
     with bad_flags(ValueError):
-        return parse_duration(text, flag)
+        return parse_duration(text, name)
 
 
 def class_names(classes: str | None) -> list[str] | None:
@@ -79,7 +92,7 @@ def class_names(classes: str | None) -> list[str] | None:
 
 
 def champion_option() -> Any:
-    return typer.Option(metavar="MODEL", help="Compare every other model with this one.")
+    return flag("MODEL", "Compare every other model with this one.")
 
 
 def loss_option() -> Any:

@@ -3,17 +3,16 @@
 from typing import Annotated
 
 import typer
-from typer import Argument
 
 from ...protocol.wire import INGEST_ENDPOINT
 from ...reporting import printable
-from .options import Key, ServerKey
+from .options import Key, ServerKey, argument
 from .sending import Delivery, Timeout, To
 
 
 def retire(
-    stream: Annotated[str, Argument(metavar="STREAM", help="The model's stream.")],
-    model: Annotated[str, Argument(metavar="MODEL", help="The model to retire.")],
+    stream: Annotated[str, argument("STREAM", "The model's stream.")],
+    model: Annotated[str, argument("MODEL", "The model to retire.")],
     to: To = INGEST_ENDPOINT,
     timeout: Timeout = "30s",
     key: Key = None,

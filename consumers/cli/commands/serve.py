@@ -8,9 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-from typer import Option
-
 from streameval.monitor import DEFAULT_LABEL_TIMEOUT, DEFAULT_MAX_IDS, DEFAULT_WINDOWS
 
 from ... import Service, ServiceError
@@ -19,212 +16,113 @@ from ...service.intake import MAX_STREAMS
 from ...store import DEFAULT_FOLDER
 from ...store.history import DEFAULT_RETENTION
 from ...web.access import DEFAULT_ADDRESS
-from .options import (
-    Task,
-    UsageError,
-    bad_flags,
-    champion_option,
-    class_names,
-    duration,
-    ignore_option,
-    logits_option,
-    loss_option,
-    task_option,
-    timezone_option,
-)
+from . import options
+from .options import Task, Text, Texts, UsageError, bad_flags, duration, flag, switch
+
+_WINDOWS = ", ".join(DEFAULT_WINDOWS)
 
 
 def serve(
-    task: Annotated[Task | None, task_option("What the models of every stream predict")] = None,
-    config: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Instead of --task, a TOML file that declares each stream."),
-    ] = None,
-    state: Annotated[
-        str, Option(metavar="DIR|none", help="Where the numbers are kept across restarts.")
-    ] = DEFAULT_FOLDER,
-    ingest: Annotated[
-        str, Option(metavar="ENDPOINT", help="Where Producers connect.")
-    ] = INGEST_ENDPOINT,
-    pull: Annotated[
-        str | None, Option(metavar="ENDPOINT", help="Also take events here from PUSH senders.")
-    ] = None,
-    subscribe: Annotated[
-        list[str] | None,
-        Option(metavar="ENDPOINT", help="Also read events from this publisher. Repeatable."),
-    ] = None,
-    topic: Annotated[
-        str | None, Option(metavar="PREFIX", help="The topic to read with --subscribe.")
-    ] = None,
-    publish: Annotated[
-        str, Option(metavar="ENDPOINT", help="Where snapshots go out.")
-    ] = PUBLISH_ENDPOINT,
-    http: Annotated[
-        str, Option(metavar="HOST:PORT|none", help="Where the dashboard and /metrics are served.")
-    ] = DEFAULT_ADDRESS,
+    task: Annotated[Task | None, options.task_option("What every stream's models predict")] = None,
+    config: Annotated[Text, flag("FILE", "Instead of --task, TOML that declares streams.")] = None,
+    state: Annotated[str, flag("DIR|none", "Keeps the numbers across restarts.")] = DEFAULT_FOLDER,
+    ingest: Annotated[str, flag("ENDPOINT", "Where Producers connect.")] = INGEST_ENDPOINT,
+    pull: Annotated[Text, flag("ENDPOINT", "Also take events here from PUSH senders.")] = None,
+    subscribe: Annotated[Texts, flag("ENDPOINT", "Also read this publisher. Repeatable.")] = None,
+    topic: Annotated[Text, flag("PREFIX", "The topic to read with --subscribe.")] = None,
+    publish: Annotated[str, flag("ENDPOINT", "Where snapshots go out.")] = PUBLISH_ENDPOINT,
+    http: Annotated[str, flag("HOST:PORT|none", "The dashboard and /metrics.")] = DEFAULT_ADDRESS,
     http_token_file: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Holds the token for --http; needed beyond loopback."),
+        Text, flag("FILE", "Holds the token for --http; needed beyond loopback.")
     ] = None,
     http_write: Annotated[
-        bool, Option("--http-write", help="Take events at POST /api/events; on loopback only.")
+        bool, switch("--http-write", "Take events at POST /api/events; on loopback only.")
     ] = False,
     http_write_token_file: Annotated[
-        str | None, Option(metavar="FILE", help="Take them from whoever has the token in this.")
+        Text, flag("FILE", "Take them from whoever has the token in this.")
     ] = None,
-    webhook: Annotated[
-        str | None, Option(metavar="URL", help="Post each alert that fires or resolves here.")
-    ] = None,
-    history: Annotated[
-        str, Option(metavar="DURATION", help="How long the dashboard's history is kept.")
-    ] = DEFAULT_RETENTION,
-    interval: Annotated[str, Option(metavar="DURATION", help="The time between snapshots.")] = "1s",
+    webhook: Annotated[Text, flag("URL", "Post each alert that fires or resolves here.")] = None,
+    history: Annotated[str, flag("DURATION", "How long history is kept.")] = DEFAULT_RETENTION,
+    interval: Annotated[str, flag("DURATION", "The time between snapshots.")] = "1s",
     window: Annotated[
-        list[str] | None,
-        Option(
-            metavar="SPAN",
-            help="A number of rows, a duration such as 5m, or all. Repeatable.",
-            show_default=", ".join(DEFAULT_WINDOWS),
-        ),
+        Texts,
+        flag("SPAN", "A number of rows, a duration such as 5m, or all. Repeatable.", _WINDOWS),
     ] = None,
-    segment: Annotated[
-        list[str] | None,
-        Option(metavar="TAG", help="Also give metrics for each value of this tag. Repeatable."),
-    ] = None,
-    threshold: Annotated[
-        float | None,
-        Option(metavar="SCORE", help="Binary: positive from this score up.", show_default="0.5"),
-    ] = None,
+    segment: Annotated[Texts, flag("TAG", "Give metrics for each value of it. Repeatable.")] = None,
+    threshold: Annotated[float | None, flag("SCORE", "Binary: positive from here up.", 0.5)] = None,
     classes: Annotated[
-        str | None,
-        Option(metavar="A,B", help="The classes in order; for binary, negative then positive."),
+        Text, flag("A,B", "The classes in order; if binary, negative first.")
     ] = None,
-    logits: Annotated[bool, logits_option()] = False,
-    ignore: Annotated[str | None, ignore_option()] = None,
+    logits: Annotated[bool, options.logits_option()] = False,
+    ignore: Annotated[Text, options.ignore_option()] = None,
     label_timeout: Annotated[
-        str | None,
-        Option(
-            metavar="DURATION",
-            help="How long an id is remembered.",
-            show_default=DEFAULT_LABEL_TIMEOUT,
-        ),
+        Text, flag("DURATION", "How long an id is remembered.", DEFAULT_LABEL_TIMEOUT)
     ] = None,
     settle_after: Annotated[
-        str | None,
-        Option(
-            metavar="DURATION|auto",
-            help="By when nearly all labels have come.",
-            show_default="auto",
-        ),
+        Text, flag("DURATION|auto", "By when nearly all labels have come.", "auto")
     ] = None,
-    timezone: Annotated[str | None, timezone_option()] = None,
+    timezone: Annotated[Text, options.timezone_option()] = None,
     default_label: Annotated[
-        str | None,
-        Option(metavar="LABEL", help="The label of a prediction that has none at --label-timeout."),
+        Text, flag("LABEL", "The label of a prediction that has none at --label-timeout.")
     ] = None,
-    champion: Annotated[str | None, champion_option()] = None,
-    loss: Annotated[str | None, loss_option()] = None,
+    champion: Annotated[Text, options.champion_option()] = None,
+    loss: Annotated[Text, options.loss_option()] = None,
     max_ids: Annotated[
-        int | None,
-        Option(
-            metavar="COUNT",
-            help="The most ids to remember, in all streams together.",
-            show_default=str(DEFAULT_MAX_IDS),
-        ),
+        int | None, flag("COUNT", "The most ids to remember, in all streams.", DEFAULT_MAX_IDS)
     ] = None,
     max_streams: Annotated[
-        int | None,
-        Option(
-            metavar="COUNT",
-            help="Refuse events for streams beyond this many.",
-            show_default=str(MAX_STREAMS),
-        ),
+        int | None, flag("COUNT", "Refuse events for streams beyond this many.", MAX_STREAMS)
     ] = None,
-    key: Annotated[
-        str | None, Option(metavar="FILE", help="The service's secret key, which turns CURVE on.")
-    ] = None,
-    allow: Annotated[
-        str | None, Option(metavar="DIR", help="The public keys of the clients that may connect.")
-    ] = None,
-    subscribe_key: Annotated[
-        str | None, Option(metavar="FILE", help="The public key of the --subscribe publisher.")
-    ] = None,
+    key: Annotated[Text, flag("FILE", "The service's secret key, which turns CURVE on.")] = None,
+    allow: Annotated[Text, flag("DIR", "The public keys of the clients that may connect.")] = None,
+    subscribe_key: Annotated[Text, flag("FILE", "The --subscribe publisher's public key.")] = None,
     insecure: Annotated[
-        bool, Option("--insecure", help="Permit endpoints beyond loopback without keys.")
+        bool, switch("--insecure", "Permit endpoints beyond loopback without keys.")
     ] = False,
-    stop_on_eof: Annotated[
-        bool, Option("--stop-on-eof", help="Also stop when standard input closes.")
-    ] = False,
+    stop_on_eof: Annotated[bool, switch("--stop-on-eof", "Also stop when stdin closes.")] = False,
 ) -> None:
     """Take events over ZeroMQ and publish snapshots of their metrics.
 
     An endpoint is `tcp://HOST:PORT` or `ipc://PATH`; the port `*` takes a free one.
     Ctrl-C or SIGTERM publishes a last snapshot and stops. SIGHUP reads the config file again.
     """
+    given: dict[str, Any] = dict(locals())
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
     if (task is None) == (config is None):
         raise UsageError("give either --task, for every stream, or a --config file")
-    settings: dict[str, Any] = {
-        "windows": window,
-        "segments": segment,
-        "threshold": threshold,
-        "classes": class_names(classes),
-        "logits": logits or None,
-        "ignore": ignore,
-        "label_timeout": _optional_duration(label_timeout, "--label-timeout"),
-        "settle_after": _optional_duration(settle_after, "--settle-after", "auto"),
-        "timezone": timezone,
-        "default_label": _label(default_label, task),
-        "champion": champion,
-        "loss": loss,
-        "max_ids": max_ids,
-        "max_streams": max_streams,
-    }
+    # Most flags are arguments of `Service` as they are.
+    del given["stop_on_eof"]
+    given["windows"], given["segments"] = given.pop("window"), given.pop("segment")
+    given["task"], given["subscribe"] = task and task.value, subscribe or ()
+    given["classes"], given["logits"] = options.class_names(classes), logits or None
+    given["default_label"] = _label(default_label, task)
+    for name in ("interval", "history", "label_timeout", "settle_after"):
+        if given[name] is not None and (name, given[name]) != ("settle_after", "auto"):
+            given[name] = duration(given[name], _flag_of(name))
+    for name in ("http_token", "http_write_token"):
+        given[name] = _token(given.pop(f"{name}_file"), _flag_of(f"{name}_file"))
     with bad_flags(ValueError, ServiceError):
-        service = Service(
-            None if task is None else task.value,
-            config=config,
-            state=state,
-            ingest=ingest,
-            publish=publish,
-            pull=pull,
-            subscribe=subscribe or (),
-            topic=topic,
-            interval=duration(interval, "--interval"),
-            key=key,
-            allow=allow,
-            insecure=insecure,
-            subscribe_key=subscribe_key,
-            http=http,
-            http_token=_token(http_token_file, "--http-token-file"),
-            http_write=http_write,
-            http_write_token=_token(http_write_token_file, "--http-write-token-file"),
-            webhook=webhook,
-            history=duration(history, "--history"),
-            **settings,
-        )
+        service = Service(**given)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: service.stop())
     signal.signal(signal.SIGHUP, lambda *_: service.reload())
     if stop_on_eof:
         threading.Thread(target=_stop_on_eof, args=(service,), daemon=True).start()
-    try:
+    with options.failures(ServiceError):
         service.run()
-    except ServiceError as error:
-        raise typer.TyperException(str(error)) from error
 
 
-def _token(path: str | None, flag: str) -> str | None:
+def _flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _token(path: str | None, option: str) -> str | None:
     """From a file, since any user can read a command line. The error does not quote the name,
     which may be the token given by mistake."""
     try:
         return None if path is None else Path(path).read_text("utf-8-sig", "replace").strip()
     except OSError as error:
-        raise UsageError(f"{flag}: cannot read it: {error.strerror}") from None
-
-
-def _optional_duration(text: str | None, flag: str, *words: str) -> float | str | None:
-    return text if text is None or text in words else duration(text, flag)
+        raise UsageError(f"{option}: cannot read it: {error.strerror}") from None
 
 
 def _label(text: str | None, task: Task | None) -> str | float | None:

@@ -3,29 +3,21 @@
 import logging
 from typing import Annotated
 
-from typer import Argument, Option
-
 from ... import Subscriber
 from ...client.environment import SUBSCRIBER_ENDPOINT
 from ...protocol.wire import PUBLISH_ENDPOINT
 from ..views.outputs import JsonView, readable_view, until_stopped
-from .options import Key, ServerKey, UsageError, bad_flags
+from .options import Key, ServerKey, Text, UsageError, argument, bad_flags, flag, switch
 
 
 def watch(
     endpoint: Annotated[
-        str,
-        Argument(
-            metavar="ENDPOINT", envvar=SUBSCRIBER_ENDPOINT, help="The service's --publish endpoint."
-        ),
+        str, argument("ENDPOINT", "The service's --publish endpoint.", envvar=SUBSCRIBER_ENDPOINT)
     ] = PUBLISH_ENDPOINT,
-    stream: Annotated[str | None, Option(metavar="NAME", help="Only this stream.")] = None,
-    model: Annotated[str | None, Option(metavar="NAME", help="Only models of this name.")] = None,
-    window: Annotated[
-        str | None,
-        Option(metavar="NAME", help="Show this window first, and its confusion matrix."),
-    ] = None,
-    json: Annotated[bool, Option("--json", help="Print each snapshot as a line of JSON.")] = False,
+    stream: Annotated[Text, flag("NAME", "Only this stream.")] = None,
+    model: Annotated[Text, flag("NAME", "Only models of this name.")] = None,
+    window: Annotated[Text, flag("NAME", "Show this window first, with its confusion.")] = None,
+    json: Annotated[bool, switch("--json", "Print each snapshot as a line of JSON.")] = False,
     key: Key = None,
     server_key: ServerKey = None,
 ) -> None:

@@ -8,13 +8,12 @@ from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Option
 
 from streameval.values import require
 
 from ... import Producer, Subscriber
 from ...client import environment
-from ..commands.options import Task, UsageError, task_option
+from ..commands.options import Task, Text, UsageError, flag, task_option
 from ..commands.options import duration as read_duration
 from ..views.outputs import TICK, View, readable_view, until_stopped
 from ..views.received import Message
@@ -58,8 +57,7 @@ for = {wait}
 def demo(
     task: Annotated[Task, task_option("What the models predict")] = DEFAULT_TASK,
     duration: Annotated[
-        str | None,
-        Option(metavar="TIME", help="How long to run.", show_default="until Ctrl-C; 20s if piped"),
+        Text, flag("TIME", "How long to run.", "until Ctrl-C; 20s if piped")
     ] = None,
 ) -> None:
     """Train two models, stream their predictions and late labels, and watch the metrics.
