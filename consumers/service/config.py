@@ -1,7 +1,6 @@
 """Which streams a service counts, and how: from its arguments or from a TOML file."""
 
 import difflib
-import os
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ import msgspec
 
 from streameval.monitor import DEFAULT_MAX_IDS, IdBudget, Settings, check_name
 
+from ..paths import PathText
 from .addresses import Addresses
 from .intake import MAX_STREAMS
 
@@ -29,7 +29,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def make_config(
-    path: str | os.PathLike[str] | None,
+    path: PathText | None,
     max_ids: int | None = None,
     max_streams: int | None = None,
     addresses: Addresses | None = None,
@@ -103,6 +103,6 @@ def _read_stream(name: str, table: object, addresses: Addresses) -> Settings:
 def _check_keys(table: Mapping[str, Any], known: Collection[str]) -> None:
     for key in table:
         if key not in known:
-            alike = difflib.get_close_matches(key, known, n=1)
-            hint = f"did you mean {alike[0]}?" if alike else f"expected {', '.join(known)}"
+            similar = difflib.get_close_matches(key, known, n=1)
+            hint = f"did you mean {similar[0]}?" if similar else f"expected {', '.join(known)}"
             raise ValueError(f"unknown key {key!r}: {hint}")

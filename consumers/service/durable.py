@@ -14,6 +14,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,7 +41,7 @@ RETRY_SECONDS = 2.0
 
 _TICK_SECONDS = 1.0
 _STALL_SECONDS = 2.0
-_BACKLOG_BYTES = 16 << 20
+_UNWRITTEN_BYTES = 16 << 20
 _CHECKPOINTS_BEHIND = 4
 """Intake waits once the journal holds as much as calls for this many checkpoints."""
 
@@ -58,7 +59,7 @@ class DurableStore(Store):
         with ExitStack() as stack:
             self._folder = stack.enter_context(closing(Folder(path)))
             state, self._head = recover(self._folder)
-            self._stopped_at = state.now
+            self._is_new = not state.now
             try:
                 super().__init__(config, clock, state)
             except SettingsConflict as error:
@@ -69,8 +70,7 @@ class DurableStore(Store):
         self._logged_error: str | None = None
         self._writer: threading.Thread | None = None
         self._checkpoint_error: str | None = None
-        self._checkpoint_began = -math.inf
-        self._retry_at = -math.inf
+        self._checkpoint_began = self._retry_at = -math.inf
         self._journal_limit = CHECKPOINT_BYTES
         self._journalled = 0
         """Bytes since the latest checkpoint began."""
@@ -84,8 +84,8 @@ class DurableStore(Store):
         with folder.using():
             folder.prepare()
             self._checkpoints = keep(closing(Checkpoints(folder.path, self._head)))
-            folder.upgrade(self._checkpoints, self._state.changes)
-            self._journal = keep(closing(Journal(folder.path, self._state.serial - 1, self._ring)))
+            folder.upgrade(self._checkpoints, self.state.changes)
+            self._journal = keep(closing(Journal(folder.path, self.state.serial - 1, self._ring)))
         self._journal.append(self._start)
         self._opened = True
         self._introduce()
@@ -110,10 +110,10 @@ class DurableStore(Store):
         return outcome
 
     def after_commit(self, action: Callable[[], None]) -> None:
-        if not self._waiting and self._journal.committed == self._state.serial:
+        if not self._waiting and self._journal.committed == self.state.serial:
             action()
         else:
-            self._waiting.append(_Waiting(self._state.serial, time.monotonic(), action))
+            self._waiting.append(_Waiting(self.state.serial, time.monotonic(), action))
             self._journal.hurry()
 
     def tend(self) -> None:
@@ -121,15 +121,15 @@ class DurableStore(Store):
         self._release()
         overgrown = journal.size >= _CHECKPOINTS_BEHIND * self._journal_limit
         if journal.error is None:
-            if now >= self._state.now + _TICK_SECONDS:
+            if now >= self.state.now + _TICK_SECONDS:
                 self.count(Tick(now))
             old = abs(now - self._checkpoint_began) >= CHECKPOINT_SECONDS
             long = overgrown or self._journalled >= self._journal_limit
             if (old or long or self._checkpoint_error) and self._can_checkpoint():
                 self._begin_checkpoint()
-        if journal.backlog >= _BACKLOG_BYTES // 4:
+        if journal.unwritten >= _UNWRITTEN_BYTES // 4:
             journal.hurry()
-        self.accepting = not (journal.error or overgrown or journal.backlog >= _BACKLOG_BYTES)
+        self.accepting = not (journal.error or overgrown or journal.unwritten >= _UNWRITTEN_BYTES)
         overdue = bool(waiting) and time.monotonic() > waiting[0].since + _STALL_SECONDS
         self.stalled = overdue or journal.error is not None
         self._log_trouble()
@@ -138,11 +138,11 @@ class DurableStore(Store):
         journal, poller = self._journal, select.poll()
         poller.register(self._bell, select.POLLIN)
         journal.hurry()
-        while journal.committed < self._state.serial and journal.error is None:
+        while journal.committed < self.state.serial and journal.error is None:
             poller.poll()
             self._release()
         self._release()
-        self.stalled = journal.committed < self._state.serial
+        self.stalled = journal.committed < self.state.serial
 
     def close(self, *, clean: bool = True) -> None:
         """Raises ``StateError`` if something that was counted could not be stored."""
@@ -178,15 +178,13 @@ class DurableStore(Store):
 
     def _take_changes(self) -> Changes:
         self.count(Tick(self.now()))
-        changes = self._state.changes()
+        changes = self.state.changes()
         self._checkpoint_began, self._journalled = self._now, 0
         return changes
 
     def _begin_checkpoint(self) -> None:
-        changes = self._take_changes()
-        self._writer = threading.Thread(
-            target=self._write, args=(changes,), name="streameval-checkpoint", daemon=True
-        )
+        write = partial(self._write, self._take_changes())
+        self._writer = threading.Thread(target=write, name="streameval-checkpoint", daemon=True)
         self._writer.start()
 
     def _finish_checkpoint(self) -> None:
@@ -226,11 +224,8 @@ class DurableStore(Store):
             logger.error("%s; trying again", error)
 
     def _introduce(self) -> None:
-        state, path = self._state, self._folder.path
-        if not self._stopped_at:
-            logger.info("new state in %s", path)
-        else:
-            logger.info("carrying on from the state in %s", path)
+        state, path = self.state, self._folder.path
+        logger.info("%s in %s", "new state" if self._is_new else "carrying on from the state", path)
         for stream in state.dormant:
             logger.warning(
                 "stream %r is stored but not declared: it is kept as it is, until it is declared"

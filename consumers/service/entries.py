@@ -88,4 +88,22 @@ class AlertState(_Entry, tag="alerts"):
     calls: list[Call] = []
 
 
-Entry = Start | Reload | Tick | Pause | Messages | Batch | Posted | Lost | Called | AlertState
+class Announced(_Entry, tag="announced"):
+    """The last changes of the alerts that went with `forget` have been published."""
+
+    calls: list[Call]
+
+
+Entry = (
+    Start
+    | Reload
+    | Tick
+    | Pause
+    | Messages
+    | Batch
+    | Posted
+    | Lost
+    | Called
+    | AlertState
+    | Announced
+)

@@ -15,7 +15,6 @@ from .inputs import Input
 from .memory import Store
 from .publisher import Publisher
 from .reloading import Reloader
-from .web_process import WebProcess
 
 logger = logging.getLogger(__package__)
 
@@ -23,33 +22,21 @@ _LAST_DRAIN_SECONDS = 2.0
 
 
 class Loop:
-    def __init__(
-        self,
-        inputs: list[Input],
-        store: Store,
-        publisher: Publisher,
-        security: Security,
-        web: WebProcess | None,
-        poller: zmq.Poller,
-        reloader: Reloader,
-    ) -> None:
-        self._inputs = inputs
-        self._store = store
-        self._publisher = publisher
-        self._security = security
-        self._web = web
-        self._reloader = reloader
+    def __init__(self, store: Store, publisher: Publisher, security: Security, reloader: Reloader):
+        self.inputs: list[Input] = []
+        self.poller = zmq.Poller()
+        self._store, self._publisher = store, publisher
+        self._security, self._reloader = security, reloader
         self._rejected = ThrottledLog(logger, "rejected")
         self._descriptors = LimitWatch()
-        self._poller = poller
-        self._poller.register(publisher.socket, zmq.POLLIN)
-        if store.bell is not None:
-            self._poller.register(store.bell, zmq.POLLIN)
         self._reading = False
 
     def run(self, stopping: Callable[[], bool]) -> None:
+        self.poller.register(self._publisher.socket, zmq.POLLIN)
+        if self._store.bell is not None:
+            self.poller.register(self._store.bell, zmq.POLLIN)
         while not stopping():
-            busy = self._web is not None and self._web.is_busy
+            busy = self._publisher.web is not None and self._publisher.web.is_busy
             self._turn(0 if busy else min(TICK, self._publisher.seconds_to_wait()))
         # ZeroMQ moves messages up from the kernel a few at a time, so an empty queue proves little.
         deadline = time.monotonic() + _LAST_DRAIN_SECONDS
@@ -79,12 +66,12 @@ class Loop:
         store, publisher = self._store, self._publisher
         if store.accepting != self._reading:
             self._reading = store.accepting
-            for each in self._inputs:
-                self._poller.register(each.socket, zmq.POLLIN if self._reading else 0)
-        ready = dict(self._poller.poll(math.ceil(1000 * wait)))
-        self._reloader.tend(store, self._publisher.webhooks)
+            for each in self.inputs:
+                self.poller.register(each.socket, zmq.POLLIN if self._reading else 0)
+        ready = dict(self.poller.poll(math.ceil(1000 * wait)))
+        self._reloader.tend(store, publisher.webhooks)
         began = time.monotonic()
-        for each in self._inputs if self._reading else ():
+        for each in self.inputs if self._reading else ():
             step = each.drain if each.socket in ready else each.idle
             self._rejected.write(step(store), began)
         # Under a backlog, snapshots get as much time as events, so neither starves the other.
@@ -95,9 +82,8 @@ class Loop:
             publisher.welcome()
         self._security.review()
         self._descriptors.look(began)
-        if self._web is not None:
-            self._web.tend(store, ready, time.monotonic())
-            self._rejected.write(self._web.count_posts(store), began)
+        if publisher.web is not None:
+            self._rejected.write(publisher.web.tend(store, ready, time.monotonic()), began)
         if not self._reading:
             return not store.stalled
-        return any(each.socket in ready for each in self._inputs)
+        return any(each.socket in ready for each in self.inputs)

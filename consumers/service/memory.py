@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from streameval import Monitor
-
 from .clock import Clock
 from .config import Config
 from .entries import Entry, Pause, Start
@@ -25,32 +23,22 @@ class Store:
     """Why the latest reload changed nothing."""
 
     def __init__(self, config: Config, clock: Clock | None = None, state: State | None = None):
-        self._state = state or State(Summary())
-        self.calls = self._state.calls
+        self.state = state or State(Summary())
         self._clock = clock or Clock()
-        self.started = self._now = self._clock.start(self._state.now)
+        self.started = self._now = self._clock.start(self.state.now)
         self._start = Start(self._now, config)
-        self._state.apply(self._start)
+        self.state.apply(self._start)
 
     @property
     def intake(self) -> Intake:
-        return self._state.intake
-
-    @property
-    def monitors(self) -> dict[str, Monitor]:
-        """Also those of the streams that the config leaves out."""
-        return self._state.monitors
-
-    def check(self, config: Config) -> None:
-        """Raises ``SettingsConflict`` if the stored numbers do not fit the config."""
-        self._state.check(config)
+        return self.state.intake
 
     def now(self) -> float:
         """The time for monitors, once the store is open. Where it does anything but run on, a
         ``Pause`` says so, and so reading a monitor cannot alter a replay."""
         clock, last = self._clock, self._now
         now = clock.read(last, trusting=not self.intake.monitors)
-        if clock.error != self._state.skew or not 0 <= now - last <= clock.longest_turn:
+        if clock.error != self.state.skew or not 0 <= now - last <= clock.longest_turn:
             self.count(Pause(now, last, clock.error))
         elif not self.accepting:
             return last
@@ -61,7 +49,7 @@ class Store:
         """Begin to write. Until this call, the store has changed no file."""
 
     def count(self, entry: Entry) -> Outcome:
-        return self._state.apply(entry)
+        return self.state.apply(entry)
 
     def after_commit(self, action: Callable[[], None]) -> None:
         """Run ``action``, in order of these calls, once no crash can undo what was counted."""

@@ -3,7 +3,6 @@
 from collections import OrderedDict
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 import msgspec
 from msgspec.json import encode
@@ -12,6 +11,7 @@ from ..protocol.decoding import Columns, Part, read, too_large
 from ..protocol.sizes import prune
 from ..protocol.wire import MAX_MESSAGE_EVENTS, MAX_MESSAGE_VALUES, Rejection
 from ..reporting import printable
+from ..web.messages import Answer
 from .entries import Posted
 from .intake import Intake
 
@@ -20,11 +20,6 @@ LIST_BYTES = 8 << 20
 """For the lists of rejections that a repeated POST is given again. The oldest go first."""
 _WORDED = 1000
 """Later rejections come without their text, which could outweigh the body a hundred times."""
-
-
-class Answer(NamedTuple):
-    status: int
-    body: bytes
 
 
 class Receipt(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -53,12 +48,12 @@ class Posts:
         if (earlier := self.receipts.get(post.key)) is not None:
             if earlier.digest == post.digest:
                 return earlier.answer(), []
-            return failure(422, "this Idempotency-Key has been used for another body"), []
+            return Answer.failure(422, "this Idempotency-Key has been used for another body"), []
         parts = _read(post) if post.crash is None else [Rejection("internal_error", 1, post.crash)]
         unread = [part for part in parts if isinstance(part, Rejection)]
         if 0 < len(unread) == len(parts) and post.crash is None:
             reason, text = unread[0].reason, unread[0].text
-            answer = failure(413 if reason == "too_large" else 400, text)
+            answer = Answer.failure(413 if reason == "too_large" else 400, text)
             return answer, intake.reject(reason, text, post.now, len(unread))
         listed: list[dict[str, object]] = []
         refusals: list[tuple[int, str, str]] = []
@@ -83,10 +78,6 @@ class Posts:
             key, size = self._list_sizes.popitem(last=False)
             self.receipts[key] = msgspec.structs.replace(self.receipts[key], rejections=b"[]")
             self._list_bytes -= size
-
-
-def failure(status: int, text: str) -> Answer:
-    return Answer(status, f"{printable(text)}\n".encode())
 
 
 def _read(post: Posted) -> list[Part]:

@@ -1,8 +1,8 @@
 """Publishes status and snapshots on schedule."""
 
+import math
 import time
 from collections import deque
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,8 +13,9 @@ from streameval import Monitor
 from ..protocol.wire import STATUS_TOPIC, alert_topic, is_gone, snapshot_topic
 from ..transport.outlet import Outlet
 from ..transport.sockets import Context, send_pair
-from .entries import AlertState
+from .entries import AlertState, Announced
 from .memory import Store
+from .web_process import WebProcess
 from .webhooks import Webhooks
 
 
@@ -26,10 +27,8 @@ class Publisher(Outlet):
 
     def __init__(self, context: Context, endpoint: str, store: Store, interval: float) -> None:
         super().__init__(context, endpoint)
-        self.copy_to: Callable[[bytes, bytes], None] | None = None
-        """Also gets the topic and payload of each message."""
-        self.on_drop: Callable[[bytes], None] | None = None
-        """Gets the topic of each model that has no more snapshots."""
+        self.web: WebProcess | None = None
+        """Also gets each message."""
         self.webhooks = Webhooks(store)
         self._store = store
         self._shown: set[tuple[str, str]] = set()
@@ -39,8 +38,8 @@ class Publisher(Outlet):
         self._round: deque[tuple[str, str]] = deque()
 
     def send(self, topic: bytes, payload: bytes) -> None:
-        if self.copy_to is not None:
-            self.copy_to(topic, payload)
+        if self.web is not None:
+            self.web.publish(topic, payload)
         super().send(topic, payload)
 
     def seconds_to_wait(self) -> float:
@@ -60,9 +59,8 @@ class Publisher(Outlet):
 
     def publish_all(self) -> None:
         self._round.clear()
-        self._begin_round()
-        while self._round:
-            self._publish_next_snapshot()
+        self._next_round = time.monotonic()
+        self.publish_due(math.inf)
 
     def _begin_round(self) -> None:
         if self._store.stalled:
@@ -73,7 +71,10 @@ class Publisher(Outlet):
         monitors = self._store.intake.monitors
         for monitor in monitors.values():
             monitor.advance(now)
-        for stream, monitor in self._store.monitors.items():
+        if ended := self._store.state.ended:
+            self._store.count(Announced(now, self.webhooks.calls_for(ended)))
+            self._store.after_commit(partial(self._send_changes, ended))
+        for stream, monitor in self._store.state.monitors.items():
             self._publish_changes(stream, monitor, now)
         # A round that overran is finished first, or its last models would never have their turn.
         if not self._round:
@@ -83,32 +84,26 @@ class Publisher(Outlet):
         self._store.after_commit(partial(self._send_status, self._store.intake.status()))
 
     def _send_status(self, counts: dict[str, Any]) -> None:
-        self._counts, now = counts, self._store.now()
-        started = self._store.started
-        about: dict[str, Any] = {
-            "version": 1,
-            "time": now,
-            "started": started,
-            "interval": self._interval,
-        }
-        about["config_error"] = self._store.config_error
-        about["webhooks"] = self.webhooks.status()
-        self.send(STATUS_TOPIC, encode(about | counts | self._store.status()))
-        for stream, model in [each for each in self._shown if is_gone(counts, *each)]:
-            self._shown.remove((stream, model))
-            self.drop(topic := snapshot_topic(stream, model))
-            if self.on_drop is not None:
-                self.on_drop(topic)
+        self._counts, store = counts, self._store
+        about = {"version": 1, "time": store.now(), "started": store.started}
+        about |= {"interval": self._interval}
+        troubles = {"config_error": store.config_error, "webhooks": self.webhooks.status()}
+        self.send(STATUS_TOPIC, encode({**about, **troubles, **counts, **store.status()}))
+        for gone in [each for each in self._shown if is_gone(counts, *each)]:
+            self._shown.remove(gone)
+            self.drop(snapshot_topic(*gone))
 
     def _send_snapshot(self, stream: str, model: str, payload: bytes) -> None:
         self._shown.add((stream, model))
         self.send(snapshot_topic(stream, model), payload)
 
-    def _send_change(self, topic: bytes, payload: bytes) -> None:
-        """Not kept for new subscribers: old ones would get it too, as if it had fired again."""
-        if self.copy_to is not None:
-            self.copy_to(topic, payload)
-        send_pair(self.socket, topic, payload)
+    def _send_changes(self, changes: list[dict[str, Any]]) -> None:
+        """Not kept for new subscribers: old ones would get them too, as if they had come again."""
+        for change in changes:
+            message = alert_topic(change["stream"], change["model"]), encode(change)
+            if self.web is not None:
+                self.web.publish(*message)
+            send_pair(self.socket, *message)
 
     def _publish_next_snapshot(self) -> None:
         stream, model = self._round.popleft()
@@ -126,6 +121,4 @@ class Publisher(Outlet):
         if changes := monitor.take_alert_changes():
             calls = self.webhooks.calls_for(changes)
             self._store.count(AlertState(now, stream, monitor.alert_state, calls))
-        for change in changes:
-            topic = alert_topic(stream, change["model"])
-            self._store.after_commit(partial(self._send_change, topic, encode(change)))
+            self._store.after_commit(partial(self._send_changes, changes))

@@ -42,7 +42,7 @@ class Reloader:
         addresses = Addresses(self._webhook)
         try:
             config = self._read(addresses=addresses)
-            store.check(config)
+            store.state.check(config)
         except ValueError as error:
             store.config_error = printable(str(error))
             logger.error("the config was not reloaded: %s", store.config_error)

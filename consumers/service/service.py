@@ -3,7 +3,6 @@
 import atexit
 import logging
 import math
-import os
 import socket
 import threading
 import time
@@ -20,10 +19,10 @@ import zmq
 from streameval.monitor import DEFAULT_NAME, parse_duration
 from streameval.values import require
 
+from ..paths import PathText, named_folder
 from ..protocol.wire import INGEST_ENDPOINT, PUBLISH_ENDPOINT
 from ..store import DEFAULT_FOLDER, StateError
-from ..store.history import DEFAULT_RETENTION
-from ..store.history import check as check_history
+from ..store import history as history_file
 from ..transport.keys import KeySource
 from ..transport.security import Security
 from ..transport.sockets import TICK, Context, Socket, bind, check_endpoint
@@ -33,7 +32,7 @@ from .addresses import Addresses
 from .config import make_config
 from .descriptors import raise_limit
 from .durable import DurableStore
-from .inputs import Ingest, Input, Pull, Subscription
+from .inputs import Ingest, Input, Subscription
 from .loop import Loop
 from .memory import Store
 from .publisher import Publisher
@@ -90,8 +89,8 @@ class Service:
         self,
         task: str | None = None,
         *,
-        config: str | os.PathLike[str] | None = None,
-        state: str | os.PathLike[str] | None = DEFAULT_FOLDER,
+        config: PathText | None = None,
+        state: PathText | None = DEFAULT_FOLDER,
         ingest: str | None = INGEST_ENDPOINT,
         publish: str = PUBLISH_ENDPOINT,
         pull: str | None = None,
@@ -99,7 +98,7 @@ class Service:
         topic: str | bytes | None = None,
         interval: float | str | timedelta = 1.0,
         key: KeySource | None = None,
-        allow: str | os.PathLike[str] | None = None,
+        allow: PathText | None = None,
         insecure: bool = False,
         subscribe_key: KeySource | None = None,
         http: str | None = None,
@@ -107,14 +106,14 @@ class Service:
         http_write: bool = False,
         http_write_token: str | None = None,
         webhook: str | None = None,
-        history: float | str | timedelta = DEFAULT_RETENTION,
+        history: float | str | timedelta = history_file.DEFAULT_RETENTION,
         **settings: Any,
     ) -> None:
         self._addresses = Addresses(webhook)
         self._config = make_config(config, addresses=self._addresses, task=task, **settings)
         read = None if config is None else partial(make_config, Path(config).absolute(), **settings)
         self._reloader = Reloader(read, webhook)
-        self._state = _state_folder(state)
+        self._state = None if state in (None, "none") else named_folder("state", state)
         self._interval = parse_duration(interval, "interval")
         self._access = None
         writable = http_write or http_write_token is not None
@@ -185,9 +184,8 @@ class Service:
             logger.info("%s on %s", name, endpoint)
         for endpoint in self._to_connect:
             logger.info("subscribed to %s", endpoint)
-        self._thread = threading.Thread(
-            target=self._serve, args=(loop, resources), name="streameval-service", daemon=True
-        )
+        serve = partial(self._serve, loop, resources)
+        self._thread = threading.Thread(target=serve, name="streameval-service", daemon=True)
         self._serving.acquire()
         atexit.register(self.stop)
         self._thread.start()
@@ -244,46 +242,42 @@ class Service:
     def _open(self, resources: ExitStack) -> Loop:
         """Take the state, then the endpoints. Nothing is written until all are had."""
         raise_limit()
-        if self._state is None:
-            store = Store(self._config)
-        else:
-            store = DurableStore(self._state, self._config)
+        config, keep = self._config, resources.enter_context
+        store = Store(config) if self._state is None else DurableStore(self._state, config)
         resources.push(lambda failure, *_: store.close(clean=failure is None))
         context: Context = zmq.Context()
         resources.callback(context.destroy)
         resources.callback(self._security.stop)
         self._security.start(context)
-        inputs: list[Input] = []
-        for name, kind in (("ingest", Ingest), ("pull", Pull)):
-            if name in self._to_bind:
-                inputs.append(resources.enter_context(closing(kind(context, self._to_bind[name]))))
-                self._bind(name, inputs[-1].socket)
         publisher = Publisher(context, self._to_bind["publish"], store, self._interval)
         resources.callback(publisher.socket.close)
         publisher.webhooks.use(self._addresses)
+        loop = Loop(store, publisher, self._security, self._reloader)
+        for name, kind in (("ingest", Ingest), ("pull", Input)):
+            if name in self._to_bind:
+                loop.inputs.append(keep(closing(kind(context, self._to_bind[name]))))
+                self._bind(name, loop.inputs[-1].socket)
         self._bind("publish", publisher.socket)
         for endpoint in self._to_connect:
             subscription = Subscription(context, endpoint, self._topic, self._subscribe_keys)
-            inputs.append(resources.enter_context(closing(subscription)))
-        poller, web = zmq.Poller(), None
+            loop.inputs.append(keep(closing(subscription)))
         if self._access is not None:
-            listener = resources.enter_context(self._listen(self._access))
-            web = WebProcess(listener, self._web_setup(self._access), poller)
-            resources.callback(web.close)
-            publisher.copy_to = web.publish
-            publisher.on_drop = web.drop
+            listener, setup = keep(self._listen(self._access)), self._web_setup(self._access)
+            publisher.web = keep(
+                closing(WebProcess(listener, setup, loop.poller, publisher.latest))
+            )
         store.open()
-        if web is not None:
+        if publisher.web is not None:
             try:
-                web.start()
+                publisher.web.start()
             except OSError as error:
                 raise ServiceError(f"the HTTP process did not start: {error}") from None
-        return Loop(inputs, store, publisher, self._security, web, poller, self._reloader)
+        return loop
 
     def _listen(self, access: Access) -> socket.socket:
         # First, since it waits for the HTTP process of a killed service, which has the port too.
         if self._state is not None:
-            check_history(self._state)
+            history_file.check(self._state)
         try:
             listener = access.listen()
         except OSError as error:
@@ -296,13 +290,10 @@ class Service:
         stream = next(iter(self._config.streams), DEFAULT_NAME)
         settings = self._config.settings(stream)
         task, classes = (settings.task, settings.classes) if settings else (None, None)
-        ingest = self.endpoints.get("ingest")
-        about = {"ingest": ingest, "stream": stream, "task": task, "classes": classes}
-        keys = {"keys": self._has_keys}
+        about = {"stream": stream, "task": task, "classes": classes, "keys": self._has_keys}
+        about["ingest"] = self.endpoints.get("ingest")
         folder = None if self._state is None else bytes(self._state)
-        setup = Setup(access.address, access.token, folder, self._retention, about | keys)
-        setup.write, setup.write_token = access.write, access.write_token
-        return setup
+        return Setup(access, folder, self._retention, about)
 
     def _bind(self, name: str, socket: Socket) -> None:
         self._security.protect(socket)
@@ -324,11 +315,3 @@ class Service:
         finally:
             atexit.unregister(self.stop)
             self._serving.release()
-
-
-def _state_folder(state: str | os.PathLike[str] | None) -> Path | None:
-    if state is None or state == "none":
-        return None
-    if not os.fspath(state):  # An unset variable, which `Path` would take for this folder.
-        raise ValueError("state: expected a folder or none, got an empty name")
-    return Path(state).absolute()

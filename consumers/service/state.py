@@ -1,7 +1,7 @@
 """A service's state as a function of its entries, the same when live and when replayed."""
 
-from collections.abc import Mapping
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
@@ -10,23 +10,13 @@ from streameval.monitor import Forget, IdBudget, Parts
 
 from ..protocol.wire import Rejection, Reply
 from ..store.checkpoints import Changes, LazyParts
-from .calls import Calls
+from ..web.messages import Answer
+from . import entries
 from .config import Config
-from .entries import (
-    AlertState,
-    Batch,
-    Called,
-    Entry,
-    Lost,
-    Messages,
-    Pause,
-    Posted,
-    Reload,
-    Start,
-    Tick,
-)
 from .intake import Counts, Intake, UnknownStream
-from .posts import Answer, Posts, Receipt
+from .posts import Posts, Receipt
+
+MAX_CALLS = 10_000
 
 _MOST_IDS_SHED = 50_000
 """For one entry, after ``max_ids`` has been lowered, so that no pause is long."""
@@ -35,6 +25,24 @@ _MOST_IDS_SHED = 50_000
 class Outcome(NamedTuple):
     reply: Reply | Answer | None
     rejections: list[Rejection]
+
+
+class Calls(msgspec.Struct, forbid_unknown_fields=True):
+    """The calls to webhooks that have yet to be taken."""
+
+    waiting: dict[int, entries.Call] = {}
+    """By their numbers, in order."""
+    last: int = 0
+    dropped: int = 0
+
+    def add(self, calls: Iterable[entries.Call]) -> None:
+        """The oldest make room, as the newest say how things stand."""
+        for call in calls:
+            self.last += 1
+            self.waiting[self.last] = call
+            if len(self.waiting) > MAX_CALLS:
+                del self.waiting[next(iter(self.waiting))]
+                self.dropped += 1
 
 
 class Summary(msgspec.Struct, forbid_unknown_fields=True):
@@ -48,6 +56,7 @@ class Summary(msgspec.Struct, forbid_unknown_fields=True):
     skew: float = 0.0
     receipts: list[Receipt] = []
     calls: Calls = msgspec.field(default_factory=Calls)
+    ended: list[dict[str, Any]] = []
 
 
 class State:
@@ -62,6 +71,8 @@ class State:
         self.now = summary.now
         self.skew = summary.skew
         self.calls = summary.calls
+        self.ended = summary.ended
+        """The last changes of the alerts that went with `forget`, until they are published."""
         self._posts = Posts(summary.receipts)
         self._rebuilt: set[str] = set()
         """Streams whose monitors no longer know what the latest checkpoint holds."""
@@ -84,34 +95,38 @@ class State:
         """Those of all streams, dormant or not."""
         return self.intake.monitors | self.dormant
 
-    def apply(self, entry: Entry) -> Outcome:
+    def apply(self, entry: entries.Entry) -> Outcome:
         reply: Reply | Answer | None = None
         rejections: list[Rejection] = []
         self._approach_limit(entry)
         match entry:
-            case Batch():
+            case entries.Batch():
                 reply, rejections = self.intake.take_batch(entry.frames, entry.now)
-            case Messages():
+            case entries.Messages():
                 rejections = self.intake.take(entry.payloads, entry.now)
-            case Posted():
+            case entries.Posted():
                 reply, rejections = self._posts.take(entry, self.intake)
-            case Called():
-                self.calls.remove(entry.numbers)
-            case Lost():
+            case entries.Called():
+                for number in entry.numbers:
+                    self.calls.waiting.pop(number, None)
+            case entries.Lost():
                 rejections = self.intake.reject(
                     entry.reason, entry.text, entry.now, entry.count, entry.header
                 )
-            case Tick():
+            case entries.Tick():
                 self._advance(entry.now)
-            case Pause():
+            case entries.Pause():
                 self._pause(entry)
-            case AlertState():
+            case entries.AlertState():
                 self.monitors[entry.stream].alert_state = entry.state
                 self.calls.add(entry.calls)
-            case Start():
+            case entries.Announced():
+                self.ended = []
+                self.calls.add(entry.calls)
+            case entries.Start():
                 self._reconfigure(entry.config, self.now, entry.now)
                 self._allow_for_clock(0.0)
-            case Reload():
+            case entries.Reload():
                 self._reconfigure(entry.config, entry.now, entry.now)
         self.serial += 1
         self.now = entry.now
@@ -129,8 +144,11 @@ class State:
             for stream, monitor in self.monitors.items()
         }
         self._rebuilt.clear()
-        summary = Summary(self.serial, self.now, self._config, self.intake.counts(), self.skew)
-        summary.receipts, summary.calls = list(self._posts.receipts.values()), self.calls.copy()
+        calls = msgspec.structs.replace(self.calls, waiting=dict(self.calls.waiting))
+        counts, receipts = self.intake.counts(), list(self._posts.receipts.values())
+        summary = Summary(
+            self.serial, self.now, self._config, counts, self.skew, receipts, calls, self.ended
+        )
         return Changes(summary, streams)
 
     def forget(self, stream: str, what: Forget) -> None:
@@ -139,11 +157,15 @@ class State:
         monitors = self.monitors
         if stream not in monitors:
             raise LookupError(f"there is no stream {stream!r} to forget among {list(monitors)}")
+        before = monitors[stream]
+        unpublished = before.take_alert_changes()
         if any(what):
-            monitors[stream] = Monitor.restore(_parts_of(monitors[stream]), forget=what)
+            parts = {key: part for key, part in before.checkpoint().items() if part is not None}
+            monitors[stream] = Monitor.restore(LazyParts(parts, bytes), forget=what)
             self._rebuilt.add(stream)
         else:
             del monitors[stream]
+        self.ended = [*self.ended, *unpublished, *_last_changes(before, what)]
         # The config may name what has just gone. The next start takes the streams up again.
         self._configure(Config(), self.intake.counts(), self._budget)
         self.dormant = monitors
@@ -152,13 +174,14 @@ class State:
         for monitor in self.intake.monitors.values():
             monitor.advance(now)
 
-    def _approach_limit(self, entry: Entry) -> None:
+    def _approach_limit(self, entry: entries.Entry) -> None:
         budget, limit = self._budget, self._config.max_ids
-        if isinstance(entry, Batch | Messages | Posted) and budget.used > limit + _MOST_IDS_SHED:
+        has_events = isinstance(entry, entries.Batch | entries.Messages | entries.Posted)
+        if has_events and budget.used > limit + _MOST_IDS_SHED:
             self._advance(entry.now)  # Or it would matter when the monitors were last read.
         budget.max_ids = max(limit, budget.used - _MOST_IDS_SHED)
 
-    def _pause(self, pause: Pause) -> None:
+    def _pause(self, pause: entries.Pause) -> None:
         self._advance(pause.since)
         for monitor in self.intake.monitors.values():
             monitor.rewind(pause.now)
@@ -180,7 +203,7 @@ class State:
             monitor.allow_for_clock(self.skew)
             return monitor
 
-        self._config, self._budget, self._make_monitor = config, budget, make_monitor
+        self._config, self._budget = config, budget
         self.intake = Intake(make_monitor, len(config.streams) + config.max_streams, counts)
 
     def _reconfigure(self, config: Config, since: float, now: float) -> None:
@@ -204,6 +227,14 @@ class State:
         self._allow_for_clock(self.skew)
 
 
-def _parts_of(monitor: Monitor) -> Parts:
-    parts = {key: part for key, part in monitor.checkpoint().items() if part is not None}
-    return LazyParts(parts, bytes)
+def _last_changes(monitor: Monitor, what: Forget) -> list[dict[str, Any]]:
+    """End all of a discarded monitor's alerts, and return the changes of those that it forgets."""
+    monitor.configure(msgspec.structs.replace(monitor.settings, alerts=()))
+    return [
+        change | {"reason": "Its numbers were forgotten, so the alert has ended."}
+        for change in monitor.take_alert_changes()
+        if not any(what)
+        or change["model"] in what.models
+        or change["rule"].get("window") in what.windows
+        or change["rule"].get("segment") in what.segments
+    ]

@@ -25,7 +25,7 @@ from xml.sax.saxutils import escape
 from msgspec.json import encode
 
 from ..reporting import printable
-from ..transport.security import is_loopback
+from ..transport.loopback import is_loopback
 from .addresses import Addresses
 from .entries import Call, Called
 from .memory import Store
@@ -58,7 +58,7 @@ class Webhooks:
         self._lines: defaultdict[str | None, _Line] = defaultdict(_Line)
         self._seen = self._stored = 0
         """The number of the last call that was noticed, and of the last that is on disk."""
-        self._dropped = store.calls.dropped
+        self._dropped = store.state.calls.dropped
 
     def use(self, addresses: Addresses) -> None:
         """The calls that wait go to these too, so mending an address loses none."""
@@ -82,11 +82,11 @@ class Webhooks:
 
     def status(self) -> dict[str, Any]:
         error = next((line.error for line in self._lines.values() if line.error), None)
-        calls = self._store.calls
+        calls = self._store.state.calls
         return {"waiting": len(calls.waiting), "dropped": calls.dropped, "error": error}
 
     def tend(self) -> None:
-        calls = self._store.calls
+        calls = self._store.state.calls
         if calls.last > self._seen:
             for number in sorted(takewhile(self._seen.__lt__, reversed(calls.waiting))):
                 call = calls.waiting[number]
@@ -103,7 +103,7 @@ class Webhooks:
             self._serve(str(address), line, time.monotonic())
 
     def _serve(self, address: str, line: _Line, now: float) -> None:
-        waiting = self._store.calls.waiting
+        waiting = self._store.state.calls.waiting
         if line.attempt is not None and line.attempt[1].done():
             (number, result), line.attempt = line.attempt, None
             if cause := result.result():
@@ -134,7 +134,7 @@ class Webhooks:
                 line.attempt, line.due = (number, result), now + TIMEOUT_SECONDS
 
     def _fail(self, line: _Line, cause: str) -> None:
-        if line.numbers and (call := self._store.calls.waiting.get(line.numbers[0])):
+        if line.numbers and (call := self._store.state.calls.waiting.get(line.numbers[0])):
             error = f"the webhook of alert {call.rule!r} in stream {call.stream!r} fails: {cause}"
             if error != line.error:
                 line.error = error

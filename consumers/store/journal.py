@@ -83,7 +83,7 @@ class Journal:
         self._thread.start()
 
     @property
-    def backlog(self) -> int:
+    def unwritten(self) -> int:
         """The bytes that wait in memory."""
         return self._appended_bytes - self._committed_bytes
 

@@ -1,4 +1,4 @@
-"""A child process, and a private channel to it: lines of JSON over a pair of sockets.
+"""A child process, and a private channel to it: MessagePack over a pair of sockets.
 
 The pair has no address, so only the two processes can reach it.
 """
@@ -6,10 +6,11 @@ The pair has no address, so only the two processes can reach it.
 import os
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 
 import msgspec
@@ -19,7 +20,13 @@ _BLOCKED = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP, signal
 """A terminal or systemd signals both processes, but the child has to see its parent out. SIGPIPE is
 for the writing thread, in a program that does not ignore it."""
 
-encode_lines = msgspec.json.Encoder().encode_lines
+LENGTH = struct.Struct("<Q")
+"""It goes before each message."""
+
+
+def framed(message: msgspec.Struct) -> bytes:
+    data = msgspec.msgpack.encode(message)
+    return LENGTH.pack(len(data)) + data
 
 
 class Child:
@@ -65,16 +72,17 @@ class Child:
             self._unsent[key] = message
         self._wake.set()
 
-    def receive(self) -> bytearray:
-        """The whole lines that have come."""
-        searched = len(self._unread)
+    def receive(self) -> Iterator[bytearray]:
+        """The whole messages that have come."""
+        unread = self._unread
         with suppress(BlockingIOError, ConnectionError):
-            self._unread += self.channel.recv(_READ_BYTES, socket.MSG_DONTWAIT)
-        if not (end := self._unread.rfind(b"\n", searched) + 1):
-            return bytearray()
-        lines, self._unread = self._unread, self._unread[end:]
-        del lines[end:]
-        return lines
+            unread += self.channel.recv(_READ_BYTES, socket.MSG_DONTWAIT)
+        while len(unread) >= LENGTH.size:
+            if len(unread) < (end := LENGTH.size + LENGTH.unpack_from(unread)[0]):
+                break
+            message = unread[LENGTH.size : end]
+            del unread[:end]
+            yield message
 
     def finish(self) -> None:
         """The child gets what is unsent, and then the end of its input."""
@@ -103,5 +111,5 @@ class Child:
                 last_round = self._finished
                 with self._unsent_lock:
                     unsent, self._unsent = self._unsent, {}
-                self.channel.sendall(encode_lines(unsent.values()))
+                self.channel.sendall(b"".join(map(framed, unsent.values())))
             self.channel.shutdown(socket.SHUT_WR)

@@ -7,7 +7,7 @@ from contextlib import suppress
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
-from .keys import ClientKeys, use_keys
+from .keys import ClientKeys
 from .sockets import NO_WAIT, Socket, new_socket
 
 _RETRY_SECONDS = 0.5
@@ -37,11 +37,14 @@ class Connection:
         """Why the other side turns this one away, until it stops doing so."""
         self.renewals = 0
         self._endpoint = endpoint
-        self._key = keys[0]
+        self._key = keys[0] if keys else None
         self._hang_ups = 0
         self._handshake_ended = False
         self._retry_at = math.inf
-        use_keys(socket, *keys)
+        if keys is not None:
+            own, server = keys
+            socket.curve_publickey, socket.curve_secretkey = own.public, own.secret
+            socket.curve_serverkey = server.public
         address = f"inproc://connection-{id(self)}"
         socket.monitor(address, _EVENTS | (zmq.EVENT_CONNECT_RETRIED if attended else 0))
         # No limit: a full queue of events would block ZeroMQ's thread.
@@ -92,9 +95,10 @@ class Connection:
         if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
             self.refusal, self._hang_ups, self._retry_at = None, 0, math.inf
         elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH and self._key is not None:
-            self._refuse(f"does not allow the key {self._key.public.decode()}")
+            self.refusal = f"{self._endpoint} does not allow the key {self._key.public.decode()}"
         elif value == zmq.PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH:
-            self._refuse("does not use keys" if self._key else "requires keys, and none was given")
+            cause = "does not use keys" if self._key else "requires keys, and none was given"
+            self.refusal = f"{self._endpoint} {cause}"
         else:
             self._hang_up()
 
@@ -103,7 +107,5 @@ class Connection:
         if self._hang_ups >= _TELLING_HANG_UPS and self.refusal is None:
             guess = "is the server key its own" if self._key else "does it require keys"
             port = "ingest" if self.socket.type == zmq.DEALER else "publish"
-            self._refuse(f"hangs up during the handshake; is it the {port} port, and {guess}?")
-
-    def _refuse(self, cause: str) -> None:
-        self.refusal = f"{self._endpoint} {cause}"
+            cause = f"hangs up during the handshake; is it the {port} port, and {guess}?"
+            self.refusal = f"{self._endpoint} {cause}"

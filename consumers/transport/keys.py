@@ -11,7 +11,7 @@ import zmq
 from zmq.auth.certs import load_certificate
 from zmq.utils import z85
 
-from .sockets import Socket
+from ..paths import PathText
 
 logger = logging.getLogger(__name__)
 
@@ -30,8 +30,10 @@ class Key:
     secret: bytes | None = field(default=None, repr=False)
 
 
-KeySource = str | os.PathLike[str] | Key
-ClientKeys = tuple[Key, Key] | tuple[None, None]
+KeySource = PathText
+"""A key's file."""
+ClientKeys = tuple[Key, Key] | None
+"""A client's own, and its server's."""
 
 
 def create_pair(name: str) -> tuple[Path, Path]:
@@ -60,8 +62,6 @@ def create_pair(name: str) -> tuple[Path, Path]:
 
 def read_secret(setting: str, source: KeySource) -> Key:
     """Read one's own key pair, or raise ``ValueError`` naming ``setting``."""
-    if isinstance(source, Key):
-        return source
     secret = _read(setting, source).secret
     if secret is None:
         raise ValueError(f"{setting}: {source} is a public key; give the {SECRET_SUFFIX} file")
@@ -72,8 +72,6 @@ def read_secret(setting: str, source: KeySource) -> Key:
 
 def read_public(setting: str, source: KeySource) -> Key:
     """Read someone else's public key, or raise ``ValueError`` naming ``setting``."""
-    if isinstance(source, Key):
-        return source
     key = _read(setting, source)
     if key.secret is not None:
         raise ValueError(
@@ -86,7 +84,7 @@ def read_public(setting: str, source: KeySource) -> Key:
 def client_keys(key: KeySource | None, server_key: KeySource | None) -> ClientKeys:
     """Read a client's own key and its server's, or neither. Raises ``ValueError``."""
     if key is None and server_key is None:
-        return None, None
+        return None
     if key is None or server_key is None:
         raise ValueError(
             "key and server_key go together: the client's secret key and the service's public one"
@@ -94,15 +92,7 @@ def client_keys(key: KeySource | None, server_key: KeySource | None) -> ClientKe
     return read_secret("key", key), read_public("server_key", server_key)
 
 
-def use_keys(socket: Socket, key: KeySource | None, server_key: KeySource | None) -> None:
-    """Before a socket connects, have it speak only to the holder of ``server_key``, if given."""
-    own, server = client_keys(key, server_key)
-    if own is not None and server is not None:
-        socket.curve_publickey, socket.curve_secretkey = own.public, own.secret
-        socket.curve_serverkey = server.public
-
-
-def _read(setting: str, source: str | os.PathLike[str]) -> Key:
+def _read(setting: str, source: KeySource) -> Key:
     # A key that was given in place of its path must not end up in a log.
     if not isinstance(source, str | os.PathLike) or (
         _is_key(os.fsencode(source))

@@ -1,19 +1,18 @@
 """Who may connect: programs on this machine, or with CURVE the holders of the allowed keys."""
 
-import ipaddress
 import logging
 import math
 import os
 import threading
 import time
-from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import zmq
 
+from ..paths import PathText, named_folder
 from ..reporting import printable
 from .keys import PUBLIC_SUFFIX, ClientKeys, KeySource, read_public, read_secret
+from .loopback import is_loopback
 from .sockets import Context, Socket, bind
 
 if TYPE_CHECKING:
@@ -41,10 +40,7 @@ class Security:
     """
 
     def __init__(
-        self,
-        key: KeySource | None = None,
-        allow: str | os.PathLike[str] | None = None,
-        insecure: bool = False,
+        self, key: KeySource | None = None, allow: PathText | None = None, insecure: bool = False
     ) -> None:
         if (key is None) != (allow is None):
             raise ValueError(
@@ -62,7 +58,8 @@ class Security:
 
     def check(self, endpoint: str) -> None:
         """Raise ``ValueError`` if binding this would let other machines in unchecked."""
-        if self._key is not None or _is_local(endpoint):
+        host = endpoint.removeprefix("tcp://").rpartition(":")[0].strip("[]")
+        if self._key is not None or endpoint.startswith("ipc://") or is_loopback(host):
             return
         if not self._insecure:
             raise ValueError(
@@ -72,7 +69,7 @@ class Security:
         logger.warning("%s is open to anyone who can reach it", endpoint)
 
     def keys_to_subscribe(self, subscribe_key: KeySource | None) -> ClientKeys:
-        """The keys for ``use_keys`` on a socket that reads someone else's publisher."""
+        """The keys of a socket that reads someone else's publisher."""
         if self._key is not None and subscribe_key is not None:
             return self._key, read_public("subscribe_key", subscribe_key)
         if subscribe_key is not None:
@@ -82,7 +79,7 @@ class Security:
                 "subscribe would be the one input without keys: give --subscribe-key, the"
                 " publisher's public key, or --insecure if you trust the way to it"
             )
-        return None, None
+        return None
 
     def start(self, context: Context) -> None:
         """Begin to vet the connections to this context's protected sockets, on a thread."""
@@ -104,8 +101,7 @@ class Security:
         """Call after ``start``, and before the socket's one bind."""
         if self._key is None or self._folder is None:
             return
-        if self._authenticator is None:
-            raise RuntimeError("the security has not been started")
+        assert self._authenticator is not None
         domain = f"streameval-{len(self._doors)}"
         self._doors.append(_Door(socket, self._folder))
         self._authenticator.configure_curve_callback(domain, self._doors[-1])
@@ -123,24 +119,11 @@ class Security:
             self._reviewed_at = time.monotonic()
 
 
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
-
-
-def _is_local(endpoint: str) -> bool:
-    host = endpoint.removeprefix("tcp://").rpartition(":")[0].strip("[]")
-    return endpoint.startswith("ipc://") or is_loopback(host)
-
-
 class _Folder:
     """The allowed keys as they are now. Only files that have changed are read again."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        if not os.fspath(path):  # An unset variable, which `Path` would take for this folder.
-            raise ValueError("allow: expected a folder, got an empty name")
-        self.path = Path(path).absolute()
+    def __init__(self, path: PathText) -> None:
+        self.path = named_folder("allow", path)
         self._lock = threading.Lock()
         self._known: dict[tuple[object, ...], bytes] = {}
         self._faults: set[str] = set()

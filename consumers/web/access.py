@@ -1,7 +1,6 @@
 """Where the HTTP side listens, and whom it answers."""
 
 import errno
-import hashlib
 import hmac
 import os
 import re
@@ -9,8 +8,10 @@ import socket
 import time
 from base64 import b64decode
 from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
 
-from ..transport.security import is_loopback
+from ..transport.loopback import is_loopback
 
 DEFAULT_ADDRESS = "127.0.0.1:5580"
 SHORTEST_TOKEN = 16
@@ -27,26 +28,25 @@ _ADDRESS = re.compile(rf"(?:http://)?{_HOST}:(?P<port>\*|\d{{1,5}})/?", re.ASCII
 _HOST_HEADER = re.compile(rf"{_HOST}(?::\d{{1,5}})?", re.ASCII)
 
 
+@dataclass(repr=False)
 class Access:
     """Raises ``ValueError`` for a bad address or token, or for no token beyond loopback."""
 
-    def __init__(
-        self,
-        address: str,
-        token: str | None = None,
-        write: bool = False,
-        write_token: str | None = None,
-    ) -> None:
+    address: str
+    token: str | None = None
+    write: bool = False
+    write_token: str | None = None
+
+    def __post_init__(self) -> None:
+        address, token, write_token = self.address, self.token, self.write_token
         match = _ADDRESS.fullmatch(address) if isinstance(address, str) else None
         if match is None or int(port := match["port"].replace("*", "0")) > 65535:
             raise ValueError(f"http: expected HOST:PORT or none, got {address!r}")
-        self.address, self.token = address, token
-        self.write, self.write_token = write, write_token
         host = match["six"] or match["name"].lower()
         self._host = {"*": "0.0.0.0", "localhost": "127.0.0.1"}.get(host, host)
         self._port = int(port)
         self._local = is_loopback(host)
-        if write and not (self._local and token is None and write_token is None):
+        if self.write and not (self._local and token is None and write_token is None):
             raise ValueError(OPEN_WRITING)
         if token is None and not self._local:
             raise ValueError(
@@ -94,7 +94,8 @@ class Access:
         elif scheme.lower() == "basic":
             with suppress(ValueError):
                 offered = b64decode(text).partition(b":")[2]
-        return hmac.compare_digest(_digest(offered), _digest(token.encode()))
+        # Digests have one length whatever the token's, so that comparing shows not even that.
+        return hmac.compare_digest(sha256(offered).digest(), sha256(token.encode()).digest())
 
 
 def url_of(listener: socket.socket) -> str:
@@ -108,8 +109,3 @@ def _check_token(name: str, token: object) -> None:
         raise ValueError(
             f"the {name} must be {SHORTEST_TOKEN} or more ASCII characters, with no space"
         )
-
-
-def _digest(token: bytes) -> bytes:
-    """Of one length whatever the token's, so that comparing shows not even that."""
-    return hashlib.sha256(token).digest()

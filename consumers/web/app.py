@@ -3,15 +3,13 @@
 import asyncio
 import math
 import sqlite3
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
 from msgspec.json import decode, encode
 from starlette.applications import Starlette
-from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response, StreamingResponse
@@ -22,23 +20,21 @@ from streameval.monitor import check_name, parse_window
 
 from ..store.history import History, Query
 from ..store.series import Json
-from . import posts, prometheus
-from .assets import STYLES, VIEWS, asset, document
+from . import assets, posts, prometheus
+from .channel import Channel
 from .latest import Latest
-from .messages import DetailQuery, PeriodsQuery
-from .periods import Asker
+from .messages import Answer, DetailQuery, PeriodsQuery, Setup
 from .recorder import Recorder
 from .shaping import Selection, brief, detail, question
 from .vocabulary import OUTLOOK, vocabulary
 
 _JSON = "application/json"
 _CHUNK_BYTES = 256 << 10
+_PERIODS_SECONDS = 50.0
 _DETAIL_SECONDS = 3.0
-_SCRIPTS = (*VIEWS, "live.js")
-_TYPES = dict.fromkeys(STYLES, "text/css") | dict.fromkeys(_SCRIPTS, "text/javascript")
+"""The page does without its details rather than wait long."""
 
-_Q = TypeVar("_Q")
-_Endpoint = Callable[[Request], Awaitable[Response]]
+_T = TypeVar("_T")
 
 
 class _Nothing(msgspec.Struct, forbid_unknown_fields=True):
@@ -51,36 +47,26 @@ class _Names(_Nothing):
 
 
 class Site:
-    """A long job runs off the event loop, so that ``/healthz`` is answered meanwhile. It holds
-    ``turn``, as the recorder does, which bounds the memory and gives the history one user."""
+    """A long job runs off the event loop, so that ``/healthz`` is answered meanwhile. Jobs take
+    turns, which bounds the memory and gives the history one user."""
 
-    def __init__(
-        self,
-        latest: Latest,
-        history: History,
-        recorder: Recorder,
-        asker: Asker,
-        poster: posts.Poster,
-        writing: str,
-        about: Json,
-        turn: asyncio.Lock,
-    ) -> None:
-        self._latest = latest
-        self._history = history
-        self._recorder = recorder
-        self._asker = asker
-        self._poster = poster
-        self._writing = writing
-        self._about = about
-        self._turn = turn
-        self._scrape: asyncio.Future[bytes] | None = None
+    def __init__(self, setup: Setup, channel: Channel, history: History) -> None:
+        self.latest = Latest(setup.latest)
+        self.recorder = Recorder(self.latest, history)
+        self.asking = asyncio.Lock()
+        """The service takes one query at a time."""
+        self._setup, self._channel, self._history = setup, channel, history
+        self._turn = asyncio.Lock()
+        self._scrape: asyncio.Future[bytes | None] | None = None
 
     def app(self) -> Starlette:
         # Relative addresses, so that a proxy may serve the page under any path.
-        head = "\n".join(f'<link rel="stylesheet" href="static/{name}">' for name in STYLES)
-        scripts = "\n".join(f'<script src="static/{name}"></script>' for name in _SCRIPTS)
+        head = '<link rel="stylesheet" href="static/page.css">'
+        page = assets.document("streameval", head, '<script src="static/page.js"></script>')
         endpoints = {
-            "/": _constant(document("streameval", head, scripts), "text/html"),
+            "/": _constant(page, "text/html"),
+            "/static/page.css": _constant(assets.style(), "text/css"),
+            "/static/page.js": _constant(assets.script("live"), "text/javascript"),
             "/healthz": self._health,
             "/metrics": self._metrics,
             "/api/status": self._latest_status,
@@ -89,122 +75,112 @@ class Site:
             "/api/history": self._history_of,
             "/api/page": self._page_of,
             "/api/vocabulary": _constant(encode(vocabulary()), _JSON),
-            **{f"/static/{name}": _constant(asset(name), kind) for name, kind in _TYPES.items()},
         }
-        routes = [Route(path, endpoint) for path, endpoint in endpoints.items()]
-        return Starlette(
-            routes=[Route(posts.PATH, self._poster.endpoint, methods=["POST"]), *routes]
+        post = Route(
+            posts.PATH, posts.Poster(self._channel, self.latest).endpoint, methods=["POST"]
         )
+        routes = [post, *(Route(path, endpoint) for path, endpoint in endpoints.items())]
+        return Starlette(routes=routes, exception_handlers={HTTPException: _refuse})
 
-    async def _in_turn(self, request: Request, make: Callable[[], bytes]) -> Response:
+    async def in_turn(self, job: Callable[[], _T], request: Request | None = None) -> _T | None:
         async with self._turn:
+            self._channel.show_life()  # Here, so that a job that never ends is noticed too.
             # Or clients that give up and ask again would queue work without end.
-            if await request.is_disconnected():
-                return Response()
-            return _response([await asyncio.to_thread(make)], _JSON)
+            if request is not None and await request.is_disconnected():
+                return None
+            return await asyncio.to_thread(job)
 
-    async def _history_of(self, request: Request) -> Response:
-        query = _parse(request.query_params, Query)
-        return await self._in_turn(request, lambda: self._past(query))
-
-    async def _page_of(self, request: Request) -> Response:
-        query = _parse(request.query_params, Selection)
-        chosen = self._latest.snapshots.get((query.stream, query.model))
-        wanted = question(chosen.content, query) if chosen else None
-        details = await self._details(wanted) if wanted else b"{}"
-        return await self._in_turn(request, lambda: self._page(query, decode(details)))
-
-    async def _details(self, query: DetailQuery) -> bytes:
-        """The page does without them rather than wait long."""
-        if not self._latest.trouble(time.monotonic()):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_DETAIL_SECONDS), self._asker.turn:
-                    if (answer := await self._asker.ask(query)).error is None:
-                        return bytes(answer.rows)
-        return b"{}"
+    async def _ask(
+        self, query: PeriodsQuery | DetailQuery, request: Request, seconds: float
+    ) -> Answer:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds), self.asking:
+                if stalled := self.latest.trouble():
+                    return Answer.failure(503, f"stalled: {stalled}")
+                if not await request.is_disconnected():
+                    return await self._channel.ask(query)
+        return Answer.failure(503, "the service does not answer")
 
     def _status(self) -> Json:
-        stalled = self._latest.trouble(time.monotonic())
-        own = {"stalled": stalled, "history_error": self._recorder.error}
-        return self._latest.status | own | {"http_write": self._writing}
+        own = {"stalled": self.latest.trouble(), "history_error": self.recorder.error}
+        return self.latest.status | own | {"http_write": self._setup.access.writing}
 
     async def _health(self, request: Request) -> Response:
         if (status := self._status())["stalled"] is None:
             return PlainTextResponse("ok\n")
         cause = status.get("storage_error") or status["stalled"]
-        return PlainTextResponse(f"stalled: {cause}\n" if request["may_read"] else "stalled\n", 503)
+        raise HTTPException(503, f"stalled: {cause}" if request["may_read"] else "stalled")
 
     async def _latest_status(self, request: Request) -> Response:
-        _parse(request.query_params, _Nothing)
+        _parse(request, _Nothing)
         return Response(encode(self._status()), media_type=_JSON)
 
     async def _metrics(self, request: Request) -> Response:
         """Scrapes that overlap share one answer."""
-        if self._scrape is None or self._scrape.done():
-            self._scrape = asyncio.create_task(self._exposition())
-        return _response([await asyncio.shield(self._scrape)], prometheus.CONTENT_TYPE)
 
-    async def _exposition(self) -> bytes:
-        async with self._turn:
-            snapshots = self._latest.contents().values()
-            return await asyncio.to_thread(prometheus.exposition, snapshots, self._status())
+        def exposition() -> bytes:
+            return prometheus.exposition(self.latest.contents().values(), self._status())
+
+        if self._scrape is None or self._scrape.done():
+            self._scrape = asyncio.create_task(self.in_turn(exposition))
+        text = await asyncio.shield(self._scrape)
+        return _response([text or b""], prometheus.CONTENT_TYPE)
 
     async def _snapshots(self, request: Request) -> Response:
-        query = _parse(request.query_params, _Names)
-        _check_names(query)
+        query = _parse(request, _Names)
         chosen = [
             snapshot.payload
-            for (stream, model), snapshot in self._latest.snapshots.items()
+            for (stream, model), snapshot in self.latest.snapshots.items()
             if query.stream in (None, stream) and query.model in (None, model)
         ]
         listed = [piece for each in chosen for piece in (b",", each)][1:]
-        return _response([b"[", *listed, b"]"], _JSON)
+        return _response([b"[", *listed, b"]"])
 
     async def _periods(self, request: Request) -> Response:
-        query = _parse(request.query_params, PeriodsQuery)
-        _check_names(query)
+        query = _parse(request, PeriodsQuery)
         query.since, query.until = map(_seconds_or_text, (query.since, query.until))
-        async with self._asker.turn:
-            if await request.is_disconnected():
-                return Response()
-            if stalled := self._latest.trouble(time.monotonic()):
-                raise HTTPException(503, f"stalled: {stalled}\n")
-            answer = await self._asker.ask(query)
-        if answer.error is not None:
-            raise HTTPException(answer.status, f"{answer.error}\n")
-        return _response([bytes(answer.rows)], _JSON)
+        status, body = await self._ask(query, request, _PERIODS_SECONDS)
+        return _response([body]) if status == 200 else PlainTextResponse(body, status)
 
-    def _past(self, query: Query) -> bytes:
-        self._check_range(query)
+    async def _history_of(self, request: Request) -> Response:
+        query = _parse(request, Query, self._check_history)
         try:
-            return encode(self._history.read(query))
+            past = await self.in_turn(lambda: encode(self._history.read(query)), request)
         except sqlite3.Error as error:
-            raise HTTPException(503, f"cannot read the history: {error}\n") from None
+            raise HTTPException(503, f"cannot read the history: {error}") from None
+        return _response([past or b""])
 
-    def _check_range(self, query: Query) -> None:
+    def _check_history(self, query: Query) -> None:
         """Refuse what can never match. A name that has no history yet may have one later."""
-        _check_names(query)
-        with _bad_query():
-            if not query.since <= query.until:
-                raise ValueError("since and until are Unix seconds, the earlier first")
-            if query.window is not None:
-                parse_window(query.window)
-            snapshots = self._latest.contents().values()
-            tasks = {each["task"] for each in snapshots if each["stream"] == query.stream}
-            known = dict.fromkeys(each.name for task in tasks or METRICS for each in METRICS[task])
-            known |= dict.fromkeys(OUTLOOK)
-            for name in query.metric:
-                if name not in known:
-                    raise ValueError(f"metric is {name!r}: expected one of {', '.join(known)}")
+        if not query.since <= query.until:
+            raise ValueError("since and until are Unix seconds, the earlier first")
+        if query.window is not None:
+            parse_window(query.window)
+        snapshots = self.latest.contents().values()
+        tasks = {each["task"] for each in snapshots if each["stream"] == query.stream}
+        known = dict.fromkeys(each.name for task in tasks or METRICS for each in METRICS[task])
+        known |= dict.fromkeys(OUTLOOK)
+        for name in query.metric:
+            if name not in known:
+                raise ValueError(f"metric is {name!r}: expected one of {', '.join(known)}")
+
+    async def _page_of(self, request: Request) -> Response:
+        query, details = _parse(request, Selection), b"{}"
+        chosen = self.latest.snapshots.get((query.stream, query.model))
+        if chosen and (wanted := question(chosen.content, query)):
+            status, body = await self._ask(wanted, request, _DETAIL_SECONDS)
+            details = body if status == 200 else details
+        page = await self.in_turn(lambda: self._page(query, decode(details)), request)
+        return _response([page or b""])
 
     def _page(self, query: Selection, details: Json) -> bytes:
         """All that the page shows but history and periods."""
-        snapshots = self._latest.contents()
+        snapshots = self.latest.contents()
         chosen = snapshots.get((query.stream, query.model))
         listed = (each for key, each in snapshots.items() if not chosen or key[0] == query.stream)
         models = [brief(each) for each in listed]
         page = {
-            "status": self._status() | {"service": self._about},
+            "status": self._status() | {"service": self._setup.about},
             # Apart, since JavaScript would put the keys that are numbers first.
             "windows": {model["stream"]: list(model["windows"]) for model in models},
             "models": models,
@@ -213,28 +189,32 @@ class Site:
         return encode(page)
 
 
-def _constant(content: str | bytes, kind: str) -> _Endpoint:
+def _constant(content: str | bytes, kind: str) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         return Response(content, media_type=kind)
 
     return endpoint
 
 
-@contextmanager
-def _bad_query() -> Iterator[None]:
+async def _refuse(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return PlainTextResponse(f"{error.detail}\n", error.status_code, error.headers)
+
+
+def _parse(request: Request, kind: type[_T], check: Callable[[_T], None] = lambda _: None) -> _T:
+    given = request.query_params
     try:
-        yield
-    except ValueError as error:
-        raise HTTPException(400, f"bad query: {error}\n") from None
-
-
-def _parse(given: QueryParams, kind: type[_Q]) -> _Q:
-    with _bad_query():
         for key in given:
             if key != "metric" and len(given.getlist(key)) > 1:
                 raise ValueError(f"{key} is given more than once")
+            # The page says for itself that it has no such model.
+            if key in ("stream", "model") and kind is not Selection:
+                check_name(key, given[key])
         fields = {key: given.getlist(key) if key == "metric" else given[key] for key in given}
-        return msgspec.convert(fields, kind, strict=False)
+        check(query := msgspec.convert(fields, kind, strict=False))
+    except ValueError as error:
+        raise HTTPException(400, f"bad query: {error}") from None
+    return query
 
 
 def _seconds_or_text(given: float | str | None) -> float | str | None:
@@ -244,14 +224,7 @@ def _seconds_or_text(given: float | str | None) -> float | str | None:
     return given
 
 
-def _check_names(query: _Names | Query | PeriodsQuery) -> None:
-    with _bad_query():
-        for field, name in (("stream", query.stream), ("model", query.model)):
-            if name is not None:
-                check_name(field, name)
-
-
-def _response(pieces: Sequence[bytes], kind: str) -> Response:
+def _response(pieces: Sequence[bytes], kind: str = _JSON) -> Response:
     """Sent a little at a time, so that a slow client holds no copy of it."""
 
     async def chunks() -> AsyncIterator[memoryview]:

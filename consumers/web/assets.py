@@ -1,32 +1,13 @@
 """The page's files, and its markup around them."""
 
-from functools import cache
 from html import escape
 from importlib.resources import files
 
-STYLES = ("uplot/uPlot.min.css", "page.css")
-VIEWS = (
-    "uplot/uPlot.iife.min.js",
-    "dom.js",
-    "parts.js",
-    "charts.js",
-    "health.js",
-    "alerts.js",
-    "trends.js",
-    "periods.js",
-    "explaining.js",
-    "predictions.js",
-    "segments.js",
-    "comparison.js",
-    "classes.js",
-    "scores.js",
-    "tables.js",
-    "model.js",
-    "welcome.js",
-    "overview.js",
-    "page.js",
+_VIEWS = (
+    "dom parts charts health alerts trends periods explaining predictions segments comparison"
+    " classes scores tables model welcome overview page"
 )
-"""In order of loading. One more script, ``live.js`` or ``embedded.js``, gives them their data."""
+"""The scripts in ``static``, in order of loading."""
 
 POLICY = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:"
 """What the served page and the self-contained one have in their content security policies."""
@@ -38,8 +19,18 @@ _ICON = (
 )
 
 
-@cache
-def asset(name: str) -> str:
+def style() -> str:
+    return _read("uplot/uPlot.min.css") + _read("page.css")
+
+
+def script(source: str) -> str:
+    """All of the page's code. Its data comes from the ``source``: ``live`` or ``embedded``."""
+    charts = f"/* uPlot:\n{_read('uplot/LICENSE')}*/\n{_read('uplot/uPlot.iife.min.js')}"
+    own = [_read(f"{name}.js") for name in (*_VIEWS.split(), source)]
+    return "\n".join(['"use strict";', charts, *own])
+
+
+def _read(name: str) -> str:
     return (files(__package__) / "static" / name).read_text("utf-8")
 
 

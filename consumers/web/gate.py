@@ -51,28 +51,27 @@ class Gate:
 
     def _refusal(self, scope: Scope) -> Response | None:
         access, headers = self._access, Headers(scope=scope)
-        if not access.takes_host(headers.get("host", "")):
-            return PlainTextResponse(
-                "on loopback, the Host must be localhost or its address\n", 403
-            )
-        if (scope["method"], scope["path"]) == ("POST", posts.PATH):
-            return self._refusal_to_write(headers)
-        scope["may_read"] = access.takes_credentials(headers.get("authorization", ""))
-        if scope["may_read"] or scope["path"] == "/healthz":
-            return None
-        text = "give the token as a bearer token, or as the password of any user\n"
-        return PlainTextResponse(text, 401, {"WWW-Authenticate": 'Basic realm="streameval"'})
-
-    def _refusal_to_write(self, headers: Headers) -> Response | None:
-        if self._access.writing == "off":
-            text = (
-                "writing is off: start the service with --http-write or --http-write-token-file\n"
-            )
-            return PlainTextResponse(text, 403)
-        if not self._access.takes_credentials(headers.get("authorization", ""), to_write=True):
-            text = "give the token in --http-write-token-file as a bearer token\n"
-            return PlainTextResponse(text, 401, {"WWW-Authenticate": "Bearer"})
-        origin, host = headers.get("origin"), headers.get("host", "").lower()
-        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
-            return PlainTextResponse("a page of another Origin may not send events\n", 403)
+        host, credentials = headers.get("host", "").lower(), headers.get("authorization", "")
+        if not access.takes_host(host):
+            return _refuse("on loopback, the Host must be localhost or its address")
+        if (scope["method"], scope["path"]) != ("POST", posts.PATH):
+            scope["may_read"] = access.takes_credentials(credentials)
+            if scope["may_read"] or scope["path"] == "/healthz":
+                return None
+            text = "give the token as a bearer token, or as the password of any user"
+            return _refuse(text, 'Basic realm="streameval"')
+        if access.writing == "off":
+            flags = "--http-write or --http-write-token-file"
+            return _refuse(f"writing is off: start the service with {flags}")
+        if not access.takes_credentials(credentials, to_write=True):
+            return _refuse("give the token in --http-write-token-file as a bearer token", "Bearer")
+        own = f"http://{host}", f"https://{host}"
+        if headers.get("origin", own[0]).lower() not in own:
+            return _refuse("a page of another Origin may not send events")
         return None
+
+
+def _refuse(text: str, challenge: str | None = None) -> Response:
+    if challenge is None:
+        return PlainTextResponse(f"{text}\n", 403)
+    return PlainTextResponse(f"{text}\n", 401, {"WWW-Authenticate": challenge})

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from msgspec.json import decode
@@ -45,16 +45,16 @@ class Latest:
             case Published(_, payload):
                 content = decode(payload)
                 key = content["stream"], content["model"]
-                self.snapshots[key] = Snapshot(bytes(payload), content)
+                self.snapshots[key] = Snapshot(payload, content)
 
     def contents(self) -> dict[tuple[str, str], Json]:
         """A copy, which a job on another thread may read while more arrives."""
         return {key: each.content for key, each in self.snapshots.copy().items()}
 
-    def trouble(self, now: float) -> str | None:
-        """Why events are not being counted, if they are not. ``now`` is the monotonic time."""
+    def trouble(self, clock: Callable[[], float] = time.monotonic) -> str | None:
+        """Why events are not being counted, if they are not."""
         if self._beat.stalled:
             return "the state cannot be written, so no event is acknowledged"
-        if (seconds := now - self._beat.read_at) > STALL_SECONDS:
+        if (seconds := clock() - self._beat.read_at) > STALL_SECONDS:
             return f"the inputs have not been read for {seconds:.0f} s"
         return None

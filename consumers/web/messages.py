@@ -1,15 +1,19 @@
 """All that passes between the service and its HTTP process."""
 
-from msgspec import Raw, Struct
+from typing import NamedTuple, Self
 
+from msgspec import Struct
+
+from ..reporting import printable
 from ..store.series import Json
+from .access import Access
 
 
 class Published(Struct, tag=True):
     """A status, a snapshot or a change of an alert, as subscribers get it."""
 
     topic: bytes
-    payload: Raw
+    payload: bytes
 
 
 class Beat(Struct, tag=True):
@@ -24,23 +28,23 @@ class Beat(Struct, tag=True):
 class Setup(Struct, tag=True):
     """The first message to each HTTP process."""
 
-    address: str
-    token: str | None
+    access: Access
     folder: bytes | None
     """As bytes, since a path need not be UTF-8."""
     retention: float
     about: Json
     """For the page's example of a first event."""
     latest: list[Published | Beat] = []
-    write: bool = False
-    write_token: str | None = None
 
 
-class Started(Struct, tag=True):
-    """The answer to ``Setup``."""
+class Alive(Struct, tag=True):
+    """The answer to ``Setup``, and to the beats that have come since the last."""
 
-    error: str | None = None
+
+class Failed(Struct, tag=True):
     """Why the process ends instead."""
+
+    cause: str
 
 
 class Logged(Struct, tag=True):
@@ -48,8 +52,8 @@ class Logged(Struct, tag=True):
     text: str
 
 
-class PeriodsQuery(Struct, forbid_unknown_fields=True):
-    """A stream, and the arguments of its monitor's ``periods``."""
+class PeriodsQuery(Struct, tag=True, forbid_unknown_fields=True):
+    """A stream, and the arguments of its monitor's ``read_periods``."""
 
     stream: str | None = None
     every: str = "1d"
@@ -61,7 +65,7 @@ class PeriodsQuery(Struct, forbid_unknown_fields=True):
     value: str | None = None
 
 
-class DetailQuery(Struct):
+class DetailQuery(Struct, tag=True):
     """A stream, and what its monitor's ``read_in_detail`` takes."""
 
     stream: str
@@ -72,43 +76,37 @@ class DetailQuery(Struct):
     threshold: float | None
 
 
-class PeriodsWanted(Struct, tag=True):
-    """It takes the place of any that is still unanswered."""
-
-    number: int
-    query: PeriodsQuery
-
-
-class DetailWanted(Struct, tag=True):
-    """So does this, whose answer has the windows as its ``rows``."""
-
-    number: int
-    query: DetailQuery
-
-
-class Periods(Struct, tag=True):
-    number: int
-    rows: Raw = Raw(b"[]")
-    status: int = 200
-    error: str | None = None
-
-
 class Events(Struct, tag=True):
-    """The body of a POST. Each is answered, unless the service stops."""
+    """The body of a POST. With an ``Idempotency-Key``, it has the hashes of that and the body."""
 
-    number: int
     body: bytes
     lines: bool
     key: bytes = b""
     digest: bytes = b""
-    """With an ``Idempotency-Key``, the hashes of that and of the body."""
 
 
-class EventsTaken(Struct, tag=True):
+class Question(Struct, tag=True):
+    """All events are answered. A query takes the place of any that is still unanswered."""
+
     number: int
+    about: PeriodsQuery | DetailQuery | Events
+
+
+class Answer(NamedTuple):
+    """An HTTP status, with JSON if that is 200 and otherwise a line of text."""
+
     status: int
     body: bytes
 
+    @classmethod
+    def failure(cls, status: int, text: str) -> Self:
+        return cls(status, f"{printable(text)}\n".encode())
 
-ToWeb = Published | Beat | Periods | EventsTaken
-ToService = Started | Logged | PeriodsWanted | DetailWanted | Events
+
+class Answered(Struct, tag=True):
+    number: int
+    answer: Answer
+
+
+ToWeb = Setup | Published | Beat | Answered
+ToService = Alive | Failed | Logged | Question

@@ -6,26 +6,19 @@ import logging
 import os
 import socket
 import sqlite3
-from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import uvicorn
-from msgspec.json import Decoder, decode
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ..reporting import printable
 from ..store.history import History
-from ..transport.child import encode_lines
-from .access import Access
 from .app import Site
+from .channel import Channel
 from .gate import Gate
-from .latest import Latest
-from .messages import EventsTaken, Periods, Setup, Started, ToWeb
-from .periods import Asker
-from .posts import Poster
-from .recorder import Recorder
+from .messages import Failed, Setup
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +27,6 @@ REQUEST_SECONDS = 60.0
 """For a request to come and its answer to be taken."""
 
 _RECORD_SECONDS = 0.4
-
-_decode = Decoder(ToWeb).decode
 
 
 class _Connection(H11Protocol):
@@ -76,51 +67,39 @@ class _LoopErrors:
             logger.error("the HTTP process has reached the limit of open files, so requests wait")
 
 
-async def serve(
-    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, listener: socket.socket
-) -> None:
+async def serve(channel: Channel, listener: socket.socket) -> None:
     """Return once the service has stopped, and its last snapshots are in the history."""
     asyncio.get_running_loop().set_exception_handler(_LoopErrors())
-    setup = decode(await reader.readuntil(), type=Setup)
+    setup = await channel.receive()
+    assert isinstance(setup, Setup)
     folder = None if setup.folder is None else Path(os.fsdecode(setup.folder))
     try:
         history = History(folder, setup.retention)
     except (OSError, sqlite3.Error) as error:
-        cause = printable(f"cannot use the history in {folder}: {error}")
-        writer.write(encode_lines([Started(cause)]))
+        channel.send(Failed(printable(f"cannot use the history in {folder}: {error}")))
         return
-    latest, turn = Latest(setup.latest), asyncio.Lock()
-    recorder, asker = Recorder(latest, history), Asker(writer)
-    access = Access(setup.address, setup.token, setup.write, setup.write_token)
-    poster = Poster(writer, latest)
-    site = Site(latest, history, recorder, asker, poster, access.writing, setup.about, turn)
-    server = _server(Gate(site.app(), access))
+    site = Site(setup, channel, history)
+    server = _server(Gate(site.app(), setup.access))
 
     async def follow() -> None:
-        with suppress(asyncio.IncompleteReadError, ConnectionError):
-            while True:
-                if isinstance(message := _decode(await reader.readuntil()), Periods):
-                    asker.take(message)
-                elif isinstance(message, EventsTaken):
-                    poster.take(message)
-                else:
-                    latest.take(message)
-        await poster.close()
-        await asker.close()
-        # Or the last snapshots would wait behind their requests.
-        for connection in list(server.server_state.connections):
-            connection.transport.abort()
+        await channel.follow(site.latest)
+        await asyncio.sleep(0)  # For the last answers to go out.
+        async with site.asking:
+            # Or the last snapshots would wait behind their requests.
+            for connection in list(server.server_state.connections):
+                connection.transport.abort()
+
+    def finish() -> None:
+        site.recorder.record(last=True)
+        history.close()
 
     async with asyncio.TaskGroup() as tasks:
         serving = tasks.create_task(server.serve([listener]))
         following = tasks.create_task(follow())
-        writer.write(encode_lines([Started()]))
+        channel.show_life()
         while not (await asyncio.wait([following], timeout=_RECORD_SECONDS))[0]:
-            async with turn:
-                await asyncio.to_thread(recorder.record)
-        async with turn:
-            recorder.record(last=True)
-            history.close()
+            await site.in_turn(site.recorder.record)
+        await site.in_turn(finish)
         serving.cancel()
 
 

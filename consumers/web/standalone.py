@@ -2,21 +2,18 @@
 
 import hashlib
 from base64 import b64encode
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from streameval.accumulators import TRAITS
 
-from ..store.series import AlertChanges, Json, Layout, point_of, series_of
-from .assets import POLICY, STYLES, VIEWS, asset, document
+from ..store.series import Json
+from . import assets
 from .shaping import with_details, with_sliders
 from .vocabulary import vocabulary
 
-Snapshots = Iterable[Mapping[str, Any]]
 Details = Callable[[Mapping[str, Any], tuple[str, str] | None], Json]
 
 MOST_DETAIL_BYTES = 5 << 20
@@ -28,8 +25,7 @@ MOST_PERIODS = 20_000
 
 
 def render_page(
-    snapshots: Snapshots,
-    history: Snapshots = (),
+    snapshots: Iterable[Mapping[str, Any]],
     status: Mapping[str, Any] | None = None,
     title: str = "streameval",
     *,
@@ -41,7 +37,6 @@ def render_page(
 
     Args:
         snapshots: One for each model, as a monitor makes them.
-        history: Earlier snapshots, in order of ``time``.
         status: Any of ``received``, ``rejected``, ``reasons`` and ``latest``, as in the service's.
         title: The page's heading.
         periods: As a monitor's, by ``start``, but with a ``stream``, and ``explains`` by metric.
@@ -57,15 +52,12 @@ def render_page(
         "windows": {each["stream"]: list(each["windows"]) for each in snapshots},
         "snapshots": _in_detail(snapshots, details),
         **_periods(list(periods)),
-        "history": _history(history),
     }
     # Without a "<", no name can end the element that holds it.
     text = msgspec.json.encode(data).decode().replace("<", "\\u003c")
-    style = "\n".join(map(asset, STYLES))
-    licence = f"/* uPlot:\n{asset('uplot/LICENSE')}*/"
-    script = "\n".join([licence, *map(asset, (*VIEWS, "embedded.js"))])
-    policy = f"{POLICY}; style-src {_hash(style)}; script-src {_hash(script)}"
-    return document(
+    style, script = assets.style(), assets.script("embedded")
+    policy = f"{assets.POLICY}; style-src {_hash(style)}; script-src {_hash(script)}"
+    return assets.document(
         title,
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n<style>{style}</style>',
         f'<script type="application/json" id="data">{text}</script>\n<script>{script}</script>',
@@ -120,22 +112,6 @@ def _headlines(period: Json) -> Json:
         }
         for part in ("metrics", "intervals", "explains")
     }
-
-
-def _history(snapshots: Snapshots) -> Json:
-    points: dict[tuple[str, str, str], list[list[float]]] = defaultdict(list)
-    layouts: dict[tuple[str, str, str], Layout] = {}
-    changes, alerts = AlertChanges(), []
-    for snapshot in snapshots:
-        alerts += changes.of(snapshot.get("alerts", ()))
-        for name, window in snapshot["windows"].items():
-            key = snapshot["stream"], snapshot["model"], name
-            layout, point = point_of(snapshot["time"], window)
-            if layouts.setdefault(key, layout) != layout:
-                raise ValueError(f"the history of {key} does not keep to the same metrics")
-            points[key].append(point)
-    series = [series_of(key, [(layouts[key], np.array(points[key], float))]) for key in points]
-    return {"series": series, "alerts": alerts, "damaged": 0}
 
 
 def _hash(text: str) -> str:

@@ -1,5 +1,4 @@
 // Alerts: as notices, as marks on a chart, and in tables.
-"use strict";
 
 const MOST_NOTICES = 5;
 const MOST_CHANGES = 8;

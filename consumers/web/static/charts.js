@@ -4,7 +4,6 @@
 //        x: {label, range, time, zone, leastDays}, y: {label, range}, height, diagonal, point: [x, y],
 //        limits: [y], marks: [{x, colour}], spans: [[x, x, colour]], captions: [{x, text}],
 //        tip: (x) => lines of text, choose: (x) => what a click does}
-"use strict";
 
 const DARK = matchMedia("(prefers-color-scheme: dark)");
 const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);

@@ -1,5 +1,4 @@
 // Challengers against the champion.
-"use strict";
 
 const VERDICTS = { better: "good", worse: "bad", mixed: "warn", undecided: "quiet" };
 const verdictBadge = ({ verdict }) => badge(VERDICTS[verdict], verdict);

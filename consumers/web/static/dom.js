@@ -1,5 +1,4 @@
 // Builds and updates elements, and spells values. Data only ever becomes text nodes and attributes.
-"use strict";
 
 const SVG_TAGS = new Set(["svg", "path", "rect"]);
 const PROPERTIES = ["value", "spec", "vars"];

@@ -1,5 +1,4 @@
 // The segments that account for a period's change. Their parts were computed in Python.
-"use strict";
 
 /** What is to be explained: the chosen period against the one before, by one tag, in the chosen
  * metric or else the nearest to it that splits into parts. */

@@ -1,5 +1,4 @@
 // How a model is doing, in a badge and in notices.
-"use strict";
 
 // While labels take time, these are so of every healthy model.
 const OF_OUTLOOK = new Set(["drift_unknown", "estimate_withheld"]);

@@ -1,13 +1,11 @@
 // Gives the views their data from the service: the numbers about once a second, and periods
 // beside them, less often.
-"use strict";
 
 const POLL_MS = 1000;
 const HIDDEN_POLL_MS = 10000;
 const PATIENCE_MS = 10000;
 const PERIODS_MS = 5000;
 const PERIODS_PATIENCE_MS = 60000;
-const NO_HISTORY = { series: [], alerts: [] };
 
 const world = { live: true, title: "streameval", status: {}, models: [], history: NO_HISTORY, chosen: {}, rate: 0 };
 const statuses = [];

@@ -1,5 +1,4 @@
 // One model, or one segment of it.
-"use strict";
 
 /** What every card is given. `windows` and `window` are the segment's, if one is chosen. */
 function viewOf(world, pick) {

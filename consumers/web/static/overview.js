@@ -1,5 +1,4 @@
 // Every stream and model at a glance.
-"use strict";
 
 function overview(world, pick) {
   const { models, status } = world;

@@ -3,7 +3,6 @@
 // world: {live, title, vocabulary, status, windows: {stream: [name]}, models: [snapshot],
 //         snapshot, history, periods, every, explained, chosen}.
 // `chosen` is the part of the selection that it was made for.
-"use strict";
 
 let shownWorld;
 let shownPeriod;

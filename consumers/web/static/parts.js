@@ -1,5 +1,4 @@
 // The small pieces that every view is made of.
-"use strict";
 
 function card(key, title, { note, tools, size = "" }, ...content) {
   return h(`section.card.${size}`, { "data-key": key, "aria-label": title },

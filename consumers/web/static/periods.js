@@ -1,5 +1,4 @@
 // Metrics by the date of the prediction: hours, days, weeks or months.
-"use strict";
 
 const LENGTHS = new Map([["1h", "hour"], ["1d", "day"], ["1w", "week"], ["1mo", "month"]]);
 const MOST_PERIOD_ROWS = 400;

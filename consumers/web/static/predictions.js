@@ -1,5 +1,4 @@
 // What is known before the labels come: the predictions, their drift, and the estimate.
-"use strict";
 
 const OUTLOOK_SERIES = ["predictions", "drift", "drift_limit"];
 

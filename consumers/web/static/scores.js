@@ -1,5 +1,4 @@
 // The threshold slider, and the curves that follow it. Every metric here was computed in Python.
-"use strict";
 
 const SLIDER_METRICS = ["precision", "recall", "f1", "fpr", "accuracy", "mcc"];
 const DISTRIBUTION_BARS = 24;

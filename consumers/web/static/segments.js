@@ -1,5 +1,4 @@
 // The table of segments, from which one is chosen.
-"use strict";
 
 const hasSegments = (snapshot) => Object.keys(snapshot.segments).length > 0;
 const segmentName = ({ tag, value }) => [h("span.muted", nameOf(tag), " = "), nameOf(value)];

@@ -1,5 +1,4 @@
 // The views that are tables: labels, refusals and every metric.
-"use strict";
 
 const MOST_ROWS = 200;
 

@@ -1,19 +1,18 @@
 // A window's metrics over time.
-"use strict";
 
 const RANGES = new Map([["10m", 600], ["1h", 3600], ["6h", 21600], ["1d", 86400], ["7d", 604800], ["all", Infinity]]);
 const rangeName = (pick, model) => (RANGES.has(pick.range) ? pick.range : hasSlowLabels(model) ? "7d" : "1h");
 const overviewRange = ({ models }) => (models.some((model) => labelDelay(model, "p90") >= SLOW_LABEL_SECONDS) ? "7d" : "1h");
 const rangeSwitcher = ({ pick, snapshot }) => switcher("Time range", "range", [...RANGES.keys()], rangeName(pick, snapshot));
 const MOST_MODELS = 6;
+const NO_HISTORY = { series: [], alerts: [] };
 
 const historyOf = (world, { stream, model }, name) =>
   world.history.series.find((each) => each.stream === stream && each.model === model && each.window === name);
 
 /** A model's history in this window. Segments and logs have none, and have their periods instead. */
 function seriesOf(world, model, name, segment) {
-  const recorded = !segment && historyOf(world, model, name);
-  return recorded || (world.live && !segment ? undefined : periodSeries(world, model, segment));
+  return world.live && !segment ? historyOf(world, model, name) : periodSeries(world, model, segment);
 }
 
 /** Those to draw beside a model, with the champion first. */
@@ -49,8 +48,8 @@ function timeChart({ snapshot }, label, series, lines, more = {}) {
 
 function trendCard(view) {
   const { world, snapshot, name, metric, segment } = view;
+  if (segment || !world.live) return null;
   const own = historyOf(world, snapshot, name);
-  if (segment || !(own || world.live)) return null;
   const lines = [snapshot, ...rivalsOf(world, snapshot)].flatMap((model, at) => {
     const series = historyOf(world, model, name);
     return series ? lineOf(series, metric.name, { label: model.model, colour: `series-${at}`, width: at ? 1.25 : 2 }) : [];
@@ -66,7 +65,7 @@ function trendCard(view) {
   ];
   const keys = [marks.keys, limits.length > 0 && legendKey("bad limit", "alert limit"), idle > 0 && legendKey("muted area", "no events")];
   return card("trend", `${metric.name} over time`,
-    { note: notes.filter(Boolean).join(" "), tools: [metricMenu(view), world.live && rangeSwitcher(view)], size: "full" },
+    { note: notes.filter(Boolean).join(" "), tools: [metricMenu(view), rangeSwitcher(view)], size: "full" },
     timeChart(view, `${metric.name} over time`, own, lines, { ...marks, limits, keys, height: 260 }));
 }
 

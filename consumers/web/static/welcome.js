@@ -1,5 +1,4 @@
 // How to send the first event.
-"use strict";
 
 function firstEvent({ task, classes }) {
   if (task === "regression") return { y_true: 3.5, y_pred: 3.2 };

@@ -1,5 +1,7 @@
 import pytest
 
+from ..service.receiver import Receiver
+from ..service.test_webhooks import status_when
 from ..store.support import Run, contents, settings
 from ..support import HIT
 
@@ -43,6 +45,41 @@ def test_a_window_or_segment_that_is_still_configured_starts_again(command, fold
             assert after.rows("a", "v1") == {"5": 0, "1h": 1, "all": 1}
             assert after.snapshot("a", "v1")["segments"] == {"country": {}}
             assert after.rows("b", "v1")["5"] == 1
+
+
+@pytest.mark.parametrize(
+    ("what", "ended"),
+    [
+        ([], ["v1 of_all", "v1 of_shop", "v2 of_all", "v2 of_shop"]),
+        (["v1"], ["v1 of_all", "v1 of_shop"]),
+        (["--window", "50"], ["v1 of_shop", "v2 of_shop"]),
+        (["--segment", "shop"], ["v1 of_shop", "v2 of_shop"]),
+    ],
+)
+def test_a_firing_alert_that_goes_has_one_last_change_at_the_next_start(
+    command, start_service, make_producer, cleanup, tmp_path, what, ended
+):
+    receiver, low = cleanup.enter_context(Receiver()), {"metric": "accuracy", "below": 0.9}
+    rules = [low | {"name": "of_all", "window": "all"}]
+    rules += [low | {"name": "of_shop", "window": 50, "segment": "shop"}]
+    options = {"windows": [50, "all"], "segments": ["shop"], "alerts": rules}
+    options |= {"state": tmp_path / "streameval-state", "webhook": receiver.url}
+    service = start_service(**options)
+    misses = {"y_true": [1] * 100, "y_pred": [0] * 100, "tags": {"shop": "a"}}
+    make_producer(service.endpoints["ingest"]).log_many(model=["v1", "v2"] * 50, **misses)
+    receiver.expect(4)
+    service.stop()
+    assert command("forget", "default", *what).status == 0
+    for _ in range(2):
+        service = start_service(**options)
+        status_when(service, lambda webhooks: not webhooks["waiting"])
+        service.stop()
+    last = receiver.taken[4:]
+    assert sorted(f"{each['model']} {each['name']}" for each in last) == ended
+    assert {(each["was"], each["state"], each["value"]) for each in last} == {
+        ("firing", "ok", None)
+    }
+    assert all("forgotten" in each["text"] for each in last)
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ def test_reloads_and_retirements_survive_a_crash(tmp_path, checkpoint):
 @pytest.mark.parametrize("how", ["retired", "rule removed", "stream removed"])
 def test_an_alert_s_last_change_outlives_a_crash_until_it_is_published(tmp_path, how):
     def publish(run):
-        monitor = run.store.monitors["default"]
+        monitor = run.store.state.monitors["default"]
         changes = monitor.take_alert_changes()
         run.store.count(AlertState(run.store.now(), "default", monitor.alert_state))
         return [each["state"] for each in changes]

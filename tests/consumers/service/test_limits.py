@@ -13,7 +13,7 @@ import pytest
 import zmq
 
 from streameval.consumers.store import StateError, checkpoints, database
-from streameval.consumers.transport import backlog
+from streameval.consumers.transport import outlet as outlet_module
 from streameval.consumers.transport.outlet import Outlet
 from streameval.consumers.transport.sockets import bind
 
@@ -77,8 +77,8 @@ def test_the_http_process_says_so_once_too(cramped):
 def test_a_stalled_subscriber_is_dropped_and_a_reading_one_misses_nothing(
     cleanup, open_socket, monkeypatch, caplog, tmp_path_factory, transport
 ):
-    monkeypatch.setattr(backlog, "MAX_BYTES", 4 << 20)
-    monkeypatch.setattr(backlog, "STALL_SECONDS", 0.01)
+    monkeypatch.setattr(outlet_module, "MAX_QUEUED_BYTES", 4 << 20)
+    monkeypatch.setattr(outlet_module, "STALL_SECONDS", 0.01)
     endpoint = FREE if transport == "tcp" else f"ipc://{tmp_path_factory.mktemp('ipc')}/s"
     context = zmq.Context()
     cleanup.callback(context.destroy, linger=0)
@@ -98,7 +98,7 @@ def test_a_stalled_subscriber_is_dropped_and_a_reading_one_misses_nothing(
 
     def freed():
         outlet.welcome()
-        return all(tracker.done for tracker, _ in outlet._backlog._held)
+        return all(tracker.done for tracker, _ in outlet._queued)
 
     wait_until(freed)
 

@@ -7,11 +7,12 @@ from base64 import b64encode
 import pytest
 
 from streameval.consumers import Service, Subscriber
-from streameval.consumers.service import calls, webhooks
+from streameval.consumers.service import state as state_module
+from streameval.consumers.service import webhooks
 from streameval.consumers.service.addresses import Addresses
 from streameval.consumers.service.config import make_config
 
-from ..store.support import Child, contents
+from ..store.support import Child, Run, contents
 from ..support import PATIENCE, wait_until
 from .receiver import SECRET, Receiver
 
@@ -74,7 +75,7 @@ def test_a_call_has_the_alert_and_names_stay_text(start_service, receiver, turn)
 
 
 def test_an_alert_that_only_gains_data_calls_nobody():
-    hooks = webhooks.Webhooks(type("Store", (), {"calls": calls.Calls()}))
+    hooks = webhooks.Webhooks(Run(None).store)
     hooks.use(Addresses("http://127.0.0.1:1"))
     change = {"stream": "s", "name": "low", "state": "ok", "was": "no_data"}
     assert hooks.calls_for([change, change | {"state": "no_data", "was": "ok"}]) == []
@@ -125,7 +126,7 @@ def test_a_webhook_that_hangs_holds_up_nothing_else(start_service, receiver, tur
 def test_the_oldest_calls_make_room_and_the_rest_go_to_a_mended_address(
     start_service, receiver, turn, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(calls, "MAX_CALLS", 2)
+    monkeypatch.setattr(state_module, "MAX_CALLS", 2)
     no_tls = receiver.url.replace("http", "https")
     service = start_service(state=tmp_path, webhook=no_tls, **SETTINGS)
     for model in "abc":

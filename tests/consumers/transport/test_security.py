@@ -12,7 +12,7 @@ import zmq
 import zmq.auth
 
 from streameval.consumers import Producer, Service, Subscriber
-from streameval.consumers.transport.keys import create_pair, read_public, use_keys
+from streameval.consumers.transport.keys import client_keys, create_pair, read_public
 from streameval.consumers.transport.security import Security
 from streameval.consumers.transport.sockets import bind
 
@@ -178,6 +178,12 @@ def test_beyond_loopback_takes_keys_or_saying_so(name, host):
 def test_this_machine_needs_no_keys(endpoint, caplog):
     Security().check(endpoint)
     assert not caplog.text
+
+
+def use_keys(socket, key, server_key):
+    if keys := client_keys(key, server_key):
+        socket.curve_publickey, socket.curve_secretkey = keys[0].public, keys[0].secret
+        socket.curve_serverkey = keys[1].public
 
 
 def test_an_allowed_client_may_use_every_socket(service, make_producer, subscribe, context):

@@ -3,19 +3,19 @@
 import asyncio
 import json
 import socket
-import sys
 import threading
 from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
 
-from msgspec import Raw
 from msgspec.json import encode
+from msgspec.msgpack import decode
 
 from streameval.consumers.protocol.wire import snapshot_topic
-from streameval.consumers.transport.child import encode_lines
+from streameval.consumers.transport.child import LENGTH, framed
 from streameval.consumers.web.access import Access, url_of
-from streameval.consumers.web.messages import Published, Setup, Started
+from streameval.consumers.web.channel import Channel
+from streameval.consumers.web.messages import Alive, Published, Setup, ToService
 from streameval.consumers.web.server import serve
 
 from ..support import PATIENCE
@@ -48,8 +48,7 @@ def fetch(url, path, **query):
 
 def published(snapshots):
     return [
-        Published(snapshot_topic(each["stream"], each["model"]), Raw(encode(each)))
-        for each in snapshots
+        Published(snapshot_topic(each["stream"], each["model"]), encode(each)) for each in snapshots
     ]
 
 
@@ -65,20 +64,31 @@ class Web:
         self._thread.start()
         about = {"ingest": None, "stream": "default", "task": "binary", "classes": None}
         folder = folder and bytes(folder)
-        self.send(Setup(LOOPBACK, token, folder, 86400, about, published(snapshots), **writing))
-        assert self._channel.recv(4096) == encode_lines([Started()])
+        access = Access(LOOPBACK, token, **writing)
+        self.send(Setup(access, folder, 86400, about, published(snapshots)))
+        assert self._next() == Alive()
 
     async def _serve(self, end):
-        reader, writer = await asyncio.open_unix_connection(sock=end, limit=sys.maxsize)
+        reader, writer = await asyncio.open_unix_connection(sock=end)
         with closing(writer), self._listener:
-            await serve(reader, writer, self._listener)
+            await serve(Channel(reader, writer), self._listener)
 
     def send(self, *messages):
-        self._channel.sendall(encode_lines(messages))
+        self._channel.sendall(b"".join(map(framed, messages)))
 
     def receive(self):
-        with self._channel.makefile("rb") as lines:
-            return json.loads(lines.readline())
+        return next(each for each in iter(self._next, None) if each != Alive())
+
+    def _next(self):
+        [size] = LENGTH.unpack(self._read(LENGTH.size))
+        return decode(self._read(size), type=ToService)
+
+    def _read(self, size):
+        data = b""
+        while len(data) < size:
+            data += (more := self._channel.recv(size - len(data)))
+            assert more
+        return data
 
     def close(self):
         self._channel.close()

@@ -11,13 +11,14 @@ import pytest
 from streameval.consumers.web import prometheus, server
 from streameval.consumers.web.access import Access
 from streameval.consumers.web.app import Site
+from streameval.consumers.web.channel import Channel
 from streameval.consumers.web.latest import STALL_SECONDS, Latest
 from streameval.consumers.web.messages import Beat
 
 from ..support import PATIENCE, wait_until
 from .support import TOKEN, fetch, get
 
-PATHS = ["/", "/healthz", "/metrics", "/static/live.js"]
+PATHS = ["/", "/healthz", "/metrics", "/static/page.js"]
 PATHS += [f"/api/{name}" for name in ("snapshots", "status", "history", "page", "vocabulary")]
 
 
@@ -127,10 +128,10 @@ def test_a_token_guards_every_path_but_healthz_and_is_never_logged(start_web, ca
 
 def test_a_service_that_stops_reading_or_speaking_is_trouble_but_a_pause_is_not():
     latest = Latest([Beat(read_at=100, stalled=False)])
-    assert latest.trouble(100 + STALL_SECONDS) is None
-    assert "have not been read for 11 s" in latest.trouble(111)
+    assert latest.trouble(lambda: 100 + STALL_SECONDS) is None
+    assert "have not been read for 11 s" in latest.trouble(lambda: 111)
     latest.take(Beat(read_at=111, stalled=False))
-    assert latest.trouble(111) is None
+    assert latest.trouble(lambda: 111) is None
 
 
 def test_healthz_fails_once_the_last_beat_is_old(start_web):
@@ -211,6 +212,23 @@ def test_no_page_is_made_for_a_client_that_has_gone(start_web, cleanup, monkeypa
     finish.set()
     assert get(web.url, "/api/page?model=last").text == "done"
     assert made == ["first", "last"]
+
+
+def test_a_job_that_never_ends_stops_the_signs_of_life(start_web, cleanup, monkeypatch):
+    began, finish, signs = threading.Event(), threading.Event(), []
+    monkeypatch.setattr(server, "_RECORD_SECONDS", 0.001)
+    monkeypatch.setattr(
+        Channel, "show_life", lambda it, show=Channel.show_life: signs.append(show(it))
+    )
+    monkeypatch.setattr(Site, "_page", lambda *_: began.set() or (finish.wait(PATIENCE) and b""))
+    web = start_web()
+    connect(web, cleanup).sendall(b"GET /api/page HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    assert began.wait(PATIENCE)
+    signs.clear()
+    assert [get(web.url, "/healthz").status for _ in range(10)] == [200] * 10
+    assert not signs
+    finish.set()
+    wait_until(lambda: signs)
 
 
 def test_a_long_scrape_leaves_healthz_answering_and_is_shared(start_web, cleanup, monkeypatch):

@@ -170,14 +170,15 @@ def test_names_stay_text(visit, serve, tmp_path):
     expect(live.locator(".notices")).to_contain_text("<img src=x")
     saved = tmp_path / "page.html"
     snapshots, status = fetch(url, "/api/snapshots"), fetch(url, "/api/status")
-    saved.write_text(render_page(snapshots, snapshots, status, MARKUP), "utf-8")
+    saved.write_text(render_page(snapshots, status, MARKUP), "utf-8")
     for page in (live, visit(saved.as_uri())):
         assert page.locator("img").count() == 0
         page.locator("tbody th a", has_text="<img").click()
         expect(page.locator("h1 bdi")).to_have_count(2)
         assert page.locator("h1 bdi").all_text_contents() == [MARKUP, MARKUP]
-        card(page, "trend").locator(".u-over").hover()
-        expect(card(page, "trend").locator(".tip")).to_contain_text("<img src=x")
+        if page is live:
+            card(page, "trend").locator(".u-over").hover()
+            expect(card(page, "trend").locator(".tip")).to_contain_text("<img src=x")
         for key in ("confusion", "classes", "segments", "alerts", "comparison"):
             expect(card(page, key)).to_contain_text(
                 "constructor" if key == "comparison" else "<img"
@@ -242,14 +243,13 @@ def test_a_browser_gives_the_token_as_a_password(visit, start_web, simulated):
 @pytest.mark.parametrize("task", slow_except(traffic.STREAMS, "binary"))
 def test_a_saved_page_works_from_a_file_and_loads_nothing(visit, simulated, task, tmp_path):
     rounds, path = simulated[task][1], tmp_path / "page.html"
-    history = (snapshot for snapshots in rounds for snapshot in snapshots)
     status = {"received": 9, "rejected": 1, "reasons": {"bad_ts": 1}}
-    path.write_text(render_page(rounds[-1], history, status, "log.csv"), "utf-8")
+    path.write_text(render_page(rounds[-1], status, "log.csv"), "utf-8")
     page = visit(path.as_uri(), color_scheme="dark")
     expect(card(page, "refusals")).to_contain_text("1 of 9")
     page.get_by_role("link", name="v2", exact=True).click()
     assert_shows(page, rounds[-1][1], "2000")
-    expect(card(page, "trend").locator(".legend")).to_contain_text("alert fired")
+    expect(card(page, "changes")).to_contain_text("fired")
     if task != "regression":
         page.get_by_role("slider").press("Home")
         assert numbers(card(page, "threshold").locator("[data-metric=recall] .value")) == [1]

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streameval import Monitor
-from streameval.consumers.service import periods
+from streameval.consumers.service import queries
+from streameval.consumers.web.messages import PeriodsQuery
 
 from ..support import PATIENCE
 from .support import LOOPBACK, fetch, get
@@ -50,7 +51,7 @@ def test_it_answers_as_the_library_does(served):
 
 
 def test_a_bad_query_is_told_its_cause(served, monkeypatch):
-    monkeypatch.setattr(periods, "MOST_PERIODS", 6)
+    monkeypatch.setattr(queries, "MOST_PERIODS", 6)
     for query, status, words in [
         ("stream=other", 404, "no stream 'other'"),
         ("model=v9", 404, "'v9'"),
@@ -68,6 +69,6 @@ def test_a_question_that_the_service_leaves_by_stopping_logs_no_error(start_web,
     web = start_web(simulated["regression"][1][0])
     with ThreadPoolExecutor(1) as pool:
         pool.submit(get, web.url, "/api/periods")
-        assert web.receive()["type"] == "PeriodsWanted"
+        assert web.receive().about == PeriodsQuery()
         web.close()
     assert caplog.records == []

@@ -17,7 +17,7 @@ from streameval.consumers import Service
 from streameval.consumers.protocol.wire import MAX_MESSAGE_BYTES
 from streameval.consumers.transport.keys import create_pair
 from streameval.consumers.web import posts
-from streameval.consumers.web.messages import Beat, EventsTaken
+from streameval.consumers.web.messages import Answer, Answered, Beat
 
 from ..store.support import Child
 from ..support import HIT, PATIENCE, all_window, status_at, unused_endpoints, wait_until
@@ -141,10 +141,10 @@ def test_slow_and_unanswered_bodies_share_a_bounded_room(start_web, cleanup, mon
         return post(web.url, b" " * 300_000).status == 503
 
     slow, gone = begin(500_000), begin(400_000)
-    number = web.receive()["number"]
+    number = web.receive().number
     gone.close()
     wait_until(is_full)
-    web.send(EventsTaken(number, 200, b"{}"))
+    web.send(Answered(number, Answer(200, b"{}")))
     wait_until(lambda: not is_full())
     slow.sock.shutdown(socket.SHUT_RDWR)
     wait_until(lambda: post(web.url, b" " * 900_000).status == 400)

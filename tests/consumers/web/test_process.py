@@ -69,7 +69,7 @@ def has_ended(pid):
 def supervised(cleanup):
     """A started process, its address, and a function that tends it at a given time."""
     listener, poller = cleanup.enter_context(Access(LOOPBACK).listen()), zmq.Poller()
-    web = WebProcess(listener, Setup(LOOPBACK, None, None, 86400, {}), poller)
+    web = WebProcess(listener, Setup(Access(LOOPBACK), None, 86400, {}), poller, {})
     cleanup.callback(web.close)
     web.start()
     return web, url_of(listener), lambda now: web.tend(READING, dict(poller.poll(0)), now)
@@ -154,7 +154,8 @@ def test_a_successor_starts_with_the_latest_snapshots(supervised, simulated):
     web, url, tend = supervised
     for snapshots in simulated["binary"][1]:
         for message in published(snapshots):
-            web.publish(message.topic, bytes(message.payload))
+            web._latest[message.topic] = message.payload
+            web.publish(message.topic, message.payload)
     wait_until(lambda: fetch(url, "/api/snapshots") == snapshots)
     web._child.process.kill()
     web._child.process.wait()
@@ -183,6 +184,23 @@ def test_one_that_keeps_dying_waits_ever_longer_until_one_lasts(supervised, monk
     monkeypatch.setattr(sys, "executable", "/no/such/python")
     assert dies_after(30) == 0.25
     assert re.search(r"No such file.*another in 0.5 s", caplog.messages[-1])
+
+
+def test_one_that_hangs_is_replaced_and_one_that_answers_is_not(supervised, monkeypatch, caplog):
+    web, url, tend = supervised
+    monkeypatch.setattr(web_process, "_SILENT_SECONDS", 1.0)
+    first, now = web._child.process, time.monotonic()
+    for _ in range(3):
+        tend(now := now + 3600)  # The service's own pauses do not count against it.
+        wait_until(lambda now=now: tend(now) or not web._silence)
+    assert (web._child.process, caplog.messages) == (first, [])
+    first.send_signal(signal.SIGSTOP)
+    while web._child is not None:
+        tend(now := now + 0.5)
+    assert first.returncode == -signal.SIGKILL
+    assert "failed (no answer in 1 s); starting another" in caplog.text
+    tend(now + 1)
+    assert get(url, "/api/status").status == 200
 
 
 def test_one_that_does_not_stop_is_killed(supervised, monkeypatch, caplog):
