@@ -16,13 +16,15 @@ import msgspec
 from streameval.monitor import Part, Parts
 
 from . import database
-from .database import STATEMENT_ROWS, Damage
+from .database import Damage
 
 FILE = "state.db"
 
 TRANSACTION_BYTES = 4 << 20
 CHUNK_BYTES = 4 << 20
 """A larger part takes several rows, as a blob of SQLite's holds no more than 1e9 bytes."""
+_STATEMENT_ROWS = 400
+"""Many rows go in one statement, as each has to wait for the GIL while the service is busy."""
 
 _T = TypeVar("_T")
 
@@ -62,6 +64,21 @@ class _Row(msgspec.Struct, array_like=True, frozen=True, gc=False):
     @property
     def ids(self) -> range:
         return range(self.id, self.id + self.chunks)
+
+
+class _Chunk(NamedTuple):
+    """Once the last chunk of a part is written, its ``row`` takes its place in ``parts``."""
+
+    id: int
+    data: memoryview
+    parts: dict[str, Part | _Row]
+    key: str
+    row: _Row
+
+
+def _cost(chunk: _Chunk) -> int:
+    """However small they are, only so many rows fit a statement."""
+    return max(len(chunk.data), TRANSACTION_BYTES // _STATEMENT_ROWS)
 
 
 class Head(msgspec.Struct, forbid_unknown_fields=True):
@@ -122,13 +139,13 @@ class Checkpoints:
         for parts in changes.streams.values():
             parts.clear()  # So that each part is freed as soon as it is written.
         self._sweep()
-        size = sum(map(self._insert, self._transactions()))
+        size = sum(map(self._insert, database.in_groups(self._chunks(), _cost, TRANSACTION_BYTES)))
         head = self._head(changes.summary)
         data = msgspec.msgpack.encode(head)
         # A commit that reports failure may yet be found after a crash.
         self._needed |= head.rows
-        update = "UPDATE head SET checksum = ?, data = ?"
-        database.write_as_current(self._connection, update, database.checksum(data), data)
+        with database.transaction(self._connection) as execute:
+            execute("UPDATE head SET checksum = ?, data = ?", (database.checksum(data), data))
         self._needed = head.rows
         self._sweep()
         return size + len(data)
@@ -144,44 +161,32 @@ class Checkpoints:
         }
         return Head(summary, streams)
 
-    def _transactions(self) -> Iterator[dict[tuple[str, str], bytes]]:
-        group, size = {}, 0
-        for stream, parts in self._streams.items():
+    def _chunks(self) -> Iterator[_Chunk]:
+        """Those of the parts that are still to be written."""
+        for parts in self._streams.values():
             for key, part in parts.items():
                 if not isinstance(part, _Row):
-                    group[stream, key] = data = bytes(part)
-                    size += len(data)
-                if size >= TRANSACTION_BYTES or len(group) >= STATEMENT_ROWS:
-                    yield group
-                    group, size = {}, 0
-        if group:
-            yield group
+                    data = bytes(part)
+                    starts = range(0, len(data) or 1, CHUNK_BYTES)
+                    row = _Row(self._last_id + 1, database.checksum(data), len(starts))
+                    self._last_id += row.chunks
+                    for id, at in zip(row.ids, starts, strict=True):
+                        yield _Chunk(id, memoryview(data)[at : at + CHUNK_BYTES], parts, key, row)
 
-    def _insert(self, group: dict[tuple[str, str], bytes]) -> int:
-        places, rows = {}, []
-        for name, data in group.items():
-            view, starts = memoryview(data), range(0, len(data) or 1, CHUNK_BYTES)
-            places[name] = place = _Row(self._last_id + 1, database.checksum(data), len(starts))
-            self._last_id += place.chunks
-            for id, start in zip(place.ids, starts, strict=True):
-                rows.append((id, view[start : start + CHUNK_BYTES]))
-                if start + CHUNK_BYTES < len(data):
-                    self._commit(rows)
-                    rows = []
-        self._commit(rows)
-        for (stream, key), place in places.items():
-            self._streams[stream][key] = place
-        return sum(map(len, group.values()))
-
-    def _commit(self, rows: list[tuple[int, memoryview]]) -> None:
-        self._rows.update(id for id, _ in rows)  # First, so that a failure's rows are swept too.
-        database.insert(self._connection, "parts", rows)
+    def _insert(self, chunks: list[_Chunk]) -> int:
+        self._rows.update(each.id for each in chunks)  # First, so a failure's rows are swept too.
+        statement = f"INSERT INTO parts VALUES {', '.join(['(?, ?)'] * len(chunks))}"
+        self._connection.execute(statement, [x for each in chunks for x in (each.id, each.data)])
+        for each in chunks:
+            if each.id == each.row.ids[-1]:
+                each.parts[each.key] = each.row
+        return sum(len(each.data) for each in chunks)
 
     def _sweep(self) -> None:
         """Delete the rows that neither the stored head nor the next one refers to."""
         unused = sorted(self._rows - self._needed - self._head(None).rows)
-        for start in range(0, len(unused), STATEMENT_ROWS):
-            ids = unused[start : start + STATEMENT_ROWS]
+        for start in range(0, len(unused), _STATEMENT_ROWS):
+            ids = unused[start : start + _STATEMENT_ROWS]
             marks = ", ".join("?" * len(ids))
             self._connection.execute(f"DELETE FROM parts WHERE id IN ({marks})", ids)
             self._rows.difference_update(ids)

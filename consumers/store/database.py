@@ -4,7 +4,8 @@ import os
 import sqlite3
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,8 +14,6 @@ import msgspec
 FORMAT = 2
 """The version of the tables and of all that is in them. Version 1 has the same tables, and each
 monitor and accumulator in them upgrades itself as it is loaded."""
-STATEMENT_ROWS = 400
-"""Many rows go in one statement, as each has to wait for the GIL while the service is busy."""
 
 _UNSOUND = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
 _APPLICATION_ID = int.from_bytes(b"SEVS")
@@ -48,8 +47,7 @@ def create(path: Path, schema: str) -> None:
     for leftover in path.parent.glob(f"{path.name}-*"):
         leftover.unlink()
     os.close(os.open(path, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600))
-    connection = sqlite3.connect(path, isolation_level=None)
-    try:
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.executescript(
             f"""PRAGMA page_size = {_PAGE_BYTES};
             PRAGMA journal_mode = WAL;
@@ -59,8 +57,6 @@ def create(path: Path, schema: str) -> None:
             {schema};
             COMMIT"""
         )
-    finally:
-        connection.close()
 
 
 def open_to_read(path: Path) -> sqlite3.Connection:
@@ -124,24 +120,30 @@ def is_current(connection: sqlite3.Connection) -> bool:
     return bool(scalar(connection, "PRAGMA user_version") == FORMAT)
 
 
-def write_as_current(connection: sqlite3.Connection, statement: str, *values: object) -> None:
-    """Make a change and mark the file as of this format: after a crash, both or neither."""
+@contextmanager
+def transaction(connection: sqlite3.Connection) -> Iterator[Callable[..., sqlite3.Cursor]]:
+    """Gives ``execute``. The file is marked as of this format in the same commit."""
     with connection:
         connection.execute("BEGIN")
-        connection.execute(statement, values)
-        connection.execute(f"PRAGMA user_version = {FORMAT}")
+        yield connection.execute
+        if not is_current(connection):
+            connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def in_groups(items: Iterable[_T], size_of: Callable[[_T], int], most: int) -> Iterator[list[_T]]:
+    """A commit's worth at a time: each group but the last has just reached a size of ``most``."""
+    group, size = [], 0
+    for item in items:
+        group.append(item)
+        if (size := size + size_of(item)) >= most:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
 def scalar(connection: sqlite3.Connection, query: str, /, **values: object) -> Any:
     return connection.execute(query, values).fetchall()[0][0]
-
-
-def insert(connection: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
-    for start in range(0, len(rows), STATEMENT_ROWS):
-        some = rows[start : start + STATEMENT_ROWS]
-        marks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
-        values = [value for row in some for value in row]
-        connection.execute(f"INSERT INTO {table} VALUES {marks}", values)
 
 
 def checksum(data: bytes | bytearray, start: int = 0) -> int:

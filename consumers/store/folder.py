@@ -96,7 +96,8 @@ class Folder:
             if not database.is_current(entries):
                 logger.info("upgrading the state in %s to format %d", self.path, database.FORMAT)
                 stored.write(whole())
-                database.write_as_current(entries, "DELETE FROM journal")
+                with database.transaction(entries) as execute:
+                    execute("DELETE FROM journal")
 
     def is_new(self) -> bool:
         names = os.listdir(self.path)

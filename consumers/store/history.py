@@ -46,6 +46,11 @@ _LEVELS = ((1, 600), (10, 2 * 3600), (120, 86400), (1200, 7 * 86400), (3600, mat
 _ALL_LEVELS = f"level IN ({', '.join(map(str, range(len(_LEVELS))))})"
 _NAMED = "coalesce(stream = :stream, 1) AND coalesce(model = :model, 1)"
 _DURING = "time BETWEEN :since AND :until"
+_SIZE = """SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+_OLDEST, _NEWEST = (f"(SELECT {f}(time) FROM points WHERE level = ?1)" for f in ("min", "max"))
+_DROP_OLDEST = f"""DELETE FROM points
+    WHERE level = ?1 AND time <= {_OLDEST} + ({_NEWEST} - {_OLDEST}) / 20"""
 _ANSWER_CHANGES = 1000
 _ANSWER_POINTS = 20_000
 _LOCK_SECONDS = 10.0
@@ -112,11 +117,11 @@ def forget(folder: Path, stream: str, what: Forget) -> None:
     named = f"stream = :stream AND (:all OR {among('model', 'models')}"
     runs = f"FROM runs WHERE {named} OR {among('window', 'windows')})"
     rules = f"{among(of_rule('window'), 'windows')} OR {among(of_rule('segment'), 'segments')}"
-    with closing(database.open_to_write(folder / FILE)) as connection, connection:
-        connection.execute("BEGIN")
-        connection.execute(f"DELETE FROM points WHERE run IN (SELECT id {runs})", values)
-        connection.execute(f"DELETE {runs}", values)
-        connection.execute(f"DELETE FROM alerts WHERE {named} OR {rules})", values)
+    connection = database.open_to_write(folder / FILE)
+    with closing(connection), database.transaction(connection) as execute:
+        execute(f"DELETE FROM points WHERE run IN (SELECT id {runs})", values)
+        execute(f"DELETE {runs}", values)
+        execute(f"DELETE FROM alerts WHERE {named} OR {rules})", values)
 
 
 class History:
@@ -163,7 +168,7 @@ class History:
         if not due and not self._unwritten:
             return False
         runs = {}
-        with self._transaction() as execute:
+        with database.transaction(self._connection) as execute:
             for key, (level, layout, values) in due.items():
                 run = runs[key] = _Run(self._run_id(key, layout), layout, values[0])
                 point = level, run.latest, run.id, _seal(array("d", values), run.id)
@@ -177,7 +182,7 @@ class History:
 
     def thin(self, now: float) -> None:
         """Delete what is too old for its level, and then the oldest of each level until it fits."""
-        with self._transaction() as execute:
+        with database.transaction(self._connection) as execute:
             for level, (_, age) in enumerate(_LEVELS):
                 before = now - min(age, self._retention)
                 execute("DELETE FROM points WHERE level = ? AND time < ?", (level, before))
@@ -185,8 +190,9 @@ class History:
                 "DELETE FROM alerts WHERE time < ? OR rowid <= (SELECT max(rowid) FROM alerts) - ?",
                 (now - self._retention, MAX_ALERT_CHANGES),
             )
-            while self._size() > self._max_bytes and self._drop_oldest():
-                pass
+            while scalar(self._connection, _SIZE) > self._max_bytes:
+                if not sum(execute(_DROP_OLDEST, (at,)).rowcount for at in range(len(_LEVELS))):
+                    break
             execute(
                 "DELETE FROM runs WHERE id < ? AND id NOT IN (SELECT run FROM points)",
                 (min((run.id for run in self._runs.values()), default=math.inf),),
@@ -233,12 +239,6 @@ class History:
             records[run].append(data)
         return runs, records
 
-    @contextmanager
-    def _transaction(self) -> Iterator[Any]:
-        with self._connection:
-            self._connection.execute("BEGIN")
-            yield self._connection.execute
-
     def _run_id(self, key: _Key, layout: Layout) -> int:
         if key in self._runs and self._runs[key].layout == layout:
             return self._runs[key].id
@@ -255,25 +255,6 @@ class History:
         records = [_unseal(data) for (data,) in rows]
         changes = [msgspec.json.decode(record) for record in records if record]
         return sorted(changes, key=lambda change: change["time"]), len(records) - len(changes)
-
-    def _size(self) -> int:
-        tables = "pragma_page_count, pragma_freelist_count, pragma_page_size"
-        return int(
-            scalar(
-                self._connection, f"SELECT (page_count - freelist_count) * page_size FROM {tables}"
-            )
-        )
-
-    def _drop_oldest(self) -> int:
-        """Delete a twentieth of each level's time, and return how many points that was."""
-        oldest, newest = (
-            f"(SELECT {f}(time) FROM points WHERE level = ?1)" for f in ("min", "max")
-        )
-        query = (
-            f"DELETE FROM points WHERE level = ?1 AND time <= {oldest} + ({newest} - {oldest})/20"
-        )
-        levels = range(len(_LEVELS))
-        return sum(self._connection.execute(query, (level,)).rowcount for level in levels)
 
 
 @contextmanager

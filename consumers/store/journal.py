@@ -8,7 +8,7 @@ import re
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -116,7 +116,7 @@ class Journal:
             self._wake.wait(_UNHURRIED_SECONDS if self.error is None else RETRY_SECONDS)
             self._wake.clear()
             last_round = self._closing
-            for group in self._groups():
+            for group in database.in_groups(list(self._queue), len, _GROUP_BYTES):
                 try:
                     self._commit(group)
                     self.error = None
@@ -129,18 +129,6 @@ class Journal:
             with suppress(sqlite3.Error):
                 while self._trim() and (last_round or not self._queue):
                     pass
-
-    def _groups(self) -> Iterator[list[bytes]]:
-        """What is in the queue now, a commit's worth at a time."""
-        group, size = [], 0
-        for entry in list(self._queue):
-            group.append(entry)
-            size += len(entry)
-            if size >= _GROUP_BYTES:
-                yield group
-                group, size = [], 0
-        if group:
-            yield group
 
     def _commit(self, group: list[bytes]) -> None:
         last = self.committed + len(group)

@@ -75,15 +75,10 @@ def series_of(
     for group, name in dict.fromkeys(column for part in parts for column in part):
         if name and wanted and name not in wanted:
             continue
-        pieces = (part.get((group, name), part["time", ""] * math.nan) for part in parts)
-        (series[group] if name else series)[name or group] = _nullable(pieces)
+        pieces = [part.get((group, name), part["time", ""] * math.nan) for part in parts]
+        values = [None if math.isnan(x) else x for x in np.concatenate(pieces).tolist()]
+        (series[group] if name else series)[name or group] = values
     return series
-
-
-def _nullable(pieces: Iterable[Points]) -> list[float | None]:
-    values = np.concatenate(list(pieces))
-    listed: list[float | None] = np.where(np.isnan(values), np.array(None), values).tolist()
-    return listed
 
 
 class AlertChanges:
