@@ -36,7 +36,7 @@ function firingNotices(world, pick, alerts, named = false) {
     const now = alert.stale ? [" ", prose(alert.reason)] : !rule.silent && ` The value is now ${alertValue(alert)}.`;
     return notice("bad", alertLink(world, alert), alert.stale ? " is still firing" : " is firing",
       named && [" on ", nameOf(stream), " / ", nameOf(model)], alert.stale && [" ", badge("warn", "stale")],
-      `: ${cause}. It fired ${elapsed(alert.time - since)} ago, at ${moment(since, snapshot)}.`, now);
+      `: ${cause}. It fired ${ago(alert.time - since)}, at ${moment(since, snapshot)}.`, now);
   });
   const more = alerts.length - notices.length;
   const text = `${count(more)} more ${more === 1 ? "is" : "are"} firing`;

@@ -108,8 +108,10 @@ function elapsed(seconds) {
   for (const [unit, length] of [["d", 86400], ["h", 3600], ["min", 60]]) {
     if (seconds >= 2 * length) return `${Math.floor(seconds / length)} ${unit}`;
   }
-  return `${Math.max(0, Math.round(seconds))} s`;
+  return `${Math.max(0, seconds < 1 ? Number(seconds.toFixed(2)) : Math.round(seconds))} s`;
 }
+
+const ago = (seconds) => (seconds < 2 ? "just now" : `${elapsed(seconds)} ago`);
 
 const READER = { timezone: Intl.DateTimeFormat().resolvedOptions().timeZone };
 const zones = new Map();

@@ -39,7 +39,7 @@ function idleFor(now, ...times) {
 }
 
 function lastEvents(model) {
-  const told = (what, time) => (time == null ? `no ${what} yet` : `last ${what} ${elapsed(model.time - time)} ago`);
+  const told = (what, time) => (time == null ? `no ${what} yet` : `last ${what} ${ago(model.time - time)}`);
   return [told("prediction", model.last_prediction), told("label", model.last_label)];
 }
 
@@ -52,12 +52,12 @@ function idleNotice(world, model) {
 
 function health(world, model, name, segment) {
   const [windows, alerts] = [windowsOf(model, segment), firing(model).filter((alert) => !segment || isOf(segment, alert))];
-  const findings = findingsOf(world, model, name, segment).filter(({ code }) => !ORDINARY.has(code)).length;
+  const findings = findingsOf(world, model, name, segment).filter(({ code }) => !ORDINARY.has(code));
   const [idle, outlook] = [world.live && idleFor(model.time, model.last_prediction), outlookName(world, model, name)];
   if (alerts.length) return badge("bad", `${count(alerts.length)} firing${alerts.every((each) => each.stale) ? ", stale" : ""}`);
   if (!world.live && world.status.rejected) return badge("warn", plural(world.status.rejected, "bad row"));
-  if (!windows[name].n && !findings && !idle) return badge("quiet", waitingIn(windows) ? "Waiting for labels" : "No rows");
-  if (findings) return badge("warn", plural(findings, "finding"));
+  if (!windows[name].n && !findings.length && !idle) return badge("quiet", waitingIn(windows) ? "Waiting for labels" : "No rows");
+  if (findings.length) return findingsBadge(plural(findings.length, "finding"), findings);
   if (idle) return badge("quiet", `Idle for ${elapsed(idle)}`);
   // The stream's times do not show that one of its models or segments has stopped.
   if (world.live && windows[outlook]?.predictions?.n === 0) return badge("quiet", `Idle for ${outlook.split(":")[0]}`);

@@ -29,6 +29,7 @@ function modelView(world, pick) {
   const byDateFirst = segment || hasSlowLabels(snapshot);
   const measured = () => [
     byDateFirst ? [periodsCard(view), predictionsCard(view), trendCard(view)] : [trendCard(view), periodsCard(view)],
+    segmentsCard(view),
     lacksDetail ? card("confusion", "Confusion and curves", { size: "full" }, empty(world.live
       ? "The service has not sent them yet." : "This page has them only for its largest segments.")) : ofTask[snapshot.task](),
     !byDateFirst && predictionsCard(view),
@@ -42,15 +43,15 @@ function modelView(world, pick) {
       firingNotices(world, pick, alertsOf(view, firing(snapshot))), idleNotice(world, snapshot), isWaiting && waitingNotice(view),
       findingsOf(world, snapshot, name, segment).filter((each) => !hidden(each)).map(findingNotice)),
     !isWaiting && h("div.tiles", { "data-key": "tiles" }, headlines(world, snapshot.task).map((metric) => tile(view, metric))),
-    h("div.cards", { "data-key": "model" }, isWaiting ? [predictionsCard(view), periodsCard(view)] : measured(),
-      segmentsCard(view), comparisonCard(view), alertsCards(view), !isWaiting && metricsCard(view), labelsCard(view), refusalsCard(world)),
+    h("div.cards", { "data-key": "model" }, isWaiting ? [predictionsCard(view), periodsCard(view), segmentsCard(view)] : measured(),
+      comparisonCard(view), alertsCards(view), !isWaiting && metricsCard(view), labelsCard(view), refusalsCard(world)),
   ];
 }
 
 function modelHeading({ world, snapshot, name, window, segment, siblings }) {
   const facts = [
     snapshot.task,
-    plural(window.n, "row"),
+    `${plural(window.n, "row")} in the window (${windowMeaning(name)})`,
     window.pending > 0 && `${count(window.pending)} waiting for labels`,
     window.start != null && `${clockTime(window.start, snapshot)} to ${moment(window.end, snapshot)}`,
     ...(world.live ? lastEvents(snapshot) : []),
@@ -62,7 +63,7 @@ function modelHeading({ world, snapshot, name, window, segment, siblings }) {
     h("p.note", facts.filter(Boolean).join(" · "))),
     h("div.tools", segment && h("a.button", { href: whole }, "Whole model"),
       siblings.length > 1 && menu("Model", "model", siblings.map((each) => each.model), snapshot.model),
-      windows.length > 1 && h("span.menu", "Window", switcher("Window", "window", windows, name))));
+      windowSwitcher(windows, name)));
 }
 
 /** A link that charts a metric, and brings the chart into sight. */
@@ -70,8 +71,9 @@ const chartLink = (metric) => ({ href: linkTo({ metric: metric.name }), title: m
 
 function tile({ world, snapshot, name, segment, window, metric: chosen }, metric) {
   const [text, series] = [reading(window.metrics, metric.name), seriesOf(world, snapshot, name, segment)];
+  const interval = between(window.intervals[metric.name]);
   const attributes = { ...chartLink(metric), "data-metric": metric.name, "aria-current": metric === chosen && "true" };
   return h("a.tile", attributes, h("span.label", metric.name), h("span.value", { vars: { length: text.length } }, text),
-    h("small", window.metrics[metric.name] == null ? "undefined" : between(window.intervals[metric.name])),
+    h("small", window.metrics[metric.name] == null ? "undefined" : interval && `95%: ${interval}`),
     (series?.time.length > 1 || (world.live && !segment)) && sparkline(series, metric.name));
 }

@@ -10,8 +10,7 @@ function overview(world, pick) {
   return [
     h("div.heading", { "data-key": "overview-heading" },
       h("div", h("h1", "Overview"), h("p.note", `${plural(models.length, "model")} in ${plural(streams.length, "stream")}`)),
-      windows.length > 1 && h("span.menu", "Window",
-        switcher("Window", "window", windows, windows.includes(pick.window) ? pick.window : windows[0]))),
+      windowSwitcher(windows, windows.includes(pick.window) ? pick.window : windows[0])),
     h("div.notices", { "data-key": "notices" }, badRowsNotice(world),
       pick.model != null && notice("warn", "There is no model ", nameOf(pick.model), " in the stream ", nameOf(pick.stream ?? ""), "."),
       (status.labels_only ?? []).map((stream) =>
@@ -42,8 +41,8 @@ function streamCard(world, pick, stream) {
     countCell(model.windows[name].n), columns.map((column) => metricCell(model.windows[name], column, true)),
     h("td.trend", sparkline(seriesOf(world, model, name), lead))));
   const heads = ["Model", "Health", ">Rows", ...columns.map((column) => `>${column}`),
-    `${lead} ${world.live ? `over ${overviewRange(world)}` : "over time"}`];
-  const note = [task, `window ${name}`, plural(counters.labels ?? 0, "label"), `${count(counters.pending ?? 0)} waiting`,
+    world.live ? `${lead}, last ${overviewRange(world)}` : `${lead} over time`];
+  const note = [task, `${windowMeaning(name)}, with 95% intervals`, plural(counters.labels ?? 0, "label"), `${count(counters.pending ?? 0)} waiting for one`,
     ...(world.live ? lastEvents(models[0]) : [])].join(" · ");
   return card(`stream ${stream}`, stream, { note, size: "full" },
     idleNotice(world, models[0]), findings.map(findingNotice), table(stream, heads, rows, ["Health", lead]),

@@ -24,9 +24,12 @@ const rowHead = (...content) => h("th", { scope: "row" }, content);
 const nameOf = (text) => h("bdi", String(text));
 /** A sentence from the engine, which marks settings with backticks. */
 const prose = (text) => text.split(/`([\w.=-][\w.= -]*)`/).map((part, at) => (at % 2 ? h("code", part) : part));
-const badge = (tone, text) => h(`span.badge.${tone}`, text);
+const badge = (tone, text, title) => h(`span.badge.${tone}`, { title }, text);
+const findingsBadge = (text, findings) => badge("warn", text, findings.map((each) => each.text.replaceAll("`", "")).join("\n"));
 const empty = (text) => h("p.empty", text);
 const notice = (tone, ...content) => h(`p.notice.${tone}`, content);
+/** A metric's name, which a narrow screen may break after an underscore. */
+const breakable = (name) => name.split(/(?<=_)/).flatMap((word, at) => (at ? [h("wbr"), word] : word));
 const countCell = (value) => h("td.number", count(value));
 
 function metricCell(figures, name, withInterval = false) {
@@ -36,10 +39,20 @@ function metricCell(figures, name, withInterval = false) {
 }
 
 /** A row of links, each of which gives one field of the selection another value. */
-function switcher(label, field, values, current) {
+function switcher(label, field, values, current, describe = () => null) {
   return h("nav.switch", { "aria-label": label, "data-key": field }, values.map((value) =>
-    h("a", { href: linkTo({ [field]: value }), "aria-current": value === current && "true" }, value)));
+    h("a", { href: linkTo({ [field]: value }), title: describe(value), "aria-current": value === current && "true" }, value)));
 }
+
+function windowMeaning(name) {
+  const [span, settled] = name.split(":");
+  if (name === "all") return "every row so far";
+  if (settled) return `the latest ${span} whose labels have arrived`;
+  return /^\d+$/.test(name) ? `the last ${plural(Number(name), "scored row")}` : `the predictions of the last ${span}`;
+}
+
+const windowSwitcher = (names, current) =>
+  names.length > 1 && h("span.menu", "Window", switcher("Window", "window", names, current, windowMeaning));
 
 /** For where names cannot wrap. A long one keeps both its ends, unless two would then read alike. */
 function shortNames(names, most) {

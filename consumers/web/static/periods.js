@@ -111,7 +111,7 @@ function periodsTable(view, periods, chosen) {
   const row = (each) => {
     const [text, estimate] = [periodName(world, snapshot, each), estimateOf(each, name)];
     return h("tr", { "data-key": each.start, "aria-current": each === chosen && "true" },
-      rowHead(hasSegments(snapshot) ? h("a", { href: linkTo({ period: each.start }), "data-shows": "explains" }, text) : text),
+      rowHead(hasSegments(snapshot) && periods.length > 1 ? h("a", { href: linkTo({ period: each.start }), "data-shows": "explains" }, text) : text),
       countCell(predictedIn(each)), h("td.number", labelled(each)),
       h(`td.number.${each.settled ? "" : "muted"}`, { "data-metric": name, title: between(each.intervals[name]) },
         h("span.value", reading(each.metrics, name)), !each.settled && each.n > 0 && h("small", "so far")),
@@ -136,12 +136,15 @@ function periodsCard(view) {
     segment && world.segmentsAfter != null && " This page has only the latest periods of segments.",
   ];
   const lengths = [...LENGTHS.keys()].filter((each) => !segment || each !== "1h");
-  const tools = [metricMenu(view), world.live && switcher("Length of a period", "every", lengths, world.every)];
+  const tools = [metricMenu(view), world.live && h("span.menu", "Every", switcher("Length of a period", "every", lengths, world.every))];
   const lack = world.periodsError ?? (world.periods ? "No period has a prediction yet." : "Loading…");
+  // A new model's only period makes no line, and has no change to explain.
+  const isFirst = world.live && periods.length === 1;
+  const explains = hasSegments(snapshot) && !isFirst;
   return card("periods", title, { note, tools, size: "full" }, !periods.length ? empty(lack) : [
     world.periodsError && notice("warn", world.periodsError),
-    periodsChart(view, periods, chosen),
-    h(`div.${hasSegments(snapshot) ? "pair.top" : "alone"}`, h("div.short", periodsTable(view, periods, chosen)),
-      hasSegments(snapshot) && explanation(view, periods, chosen)),
+    isFirst ? h("p.note", `A chart appears once there is a second ${periodWord(world)}.`) : periodsChart(view, periods, chosen),
+    h(`div.${explains ? "pair.top" : "alone"}`, h("div.short", periodsTable(view, periods, chosen)),
+      explains && explanation(view, periods)),
   ]);
 }

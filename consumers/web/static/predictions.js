@@ -20,7 +20,9 @@ function waitingNotice({ world, snapshot, windows }) {
 }
 
 function distributionTable({ bins, shares, usual }, task) {
-  const edge = (value) => (Math.abs(value) >= 1000 ? number(value) : String(Number(value.toPrecision(3))));
+  const edges = task === "multiclass" ? [] : bins.filter((bin) => bin != null);
+  const digits = [3, 4, 5, 6].find((n) => new Set(edges.map((bin) => bin.toPrecision(n))).size === edges.length) ?? 8;
+  const edge = (value) => (Math.abs(value) >= 1000 ? number(value) : String(Number(value.toPrecision(digits))));
   const name = (least, at) => {
     if (task === "multiclass") return at === bins.length - 1 ? "the rest" : nameOf(least);
     const next = bins[at + 1];

@@ -45,8 +45,7 @@ function segmentsCard({ world, pick, snapshot, segment, name, metric, catalogue 
     const findings = each.findings.filter(({ code }) => !ORDINARY.has(code));
     return h("tr", { "aria-current": segment?.tag === each.tag && segment.value === each.value && "true" },
       rowHead(segmentLink(each.tag, each.value), each.isFiring && badge("bad", "firing"),
-        findings.length > 0 && h("span.badge.warn", { title: findings.map((one) => one.text.replaceAll("`", "")).join("\n") },
-          findings[0].code.replaceAll("_", " "))),
+        findings.length > 0 && findingsBadge(findings[0].code.replaceAll("_", " "), findings)),
       countCell(each.n), columns.map((column) => metricCell(each, column)),
       h("td.wide", draw(each.metrics[drawn], each.intervals[drawn])));
   };

@@ -30,14 +30,14 @@ function labelsCard({ world, snapshot, windows: all }) {
   const overdue = snapshot.settle_after ? ` A label is overdue after ${elapsed(snapshot.settle_after)}.` : "";
   return card("labels", "Label coverage", { note: `The share of predictions that have been scored.${overdue}`, size: isUnlabelled(all) ? "full" : "half" },
     rows.length > 0 && table("Label coverage", ["Window", ">Scored", ">Waiting", ">Expired", ">Coverage"], rows, ["Scored", "Waiting", "Coverage"]),
-    delays.length > 0 && table("Label delays", ["Labels of", ">Half in", ">90% in", ">99% in"], delays),
+    delays.length > 0 && table("Label delays", [snapshot.task === "regression" ? "Labels come" : "Labels of class", ">Half in", ">90% in", ">99% in"], delays),
     counters.length > 0 && table("Counters", ["The whole stream", ">Count"], counters));
 }
 
 function metricsCard({ world, snapshot, windows, catalogue }) {
   const names = world.windows[snapshot.stream];
   const rows = catalogue.map((metric) => h("tr",
-    rowHead(h("a", chartLink(metric), metric.name)),
+    rowHead(h("a", chartLink(metric), breakable(metric.name))),
     names.map((name) => metricCell(windows[name], metric.name))));
   return card("metrics", "Every metric", { note: `${UNDEFINED} is undefined. Point at a value for its interval.`, size: "half" },
     table("Every metric", ["Metric", ...names.map((name) => `>${name}`)],

@@ -3,7 +3,8 @@
 const RANGES = new Map([["10m", 600], ["1h", 3600], ["6h", 21600], ["1d", 86400], ["7d", 604800], ["all", Infinity]]);
 const rangeName = (pick, model) => (RANGES.has(pick.range) ? pick.range : hasSlowLabels(model) ? "7d" : "1h");
 const overviewRange = ({ models }) => (models.some((model) => labelDelay(model, "p90") >= SLOW_LABEL_SECONDS) ? "7d" : "1h");
-const rangeSwitcher = ({ pick, snapshot }) => switcher("Time range", "range", [...RANGES.keys()], rangeName(pick, snapshot));
+const rangeSwitcher = ({ pick, snapshot }) =>
+  h("span.menu", "Range", switcher("Time range", "range", [...RANGES.keys()], rangeName(pick, snapshot)));
 const MOST_MODELS = 6;
 const NO_HISTORY = { series: [], alerts: [] };
 
@@ -59,7 +60,7 @@ function trendCard(view) {
   const idle = idleFor(snapshot.time, snapshot.last_prediction, snapshot.last_label);
   if (idle) marks.spans.push([snapshot.time - idle, Infinity, "muted"]);
   const notes = [
-    `${metric.text}, as the window ${name} stood at each time, in ${zoneOf(snapshot)}.`,
+    `${metric.text}, for ${windowMeaning(name)} at each time, in ${zoneOf(snapshot)}.`,
     lines[0]?.lower && "Bands are 95% intervals.",
     view.siblings.length > MOST_MODELS && `${MOST_MODELS} of ${view.siblings.length} models are drawn.`,
   ];

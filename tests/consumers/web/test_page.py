@@ -68,7 +68,9 @@ def test_the_page_follows_a_service_from_empty_to_its_snapshot_s_values(visit, s
     expect(card(page, "changes")).to_contain_text("fired")
     expect(card(page, "labels")).to_contain_text("99.5%")
     expect(card(page, "trend").locator(".legend")).to_contain_text("v2v1alert fired")
-    expect(page.locator("line-chart canvas")).to_have_count(5 if task == "regression" else 7)
+    expect(card(page, "periods").locator("tbody tr").first).to_be_visible()
+    charts = page.locator("section:not([data-key=periods]) line-chart canvas")
+    expect(charts).to_have_count(4 if task == "regression" else 6)
     page.set_viewport_size({"width": 360, "height": 700})
     wait_until(lambda: page.evaluate("document.documentElement.scrollWidth") == 360)
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -117,6 +118,17 @@ def test_a_model_that_waits_for_its_first_label_does_not_look_ill(visit, start_w
     expect(page.locator("section").first).to_have_attribute("data-key", "predictions")
     assert numbers(card(page, "predictions").locator(".figure .value")) == [500, 0.5, 0.5, None]
     assert page.locator(".notice.warn").count() == 0
+
+
+def test_a_new_model_s_page_explains_its_window_and_charts_no_lone_period(visit, serve):
+    url, producer = serve(stream="default", windows=["1000", "1h:settled"], segments=["shop"])
+    producer.log_many(y_true=[1, 0], y_score=[0.9, 0.2], ts=time.time(), tags={"shop": "a"})
+    page = visit(f"{url}/{MODEL}")
+    expect(page.locator(".heading")).to_contain_text("the last 1,000 scored rows")
+    expect(card(page, "periods").locator("tbody tr")).to_have_count(1)
+    expect(card(page, "periods").locator("line-chart, .explains")).to_have_count(0)
+    page.get_by_role("link", name="1h:settled").click()
+    expect(page.locator(".heading")).to_contain_text("the latest 1h whose labels have arrived")
 
 
 def test_thirty_classes_add_up_and_any_has_its_curves(visit, serve, evaluated):
