@@ -32,7 +32,7 @@ _RETRANSMIT_MS = 30_000
 _decode_reply = msgspec.json.Decoder(Reply).decode
 
 
-class _Window:
+class _Transfer:
     """The batches of one source that are under way on one socket."""
 
     def __init__(self, source: Source) -> None:
@@ -49,7 +49,7 @@ class _Window:
         return self._oldest + len(self._in_flight)
 
     def send(self, socket: Socket, now: float) -> bool:
-        """Send what the window allows. Return False if the socket could not take it all."""
+        """Send what the limits allow. Return False if the socket could not take it all."""
         try:
             while (
                 len(self._in_flight) < MAX_UNACKNOWLEDGED
@@ -125,7 +125,7 @@ class Sender:
                 while source is not None:
                     # A reply does not name its producer id, so each id has a socket of its own.
                     with closing(self._connect(context)) as connection:
-                        source = self._deliver(connection, _Window(source))
+                        source = self._deliver(connection, _Transfer(source))
         except Exception:
             logger.exception("the producer for %s failed", self._endpoint)
         finally:
@@ -142,7 +142,7 @@ class Sender:
         socket = new_socket(context, zmq.DEALER, self._endpoint, **options)
         return Connection(socket, self._endpoint, self._keys)
 
-    def _deliver(self, connection: Connection, window: _Window) -> Source | None:
+    def _deliver(self, connection: Connection, transfer: _Transfer) -> Source | None:
         """Return the source to go on with, or ``None`` when it is time to end."""
         socket, outbox, bell = connection.socket, self._outbox, self._outbox.bell.fileno()
         poller = zmq.Poller()
@@ -150,12 +150,12 @@ class Sender:
         sealed_at = 0.0
         while True:
             now = self._turned_at = time.monotonic()
-            if (source := outbox.source(now)) is not window.source:
+            if (source := outbox.source(now)) is not transfer.source:
                 return source
             if closed := outbox.closed:
                 self._closed_at = min(self._closed_at, now)
             # While batches wait to be sent, events go on gathering into a large one.
-            if (closed or now >= sealed_at + TICK) and window.next > source.sealed:
+            if (closed or now >= sealed_at + TICK) and transfer.next > source.sealed:
                 outbox.seal()
                 sealed_at = now
             if source.acknowledged >= source.sealed:
@@ -165,7 +165,7 @@ class Sender:
             elif now > max(self._closed_at, self._progress_at) + self.patience:
                 return None
             self._log(now)
-            stalled = not window.send(socket, now)
+            stalled = not transfer.send(socket, now)
             poller.register(socket, zmq.POLLIN | zmq.POLLOUT if stalled else zmq.POLLIN)
             ready = dict(poller.poll(math.ceil(1000 * TICK)))
             if bell in ready:
@@ -173,13 +173,13 @@ class Sender:
             if ready.get(socket, 0) & zmq.POLLIN:
                 with suppress(zmq.Again):
                     while True:
-                        self._read(socket.recv(NO_WAIT), window)
+                        self._read(socket.recv(NO_WAIT), transfer)
             else:
                 if refusal := connection.tend():
                     logger.error("cannot deliver, and keeping events: %s", refusal)
                 outbox.refusal = connection.refusal
 
-    def _read(self, frame: bytes, window: _Window) -> None:
+    def _read(self, frame: bytes, transfer: _Transfer) -> None:
         try:
             reply = _decode_reply(frame)
         except UNREADABLE:
@@ -188,17 +188,17 @@ class Sender:
             self._last_error = reply.error
             logger.error("cannot deliver to %s: %s", self._endpoint, printable(reply.error))
         upto = reply.acknowledged or 0
-        if window.source is not self._outbox:  # Its own producer may have sent more.
-            upto = min(upto, window.highest_sent)
-        if window.source.acknowledged < upto <= window.highest_sent:
+        if transfer.source is not self._outbox:  # Its own producer may have sent more.
+            upto = min(upto, transfer.highest_sent)
+        if transfer.source.acknowledged < upto <= transfer.highest_sent:
             self._outbox.refusal = None
-            self._outbox.acknowledge(window.source, reply, upto)
-            window.advance(upto)
+            self._outbox.acknowledge(transfer.source, reply, upto)
+            transfer.advance(upto)
             self._progress_at = time.monotonic()
             if self._warned:
                 self._warned = False
                 logger.info("%s is answering", self._endpoint)
-        window.rewind(reply.resend)
+        transfer.rewind(reply.resend)
 
     def _log(self, now: float) -> None:
         for log, losses in zip(self._logs, self._outbox.take_unlogged(), strict=True):

@@ -10,7 +10,7 @@ from msgspec.json import encode
 
 from streameval import Monitor
 
-from ..protocol.wire import STATUS_TOPIC, alert_topic, is_gone, snapshot_topic
+from ..protocol.wire import STATUS_TOPIC, alert_topic, snapshot_topic
 from ..transport.outlet import Outlet
 from ..transport.sockets import Context, send_pair
 from .entries import AlertState, Announced
@@ -31,7 +31,6 @@ class Publisher(Outlet):
         """Also gets each message."""
         self.webhooks = Webhooks(store)
         self._store = store
-        self._shown: set[tuple[str, str]] = set()
         self._counts: dict[str, Any] = store.intake.status()
         self._interval = interval
         self._next_round = time.monotonic()
@@ -85,17 +84,19 @@ class Publisher(Outlet):
 
     def _send_status(self, counts: dict[str, Any]) -> None:
         self._counts, store = counts, self._store
-        about = {"version": 1, "time": store.now(), "started": store.started}
-        about |= {"interval": self._interval}
-        troubles = {"config_error": store.config_error, "webhooks": self.webhooks.status()}
-        self.send(STATUS_TOPIC, encode({**about, **troubles, **counts, **store.status()}))
-        for gone in [each for each in self._shown if is_gone(counts, *each)]:
-            self._shown.remove(gone)
-            self.drop(snapshot_topic(*gone))
-
-    def _send_snapshot(self, stream: str, model: str, payload: bytes) -> None:
-        self._shown.add((stream, model))
-        self.send(snapshot_topic(stream, model), payload)
+        about = {
+            "version": 1,
+            "time": store.now(),
+            "started": store.started,
+            "interval": self._interval,
+            "config_error": store.config_error,
+            "webhooks": self.webhooks.status(),
+        }
+        self.send(STATUS_TOPIC, encode(about | counts | store.status()))
+        models = counts["models"]
+        current = {snapshot_topic(stream, model) for stream in models for model in models[stream]}
+        for topic in self.latest.keys() - current - {STATUS_TOPIC}:
+            self.drop(topic)
 
     def _send_changes(self, changes: list[dict[str, Any]]) -> None:
         """Not kept for new subscribers: old ones would get them too, as if they had come again."""
@@ -115,7 +116,8 @@ class Publisher(Outlet):
             monitor.review(model)
             snapshot = monitor.read(model)
             self._publish_changes(stream, monitor, now)
-            self._store.after_commit(partial(self._send_snapshot, stream, model, encode(snapshot)))
+            topic = snapshot_topic(stream, model)
+            self._store.after_commit(partial(self.send, topic, encode(snapshot)))
 
     def _publish_changes(self, stream: str, monitor: Monitor, now: float) -> None:
         if changes := monitor.take_alert_changes():

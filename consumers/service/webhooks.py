@@ -38,7 +38,7 @@ _LONGEST_DELAY = 60.0
 _NO_ANSWER = "it does not answer"
 
 
-class _Line:
+class _Queue:
     """The calls that wait for one address, by number."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Webhooks:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._addresses = Addresses()
-        self._lines: defaultdict[str | None, _Line] = defaultdict(_Line)
+        self._queues: defaultdict[str | None, _Queue] = defaultdict(_Queue)
         self._seen = self._stored = 0
         """The number of the last call that was noticed, and of the last that is on disk."""
         self._dropped = store.state.calls.dropped
@@ -64,8 +64,8 @@ class Webhooks:
         """The calls that wait go to these too, so mending an address loses none."""
         addresses.keep_removed(self._addresses)
         self._addresses, self._seen = addresses, 0
-        for line in self._lines.values():
-            line.numbers.clear()
+        for queue in self._queues.values():
+            queue.numbers.clear()
 
     def calls_for(self, changes: Iterable[dict[str, Any]]) -> list[Call]:
         return [
@@ -78,10 +78,10 @@ class Webhooks:
     @property
     def is_busy(self) -> bool:
         """Whether a call waits for an address that is not known to be failing."""
-        return any(line.numbers and not line.error for line in self._lines.values())
+        return any(queue.numbers and not queue.error for queue in self._queues.values())
 
     def status(self) -> dict[str, Any]:
-        error = next((line.error for line in self._lines.values() if line.error), None)
+        error = next((queue.error for queue in self._queues.values() if queue.error), None)
         calls = self._store.state.calls
         return {"waiting": len(calls.waiting), "dropped": calls.dropped, "error": error}
 
@@ -90,54 +90,54 @@ class Webhooks:
         if calls.last > self._seen:
             for number in sorted(takewhile(self._seen.__lt__, reversed(calls.waiting))):
                 call = calls.waiting[number]
-                self._lines[self._addresses.of(call.stream, call.rule)].numbers.append(number)
+                self._queues[self._addresses.of(call.stream, call.rule)].numbers.append(number)
             self._seen = calls.last
             self._store.after_commit(partial(setattr, self, "_stored", calls.last))
         if calls.dropped > 2 * self._dropped:
             self._dropped = calls.dropped
             logger.error("too many alerts wait for a webhook: %d dropped in all", calls.dropped)
-        if unwanted := self._lines.pop(None, None):
+        if unwanted := self._queues.pop(None, None):
             logger.warning("dropped the alerts that no longer have a webhook to wait for")
             self._store.count(Called(self._store.now(), list(unwanted.numbers)))
-        for address, line in list(self._lines.items()):
-            self._serve(str(address), line, time.monotonic())
+        for address, queue in list(self._queues.items()):
+            self._serve(str(address), queue, time.monotonic())
 
-    def _serve(self, address: str, line: _Line, now: float) -> None:
+    def _serve(self, address: str, queue: _Queue, now: float) -> None:
         waiting = self._store.state.calls.waiting
-        if line.attempt is not None and line.attempt[1].done():
-            (number, result), line.attempt = line.attempt, None
+        if queue.attempt is not None and queue.attempt[1].done():
+            (number, result), queue.attempt = queue.attempt, None
             if cause := result.result():
-                self._fail(line, cause)
-                line.delay = min(2 * line.delay or FIRST_DELAY, _LONGEST_DELAY)
-                line.due = now + line.delay
+                self._fail(queue, cause)
+                queue.delay = min(2 * queue.delay or FIRST_DELAY, _LONGEST_DELAY)
+                queue.due = now + queue.delay
             else:
-                if line.error:
+                if queue.error:
                     logger.warning("a webhook that failed is taking alerts again")
                 # The next waits until this is stored, so a crash repeats none but the last.
-                line.error, line.delay, line.due = None, 0.0, math.inf
+                queue.error, queue.delay, queue.due = None, 0.0, math.inf
                 self._store.count(Called(self._store.now(), [number]))
-                self._store.after_commit(partial(setattr, line, "due", 0.0))
-        while line.numbers and line.numbers[0] not in waiting:
-            line.numbers.popleft()
-        if line.attempt is not None:
-            if now > line.due:  # An answer that trickles in never times out.
-                self._fail(line, _NO_ANSWER)
-        elif not line.numbers and line.due < math.inf:
-            del self._lines[address]
-        elif now >= line.due and (number := line.numbers[0]) <= self._stored:
+                self._store.after_commit(partial(setattr, queue, "due", 0.0))
+        while queue.numbers and queue.numbers[0] not in waiting:
+            queue.numbers.popleft()
+        if queue.attempt is not None:
+            if now > queue.due:  # An answer that trickles in never times out.
+                self._fail(queue, _NO_ANSWER)
+        elif not queue.numbers and queue.due < math.inf:
+            del self._queues[address]
+        elif now >= queue.due and (number := queue.numbers[0]) <= self._stored:
             result = Future()
             arguments = address, waiting[number].body, result
             with suppress(RuntimeError):  # No thread is to be had, for now.
                 threading.Thread(
                     None, _attempt, "streameval-webhook", arguments, daemon=True
                 ).start()
-                line.attempt, line.due = (number, result), now + TIMEOUT_SECONDS
+                queue.attempt, queue.due = (number, result), now + TIMEOUT_SECONDS
 
-    def _fail(self, line: _Line, cause: str) -> None:
-        if line.numbers and (call := self._store.state.calls.waiting.get(line.numbers[0])):
+    def _fail(self, queue: _Queue, cause: str) -> None:
+        if queue.numbers and (call := self._store.state.calls.waiting.get(queue.numbers[0])):
             error = f"the webhook of alert {call.rule!r} in stream {call.stream!r} fails: {cause}"
-            if error != line.error:
-                line.error = error
+            if error != queue.error:
+                queue.error = error
                 logger.error("%s; trying again", error)
 
 

@@ -50,10 +50,10 @@ class Security:
         if not isinstance(insecure, bool):
             raise ValueError(f"insecure must be true or false, got {insecure!r}")
         self._key = None if key is None else read_secret("key", key)
-        self._folder = None if allow is None else _Folder(allow)
+        self._folder = None if allow is None else _AllowedKeys(allow)
         self._insecure = insecure
         self._authenticator: ThreadAuthenticator | None = None
-        self._doors: list[_Door] = []
+        self._protected: list[_ProtectedSocket] = []
         self._reviewed_at = -math.inf
 
     def check(self, endpoint: str) -> None:
@@ -95,16 +95,16 @@ class Security:
         if self._authenticator is not None:
             self._authenticator.stop()
         self._authenticator = None
-        self._doors.clear()
+        self._protected.clear()
 
     def protect(self, socket: Socket) -> None:
         """Call after ``start``, and before the socket's one bind."""
         if self._key is None or self._folder is None:
             return
         assert self._authenticator is not None
-        domain = f"streameval-{len(self._doors)}"
-        self._doors.append(_Door(socket, self._folder))
-        self._authenticator.configure_curve_callback(domain, self._doors[-1])
+        domain = f"streameval-{len(self._protected)}"
+        self._protected.append(_ProtectedSocket(socket, self._folder))
+        self._authenticator.configure_curve_callback(domain, self._protected[-1])
         socket.curve_secretkey = self._key.secret
         socket.curve_server = True
         socket.zap_domain = domain.encode()
@@ -114,12 +114,12 @@ class Security:
     def review(self) -> None:
         """Cut off clients whose keys have been removed. The sockets' thread calls this often."""
         if self._folder is not None and time.monotonic() >= self._reviewed_at + REVIEW_SECONDS:
-            for door in self._doors:
-                door.review()
+            for each in self._protected:
+                each.review()
             self._reviewed_at = time.monotonic()
 
 
-class _Folder:
+class _AllowedKeys:
     """The allowed keys as they are now. Only files that have changed are read again."""
 
     def __init__(self, path: PathText) -> None:
@@ -160,10 +160,10 @@ class _Folder:
         return faults
 
 
-class _Door:
-    """One protected socket, and the keys that it has let in since it was bound."""
+class _ProtectedSocket:
+    """One socket, and the keys that it has let in since it was bound."""
 
-    def __init__(self, socket: Socket, folder: _Folder) -> None:
+    def __init__(self, socket: Socket, folder: _AllowedKeys) -> None:
         self._socket = socket
         self._folder = folder
         self._admitted: set[bytes] = set()

@@ -6,6 +6,7 @@ import logging
 import os
 import socket
 import sqlite3
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,9 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ..reporting import printable
 from ..store.history import History
+from .admission import Admission
 from .app import Site
 from .channel import Channel
-from .gate import Gate
 from .messages import Failed, Setup
 
 logger = logging.getLogger(__name__)
@@ -27,6 +28,8 @@ REQUEST_SECONDS = 60.0
 """For a request to come and its answer to be taken."""
 
 _RECORD_SECONDS = 0.4
+
+_log_once = cache(logger.error)
 
 
 class _Connection(H11Protocol):
@@ -52,24 +55,17 @@ class _Connection(H11Protocol):
         super().connection_lost(exc)
 
 
-class _LoopErrors:
+def _on_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     """Out of descriptors, asyncio logs a traceback for each of its many tries to accept."""
-
-    def __init__(self) -> None:
-        self._said = False
-
-    def __call__(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        error = context.get("exception")
-        if not isinstance(error, OSError) or error.errno not in (errno.EMFILE, errno.ENFILE):
-            loop.default_exception_handler(context)
-        elif not self._said:
-            self._said = True
-            logger.error("the HTTP process has reached the limit of open files, so requests wait")
+    if getattr(context.get("exception"), "errno", None) in (errno.EMFILE, errno.ENFILE):
+        _log_once("the HTTP process has reached the limit of open files, so requests wait")
+    else:
+        loop.default_exception_handler(context)
 
 
 async def serve(channel: Channel, listener: socket.socket) -> None:
     """Return once the service has stopped, and its last snapshots are in the history."""
-    asyncio.get_running_loop().set_exception_handler(_LoopErrors())
+    asyncio.get_running_loop().set_exception_handler(_on_loop_error)
     setup = await channel.receive()
     assert isinstance(setup, Setup)
     folder = None if setup.folder is None else Path(os.fsdecode(setup.folder))
@@ -79,7 +75,7 @@ async def serve(channel: Channel, listener: socket.socket) -> None:
         channel.send(Failed(printable(f"cannot use the history in {folder}: {error}")))
         return
     site = Site(setup, channel, history)
-    server = _server(Gate(site.app(), setup.access))
+    server = _server(Admission(site.app(), setup.access))
 
     async def follow() -> None:
         await channel.follow(site.latest)
@@ -103,7 +99,7 @@ async def serve(channel: Channel, listener: socket.socket) -> None:
         serving.cancel()
 
 
-def _server(app: Gate) -> uvicorn.Server:
+def _server(app: Admission) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         http=_Connection,

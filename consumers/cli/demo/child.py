@@ -17,7 +17,7 @@ _LOGGED_ENDPOINT = re.compile(r" (ingest|publish|http) on (\S+)$")
 _STOP_SECONDS = 10.0
 
 
-class Child(NamedTuple):
+class RunningService(NamedTuple):
     process: subprocess.Popen[str]
     ingest: str
     publish: str
@@ -25,7 +25,7 @@ class Child(NamedTuple):
 
 
 @contextmanager
-def serving(config: str, *flags: str) -> Iterator[Child]:
+def serving(config: str, *flags: str) -> Iterator[RunningService]:
     """Start the service on free ports and without state on disk, with this TOML and these flags.
 
     It stops when its standard input closes, and the system closes that however this process ends.
@@ -54,8 +54,8 @@ def serving(config: str, *flags: str) -> Iterator[Child]:
     assert process.stderr is not None
     try:
         endpoints = _read_endpoints(process.stderr)
-        threading.Thread(target=_pass_on, args=(process.stderr,), daemon=True).start()
-        yield Child(process, **endpoints)
+        threading.Thread(target=sys.stderr.writelines, args=(process.stderr,), daemon=True).start()
+        yield RunningService(process, **endpoints)
     finally:
         process.stdin.close()
         try:
@@ -73,8 +73,3 @@ def _read_endpoints(log: Iterator[str]) -> dict[str, str]:
         if len(endpoints) == 3:
             return endpoints
     raise typer.TyperException(f"the service did not start: {line}")
-
-
-def _pass_on(log: Iterator[str]) -> None:
-    for line in log:
-        sys.stderr.write(line)

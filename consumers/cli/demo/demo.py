@@ -18,7 +18,7 @@ from ..commands.options import duration as read_duration
 from ..views.outputs import TICK, View, readable_view, until_stopped
 from ..views.received import Message
 from ..views.text import reading
-from .child import Child, serving
+from .child import RunningService, serving
 from .signs import Signs
 
 if TYPE_CHECKING:
@@ -133,7 +133,9 @@ class _Run:
     Labels have a producer of their own, as they would come from another system.
     """
 
-    def __init__(self, child: Child, predictor: Producer, labeller: Producer, view: View) -> None:
+    def __init__(
+        self, child: RunningService, predictor: Producer, labeller: Producer, view: View
+    ) -> None:
         self._child = child
         self._predictor = predictor
         self._labeller = labeller

@@ -167,16 +167,12 @@ class Received:
 
     def warnings(self) -> list[str]:
         """What is amiss in a service whose numbers are fresh."""
-        error = self.status.get("config_error")
-        reload = error and printable(f"The config was not reloaded: {error}")
-        return [each for each in (reload, self.stray_labels()) if each]
-
-    def stray_labels(self) -> str | None:
-        """Names the streams that no model's findings can speak for."""
-        if not (streams := self.status.get("labels_only")):
-            return None
-        names = ", ".join(map(repr, streams))
-        return printable(f"Labels but no prediction in {names}: is the stream's name right?")
+        warnings = []
+        if error := self.status.get("config_error"):
+            warnings.append(f"The config was not reloaded: {error}")
+        if names := ", ".join(map(repr, self.status.get("labels_only", ()))):
+            warnings.append(f"Labels but no prediction in {names}: is the stream's name right?")
+        return list(map(printable, warnings))
 
     def refusals(self) -> list[str]:
         """A line of counts by reason, then the latest causes in words, newest first."""

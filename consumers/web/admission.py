@@ -20,7 +20,7 @@ _HEADERS = {
 }
 
 
-class Gate:
+class Admission:
     """Lets in the requests that ``Access`` takes, and gives every answer the same headers."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
