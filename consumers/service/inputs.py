@@ -41,11 +41,11 @@ class Input:
     def drain(self, store: Store) -> list[Rejection]:
         """Count some of the waiting messages, and return what was rejected."""
         payloads: list[bytes] = []
-        size, deadline = 0, time.monotonic() + _DRAIN_SECONDS
+        receive, size, deadline = self._receive, 0, time.monotonic() + _DRAIN_SECONDS
         with suppress(zmq.Again):
             while not payloads or (size < _DRAIN_BYTES and time.monotonic() < deadline):
                 for _ in _BETWEEN_CLOCK_READS:
-                    payloads.append(payload := self._receive(NO_WAIT))
+                    payloads.append(payload := receive(NO_WAIT))
                     if (size := size + len(payload)) >= _DRAIN_BYTES:
                         break
         return store.count(Messages(store.now(), payloads)).rejections
