@@ -1,5 +1,4 @@
 // Builds and updates elements, and spells values. Data only ever becomes text nodes and attributes.
-"use strict";
 
 const SVG_TAGS = new Set(["svg", "path", "rect"]);
 const PROPERTIES = ["value", "spec", "vars"];
@@ -109,8 +108,10 @@ function elapsed(seconds) {
   for (const [unit, length] of [["d", 86400], ["h", 3600], ["min", 60]]) {
     if (seconds >= 2 * length) return `${Math.floor(seconds / length)} ${unit}`;
   }
-  return `${Math.max(0, Math.round(seconds))} s`;
+  return `${Math.max(0, seconds < 1 ? Number(seconds.toFixed(2)) : Math.round(seconds))} s`;
 }
+
+const ago = (seconds) => (seconds < 2 ? "just now" : `${elapsed(seconds)} ago`);
 
 const READER = { timezone: Intl.DateTimeFormat().resolvedOptions().timeZone };
 const zones = new Map();
