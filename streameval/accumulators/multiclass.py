@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from operator import add
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,7 +21,6 @@ from streameval.accumulators.base import Accumulator
 from streameval.accumulators.classification import ConfusionMetrics
 from streameval.accumulators.curves import ScoreCurves
 
-_COLUMNS = "support", "precision", "recall", "f1"
 
 
 class _AverageAuc(NamedTuple):
@@ -96,11 +96,16 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
             return dict(zip(classes, self._of_classes(range(len(classes))), strict=True))
 
     def _of_classes(self, places: Sequence[int]) -> list[dict[str, float]]:
-        table, rankings = self._once(_rates)[:, places].T.tolist(), self._rankings()
+        rates, rankings = self._once(_rates), self._rankings()
+        supports = self._sizes()[0, :2].sum(axis=0).tolist()
         return [
-            dict(zip(_COLUMNS, row, strict=True))
-            | {"auc": rankings[at].auc, "auc_error": rankings[at].auc_error}
-            for at, row in zip(places, table, strict=True)
+            {
+                "support": supports[at],
+                **{name: values[at] for name, values in rates.items()},
+                "auc": rankings[at].auc,
+                "auc_error": rankings[at].auc_error,
+            }
+            for at in places
         ]
 
     def _margins(self) -> tuple[formulas.Margin, formulas.Margin, formulas.Margin]:
@@ -113,11 +118,14 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
         return self._once(MulticlassKernel._rank)[0]
 
     def _macro(self, rate: str) -> float:
-        return formulas.mean(self._once(_present)[rate])
+        """Over the classes that some row is or was decided to be, which are those with an F1."""
+        rates = self._once(_rates)
+        defined = [value for value in rates[rate] if value == value]
+        return formulas.ratio(math.fsum(defined), sum([f1 == f1 for f1 in rates["f1"]]))
 
     def _weighted(self, rate: str) -> float:
-        present = self._once(_present)
-        return formulas.weighted_mean(present[rate], present["support"])
+        values = [value if value == value else 0.0 for value in self._once(_rates)[rate]]
+        return formulas.weighted_mean(values, self._margins()[1])
 
     @property
     def precision_macro(self) -> float:
@@ -141,7 +149,7 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
 
     @property
     def recall_weighted(self) -> float:
-        return self.accuracy
+        return self._weighted("recall")
 
     @property
     def f1_macro(self) -> float:
@@ -224,19 +232,14 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
         return scored / total * (squares / total) - 1 if total else 0.0
 
 
-def _rates(metrics: MulticlassMetrics) -> NDArray[np.float64]:
-    """A row for each of `_COLUMNS`, and a column for each class."""
-    hits, missed, mistaken = metrics._sizes()[0]
-    table = np.array([hits + missed, hits + mistaken, hits + missed, hits + (missed + mistaken) / 2])
-    with np.errstate(invalid="ignore"):
-        np.divide(hits, table[1:], out=table[1:])
-    return table
-
-
-def _present(metrics: MulticlassMetrics) -> dict[str, list[float]]:
-    """Those of the classes that some row is or was decided to be, with 0 for an undefined rate."""
-    table = metrics._once(_rates)
-    return dict(zip(_COLUMNS, np.fmax(table[:, table[-1] >= 0], 0).tolist(), strict=True))
+def _rates(metrics: MulticlassMetrics) -> dict[str, list[float]]:
+    """Each class's against the rest, where an undefined one counts as 0 in an average."""
+    hits, actual, predicted = metrics._margins()
+    return {
+        "precision": list(map(formulas.ratio, hits, predicted)),
+        "recall": list(map(formulas.ratio, hits, actual)),
+        "f1": list(map(formulas.ratio, map(add, hits, hits), map(add, actual, predicted))),
+    }
 
 
 def _average_auc(metrics: MulticlassMetrics) -> _AverageAuc:
