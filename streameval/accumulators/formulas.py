@@ -124,12 +124,15 @@ def mean(values: Sequence[float]) -> float:
     return ratio(math.fsum(values), len(values))
 
 
+def shares_of(weights: Sequence[float]) -> list[float]:
+    """Of the largest, so that no product with one overflows."""
+    largest = max(weights, default=0) or 1
+    return [weight / largest for weight in weights]
+
+
 def weighted_mean(values: Iterable[float], weights: Sequence[float]) -> float:
-    largest = max(weights, default=0)
-    if not largest:
-        return math.nan
-    shares = [weight / largest for weight in weights]
-    return math.fsum(map(float.__mul__, values, shares)) / math.fsum(shares)
+    shares = shares_of(weights)
+    return ratio(math.fsum(map(float.__mul__, values, shares)), math.fsum(shares))
 
 
 def spread(weight: int, total: int, squares: int) -> int:

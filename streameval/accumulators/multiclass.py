@@ -118,14 +118,10 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
         return self._once(MulticlassKernel._rank)[0]
 
     def _macro(self, rate: str) -> float:
-        """Over the classes that some row is or was decided to be, which are those with an F1."""
-        rates = self._once(_rates)
-        defined = [value for value in rates[rate] if value == value]
-        return formulas.ratio(math.fsum(defined), sum([f1 == f1 for f1 in rates["f1"]]))
+        return self._once(_averages)[rate][0]
 
     def _weighted(self, rate: str) -> float:
-        values = [value if value == value else 0.0 for value in self._once(_rates)[rate]]
-        return formulas.weighted_mean(values, self._margins()[1])
+        return self._once(_averages)[rate][1]
 
     @property
     def precision_macro(self) -> float:
@@ -233,7 +229,7 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
 
 
 def _rates(metrics: MulticlassMetrics) -> dict[str, list[float]]:
-    """Each class's against the rest, where an undefined one counts as 0 in an average."""
+    """Each class's against the rest."""
     hits, actual, predicted = metrics._margins()
     return {
         "precision": list(map(formulas.ratio, hits, predicted)),
@@ -242,8 +238,21 @@ def _rates(metrics: MulticlassMetrics) -> dict[str, list[float]]:
     }
 
 
+def _averages(metrics: MulticlassMetrics) -> dict[str, tuple[float, float]]:
+    """The plain and the weighted mean of each rate, with 0 for an undefined one. They are over the
+    classes that some row is or was decided to be, which are those with an F1."""
+    rates = metrics._once(_rates)
+    table = np.array(list(rates.values()))
+    shares = formulas.shares_of(metrics._margins()[1])
+    present, total, table = np.count_nonzero(table[-1] >= 0), math.fsum(shares), np.fmax(table, 0)
+    return {
+        name: (formulas.ratio(math.fsum(plain), int(present)), formulas.ratio(math.fsum(weighted), total))
+        for name, plain, weighted in zip(rates, table.tolist(), (table * shares).tolist(), strict=True)
+    }
+
+
 def _average_auc(metrics: MulticlassMetrics) -> _AverageAuc:
-    defined = [ranking for ranking in metrics._rankings() if not math.isnan(ranking.auc)]
+    defined = [ranking for ranking in metrics._rankings() if ranking.auc >= 0]
     values = [ranking.auc for ranking in defined]
     errors = [ranking.auc_error for ranking in defined]
     weights = [ranking.positives for ranking in defined]

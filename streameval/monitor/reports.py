@@ -35,6 +35,8 @@ from streameval.monitor.snapshot import (
 _CURVE_POINTS = 100
 _CLASS_CURVE_POINTS = 25
 _MOST_CLASS_CURVES = 20
+_FEW_CLASS_CURVES = 5
+"""Where not every class is listed."""
 
 
 class Focus(NamedTuple):
@@ -132,7 +134,7 @@ def _of_classes(rows: MulticlassMetrics, focus: Focus) -> dict[str, Any]:
     entry: dict[str, Any] = {"per_class": list(each.values())}
     if rows._lean:
         return entry
-    for at in chosen or commonest[:_MOST_CLASS_CURVES]:
+    for at in chosen or commonest[: _MOST_CLASS_CURVES if len(listed) == len(classes) else _FEW_CLASS_CURVES]:
         each[at] |= _of_scores(rows, classes[at], _CLASS_CURVE_POINTS, focus.threshold)
     if left_out := len(classes) - len(tabled):
         counts = _weights(rows._weights(shown=tabled))

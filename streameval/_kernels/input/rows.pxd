@@ -25,6 +25,7 @@ cdef struct Row:
 cdef enum:
     # An extent says where a row's entries start, and in its low bits how many there are.
     ENTRY_BITS = 10
+    GATHERED = 2048
 
 
 @cython.final
@@ -37,12 +38,14 @@ cdef class Rows:
     cdef const int64_t* extents  # NULL without entries
     cdef const Entry* entries
     cdef Py_ssize_t entry_room
+    cdef double* gathered
     cdef void** blocks
     cdef object source
 
     cdef void* allocate(self, size_t size) except NULL
     cdef double* new_column(self) except NULL
     cdef Entry* room_for_entries(self, Py_ssize_t used, Py_ssize_t more) except NULL
+    cdef int gather(self, const Row* rows, const int* places, int count) except -1
     cdef Rows rearranged(self, const int64_t* places)
 
 

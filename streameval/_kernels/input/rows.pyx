@@ -2,10 +2,12 @@
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
+from libc.math cimport isnan
 from libc.string cimport memcpy
 
 cdef extern from "platform.h" nogil:
     void* with_huge_pages(void* block, size_t size)
+    void __builtin_prefetch(const void*)
 
 
 cdef void* reallocate(void* block, size_t size) except NULL nogil:
@@ -56,6 +58,29 @@ cdef class Rows:
             grown = <Entry*>self.allocate(self.entry_room * sizeof(Entry))
             self.entries = <Entry*>memcpy(grown, self.entries, used * sizeof(Entry)) if used else grown
         return <Entry*>self.entries + used
+
+    cdef int gather(self, const Row* rows, const int* places, int count) except -1:
+        """Becomes the rows at these places, which are at most `GATHERED`, and borrows their entries."""
+        if self.gathered == NULL:
+            self.gathered = <double*>self.allocate(5 * GATHERED * sizeof(double))
+        cdef double* out = self.gathered
+        cdef int64_t* extents = <int64_t*>out + 4 * GATHERED
+        cdef int at, scored = 0, weighted = 0, entries = 0
+        cdef const Row* row
+        for at in range(count):
+            __builtin_prefetch(&rows[places[min(at + 24, count - 1)]].pred)
+            row = rows + places[at]
+            out[at], out[GATHERED + at], out[2 * GATHERED + at], out[3 * GATHERED + at] = row.truth, row.pred, row.score, row.weight
+            extents[at] = (<int64_t>row.entries - <int64_t>out) // <int64_t>sizeof(Entry) * (1 << ENTRY_BITS) + row.entry_count
+            scored |= not isnan(row.score)
+            weighted |= row.weight != 1
+            entries |= row.entry_count
+        self.count, self.truth, self.pred = count, out, out + GATHERED
+        self.score = out + 2 * GATHERED if scored else NULL
+        self.weight = out + 3 * GATHERED if weighted else NULL
+        # Entries lie anywhere, and every block of memory starts at a multiple of their size.
+        self.extents, self.entries = extents if entries else NULL, <const Entry*>out
+        return 0
 
     cdef Rows rearranged(self, const int64_t* places):
         """The same rows, each moved to its place."""

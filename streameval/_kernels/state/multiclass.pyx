@@ -169,7 +169,7 @@ cdef class MulticlassKernel(Kernel):
             get_row(rows, at, &row)
             if row.weight > 0:
                 self.count(&row, row.weight)
-        return 0 if self.scored == NULL else add_scores(self.scored, rows, start, stop, self._encoder.no_chance)
+        return 0 if self.scored == NULL or rows.extents == NULL else add_scores(self.scored, rows, start, stop, self._encoder.no_chance)
 
     cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
         if rows.weight != NULL or self.matrix.has_no_cells:
@@ -318,18 +318,20 @@ cdef class MulticlassKernel(Kernel):
         """The confusion matrix, of total weights or of total squared weights. Given the places of
         the classes to be `shown`, one more row and column have all the others."""
         cdef list codes = self.codes_in_order()
-        cdef int[MAX_CODES] places
-        cdef int at, code, size = len(codes) if shown is None else len(shown) + 1
-        for code in codes:
-            places[code] = size - 1
-        for at, code in enumerate(codes if shown is None else [codes[place] for place in shown]):
-            places[code] = at
-        cdef double[:, ::1] out = np.zeros((size, size))
-        for code in codes:
-            out[places[code], places[code]] += weight_of(&self.matrix.classes[code].sizes[HITS], squared)
-        for cell in self.matrix.cells[:self.matrix.size]:
-            if cell.count.rows:
-                out[places[truth_of(cell.key)], places[pred_of(cell.key)]] += weight_of(&cell.count, squared)
+        cdef const int[::1] chosen = np.array(codes, np.intc)[slice(None) if shown is None else shown]
+        cdef int i, j, size = chosen.shape[0]
+        cdef double[:, ::1] out = np.zeros((size + (shown is not None),) * 2)
+        cdef Count* count
+        for i in range(size):
+            for j in range(size if self.matrix.size else 0):
+                count = &slot_of(&self.matrix, cell_key(chosen[i], chosen[j])).count
+                out[i, j] = count.rows if count.excesses == NULL else weight_of(count, squared)
+            out[i, i] = weight_of(&self.matrix.classes[chosen[i]].sizes[HITS], squared)
+        if shown is not None:
+            matrix, (hits, missed, mistaken) = out.base, self._sizes()[<int>squared]
+            matrix[:size, size] = ((hits + missed)[shown] - matrix[:size].sum(axis=1)).clip(0)
+            matrix[size, :size] = ((hits + mistaken)[shown] - matrix[:, :size].sum(axis=0)).clip(0)
+            matrix[size, size] = max((hits + missed).sum() - matrix.sum(), 0)
         return out.base
 
     def _log_loss(self):

@@ -39,7 +39,7 @@ cpdef enum Total:
 cdef enum:
     OLDER_TOTALS = 7
     # Single rows are gathered into blocks of this many, once a few have come unread.
-    GATHERED = 64
+    GATHERED = 128
     UNREAD = 16
 
 cdef bytes NO_DIGITS = bytes(sizeof(Digits))
@@ -126,7 +126,7 @@ cdef class RegressionKernel(Kernel):
 
     cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
         cdef const double* weights = rows.weight + start if rows.weight != NULL else NULL
-        if not self.count_block(rows.truth + start, rows.pred + start, weights, n):
+        if 2 * n <= GATHERED or not self.count_block(rows.truth + start, rows.pred + start, weights, n):
             return False
         self.n += n
         return True

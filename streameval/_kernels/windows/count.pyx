@@ -11,7 +11,7 @@ from cpython.mem cimport PyMem_RawFree
 from libc.math cimport INFINITY, isnan
 
 from ..input.codebook cimport MAX_CLASSES, MAX_CODES
-from ..input.rows cimport Entry, Rows, own_entries, reallocate
+from ..input.rows cimport GATHERED, Entry, Rows, new_rows, own_entries, reallocate
 from ..state.sums cimport require
 
 import numpy as np
@@ -127,12 +127,19 @@ cdef class CountWindow(RowCounter):
         """The window's accumulator, to read and not to keep. Unless `ranked`, its histogram may
         be coarser than a fresh one's."""
         cdef Py_ssize_t age
+        cdef int[GATHERED] places
+        cdef int count = 0
         cdef Kernel fresh
+        cdef Rows columns
         if self.live is None or (ranked and self.live.blurred()):
-            fresh = self._pattern._spawn()
+            fresh, columns = self._pattern._spawn(), new_rows(0, None)
             for age in range(self.count):
-                if not isnan(self.row_at(age).truth):
-                    fresh.add(self.row_at(age))
+                places[count] = self.row_at(age) - self.rows
+                count += not isnan(self.row_at(age).truth)
+                if count == GATHERED or age + 1 == self.count:
+                    columns.gather(self.rows, places, count)
+                    fresh.add_run(columns, 0, count)
+                    count = 0
             self.live = fresh
         self.unread = 0
         return self.live

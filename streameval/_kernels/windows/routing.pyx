@@ -12,7 +12,6 @@ from libc.string cimport memcpy, memset
 from ..input.rows cimport new_rows
 from .count cimport CountWindow
 from .runs cimport COUNTED, MADE, Run
-from .sets cimport COLUMNS, GATHERED
 
 cdef enum:
     # Its room follows the traffic, up to 19 MB, and 17 more for class scores.
@@ -45,8 +44,7 @@ cdef class Router:
         self.links, self.places = <Link*>memory.allocate(4 * room * sizeof(Link)), <int*>memory.allocate(4 * room * sizeof(int))
         self.routes = <Route*>memset(memory.allocate(room // 2 * sizeof(Route)), 0, room // 2 * sizeof(Route))
         self.used = <int*>memory.allocate(room // 4 * sizeof(int))
-        memory.entries = self.entries = <Entry*>memory.allocate(self.entry_room * sizeof(Entry)) if self.has_entries else NULL
-        memory.truth = <double*>memory.allocate(COLUMNS * GATHERED * sizeof(double))
+        self.entries = <Entry*>memory.allocate(self.entry_room * sizeof(Entry))
         self.room, self.memory = room, memory
         return 0
 
@@ -64,9 +62,7 @@ cdef class Router:
         cdef int tag
         held.truth, held.pred, held.score, held.weight = row.truth, row.pred, row.score, row.weight
         held.ts, held.serial, held.backfilled, self.notes[self.row_count] = row.ts, row.serial, row.backfilled, note
-        held.entries, held.entry_count = NULL, row.entry_count
-        if self.has_entries:
-            held.entries = self.entries + self.entry_count
+        held.entries, held.entry_count = self.entries + self.entry_count, row.entry_count
         if row.entry_count:
             memcpy(<Entry*>held.entries, row.entries, row.entry_count * sizeof(Entry))
             self.entry_count += row.entry_count

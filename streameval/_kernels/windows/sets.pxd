@@ -3,10 +3,6 @@ cimport cython
 from ..input.rows cimport Rows
 from .runs cimport Run
 
-cdef enum:
-    GATHERED = 2048
-    COLUMNS = 6
-
 
 @cython.final
 cdef class WindowSet:

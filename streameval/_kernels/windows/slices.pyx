@@ -161,7 +161,7 @@ cdef class Slices(RowCounter):
             self.spans = [span for span in self.spans if span.first >= self.coarse_to]
             for index, each in take(self._fine, self.coarse_from, self.coarse_to):
                 self.slice_at(index, timeline.fine.moment(index)).absorb(each)
-        for each in [*self._coarse.values(), *self._past.values()] if self._encoder.has_entries else ():
+        for each in [*self._fine.values(), *self._coarse.values(), *self._past.values()] if self._encoder.has_entries else ():
             if (<Slice>each).predictions is not None:
                 (<Slice>each).predictions.pack()
 
