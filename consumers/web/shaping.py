@@ -38,11 +38,12 @@ class Selection(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def question(snapshot: Json, chosen: Selection) -> DetailQuery | None:
-    """What to ask the service, if the snapshot lacks the confusion or curves that are chosen."""
+    """What to ask the service, if the snapshot lacks some classes, or what is chosen."""
     name, segment = chosen.window_in(snapshot), chosen.segment_in(snapshot)
-    classes = snapshot["windows"][name].get("per_class", ())
+    window = snapshot["windows"][name]
+    classes, is_cut = window.get("per_class", ()), "left_out" in window.get("confusion", ())
     rare = any(str(each["class"]) == chosen.label and "curve" not in each for each in classes)
-    if not (segment or rare or chosen.threshold is not None):
+    if not (segment or rare or is_cut or chosen.threshold is not None):
         return None
     labels = [] if chosen.label is None else [chosen.label]
     return DetailQuery(chosen.stream, chosen.model, name, segment, labels, chosen.threshold)

@@ -5,10 +5,11 @@ const MOST_CLASSES = 20;
 const MOST_MISTAKES = 8;
 
 /** Rows are true classes. Of many, the chosen one and those with the most rows are shown, and one
- * column has the decisions for all the others, so that each row adds up. */
-function matrix({ classes, counts }, chosen) {
+ * column has the decisions for all the others, so that each row adds up. With `left_out`, the last
+ * class stands for so many. */
+function matrix({ classes, counts, left_out }, chosen) {
   const totals = counts.map(sum);
-  const weight = (at) => (String(classes[at]) === chosen ? Infinity : totals[at]);
+  const weight = (at) => (left_out && at === classes.length - 1 ? -1 : String(classes[at]) === chosen ? Infinity : totals[at]);
   const ranked = classes.map((_, at) => at).sort((a, b) => weight(b) - weight(a));
   const [shown, rest] = [ranked.slice(0, MOST_CLASSES).sort((a, b) => a - b), ranked.slice(MOST_CLASSES)];
   const roomy = shown.length <= 4;
@@ -29,16 +30,16 @@ function matrix({ classes, counts }, chosen) {
   return h("div.scroll", { tabindex: 0, role: "group", "aria-label": "Confusion matrix" },
     h(`table.matrix.${roomy ? "roomy" : "dense"}.${upright ? "upright" : ""}`, { vars: { columns: shown.length + (rest.length > 0) } },
       h("thead", h("tr", h("td.corner", "decided →", h("br"), "true ↓"),
-        rest.length > 0 && h("th.rest", { scope: "col" }, nameOf(`${count(rest.length)} more`)),
+        rest.length > 0 && h("th.rest", { scope: "col" }, nameOf(`${count(rest.length - 1 + (left_out ?? 1))} more`)),
         shown.map((at, place) => h("th", { scope: "col", title: classes[at] }, nameOf(heads[place]))))),
       h("tbody", shown.map((row) => h("tr", rowHead(nameOf(classes[row])), rest.length > 0 && others(row),
         shown.map((column) => cell(row, counts[row][column], classes[column], row === column)))))));
 }
 
 function confusionCard({ window, snapshot, pick }) {
-  const { classes } = window.confusion;
+  const { classes, left_out } = window.confusion;
   const note = classes.length > MOST_CLASSES
-    ? `The ${MOST_CLASSES} commonest of ${count(classes.length)} classes (choose any other below). The first column has the decisions for the rest.`
+    ? `The ${MOST_CLASSES} commonest of ${count(classes.length - 1 + (left_out ?? 1))} classes (choose any other below). The first column has the decisions for the rest.`
     : "As decided. Shading is the share of each true class.";
   const size = snapshot.task === "binary" ? "third" : classes.length > 10 ? "full" : "most";
   return card("confusion", "Confusion matrix", { note, size },
@@ -46,14 +47,14 @@ function confusionCard({ window, snapshot, pick }) {
 }
 
 function mistakesCard({ window }) {
-  const { classes, counts } = window.confusion;
-  const totals = counts.map(sum);
+  const { classes, counts, left_out } = window.confusion;
+  const [totals, named] = [counts.map(sum), classes.length - (left_out > 0)];
   const mistakes = counts.flatMap((cells, row) =>
-    cells.flatMap((value, column) => (value && row !== column ? { value, row, column } : [])));
+    cells.flatMap((value, column) => (value && row !== column && Math.max(row, column) < named ? { value, row, column } : [])));
   const rows = mistakes.sort((a, b) => b.value - a.value).slice(0, MOST_MISTAKES).map(({ value, row, column }) =>
     h("tr", rowHead(nameOf(classes[row])), h("td.name", nameOf(classes[column])), countCell(value),
       h("td.number", percent(value, totals[row]))));
-  return card("mistakes", "Commonest mistakes", { size: classes.length > 10 ? "full" : "third" },
+  return card("mistakes", "Commonest mistakes", { note: left_out && `Among the ${count(named)} commonest classes.`, size: classes.length > 10 ? "full" : "third" },
     rows.length ? table("Mistakes", ["True", "Decided", ">Rows", ">Of class"], rows) : empty("None."));
 }
 

@@ -21,10 +21,11 @@ function modelView(world, pick) {
   const { snapshot, name, segment, window } = view;
   const ofTask = {
     binary: () => [confusionCard(view), scoreCards(view)],
-    multiclass: () => [confusionCard(view), mistakesCard(view), classesCard(view), scoreCards(view)],
+    multiclass: () => (window.confusion
+      ? [confusionCard(view), mistakesCard(view), classesCard(view), scoreCards(view)] : classesCard(view)),
     regression: () => regressionCards(view),
   };
-  const lacksDetail = snapshot.task !== "regression" && !window.confusion;
+  const lacksDetail = snapshot.task !== "regression" && !window.confusion && !window.per_class;
   const isWaiting = isUnlabelled(view.windows);
   const byDateFirst = segment || hasSlowLabels(snapshot);
   const measured = () => [
