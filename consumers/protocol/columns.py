@@ -17,7 +17,7 @@ RAW_DTYPES = {
     )
 }
 _RAW_NAMES = {(dtype.kind, dtype.itemsize): name for name, dtype in RAW_DTYPES.items()}
-_Column = list | np.ndarray | Array
+_COLUMNS = list, np.ndarray, Array
 SHARED_FIELDS = ("stream", "model", "ts", "weight", "tags", "retract", "retire")
 """The fields that may hold one value for all rows; for ``tags``, each tag may."""
 KEYED_FIELDS = {"y_score": 1000, "tags": MAX_TAGS}
@@ -28,7 +28,7 @@ def count_rows(columns: Event) -> int:
     """Return the length that all the columns share, or raise ``ValueError``."""
     lengths = {}
     for field, name, value in _leaves(columns):
-        if isinstance(value, _Column):
+        if isinstance(value, _COLUMNS):
             lengths[name] = len(value)
         elif field not in SHARED_FIELDS or name == "tags":
             raise ValueError(f"{name} must be a column, got {type(value).__name__}")
@@ -46,7 +46,7 @@ def count_values(columns: Event) -> int:
     return sum(
         value.size if isinstance(value, np.ndarray) else len(value)
         for _, _, value in _leaves(columns)
-        if isinstance(value, _Column)
+        if isinstance(value, _COLUMNS)
     )
 
 

@@ -22,7 +22,6 @@ from streameval.accumulators.classification import ConfusionMetrics
 from streameval.accumulators.curves import ScoreCurves
 
 
-
 class _AverageAuc(NamedTuple):
     macro: float
     weighted: float
@@ -191,8 +190,8 @@ class MulticlassMetrics(Accumulator, ConfusionMetrics, ScoreCurves, MulticlassKe
         table = intervals.Table(sizes, self._weights(squared=True) if has_cells else None)
         accuracy = intervals.rate(*sizes[:, :2].sum(axis=2).ravel().tolist())
         totals = table.total, table.total_squared
-        largest = max(zip(*sizes[:, :2].sum(axis=1).tolist(), strict=True), default=(0, 0))
-        baseline = intervals.largest_share(*largest, *totals, sizes.shape[2])
+        weight, square = max(zip(*sizes[:, :2].sum(axis=1).tolist(), strict=True), default=(0, 0))
+        baseline = intervals.largest_share(weight, square, *totals, sizes.shape[2])
         mcc, kappa = table.agreements(self.mcc, self.kappa)
         auc_macro, auc_weighted = table.auc_averages(self._rankings())
         (hits, weight), (hits2, weight2) = self._top(), self._top(squared=True)
@@ -246,8 +245,13 @@ def _averages(metrics: MulticlassMetrics) -> dict[str, tuple[float, float]]:
     shares = formulas.shares_of(metrics._margins()[1])
     present, total, table = np.count_nonzero(table[-1] >= 0), math.fsum(shares), np.fmax(table, 0)
     return {
-        name: (formulas.ratio(math.fsum(plain), int(present)), formulas.ratio(math.fsum(weighted), total))
-        for name, plain, weighted in zip(rates, table.tolist(), (table * shares).tolist(), strict=True)
+        name: (
+            formulas.ratio(math.fsum(plain), int(present)),
+            formulas.ratio(math.fsum(weighted), total),
+        )
+        for name, plain, weighted in zip(
+            rates, table.tolist(), (table * shares).tolist(), strict=True
+        )
     }
 
 

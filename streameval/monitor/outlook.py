@@ -10,8 +10,8 @@ import numpy as np
 
 from streameval._kernels.input.classes import OTHER
 from streameval._kernels.join.join import Join
-from streameval._kernels.state.multiclass import FEW_CLASSES
 from streameval._kernels.state.intervals import effective_rows, mean, wilson
+from streameval._kernels.state.multiclass import FEW_CLASSES
 from streameval._kernels.windows.grids import STEPS
 from streameval._kernels.windows.predictions import Predictions, pooled
 from streameval._kernels.windows.slices import Slice, Slices

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -35,7 +35,7 @@ from streameval.monitor.snapshot import (
 _CURVE_POINTS = 100
 _CLASS_CURVE_POINTS = 25
 _MOST_CLASS_CURVES = 20
-_FEW_CLASS_CURVES = 5
+_FEW_CLASS_CURVES, _MOST_MISTAKES = 5, 20
 """Where not every class is listed."""
 
 
@@ -44,10 +44,8 @@ class Focus(NamedTuple):
 
     classes: Collection[str] = ()
     threshold: float = math.inf
-    listed: int | None = None
-    """So many of the commonest classes are in ``per_class``, or with None all."""
-    tabled: int | None = MOST_CLASSES
-    """Likewise in ``confusion``."""
+    cuts: Literal["confusion", "classes"] | None = "confusion"
+    """What has room for only `MOST_CLASSES`: ``confusion``, that and ``per_class``, or nothing."""
 
 
 def report(rows: Accumulator, *, detailed: bool | Focus = True) -> Window:
@@ -111,8 +109,7 @@ def _brief(rows: Accumulator) -> Window:
 
 def _as_usual(rows: Accumulator) -> Window:
     """A whole log's report has every class, and a snapshot that goes out each second does not."""
-    most = None if rows._many_class_bins < 0 else MOST_CLASSES
-    return _detailed(rows, Focus(listed=most, tabled=most))
+    return _detailed(rows, Focus(cuts=None if rows._many_class_bins < 0 else "classes"))
 
 
 def _detailed(rows: Accumulator, focus: Focus) -> Window:
@@ -127,14 +124,22 @@ def _detailed(rows: Accumulator, focus: Focus) -> Window:
 
 def _of_classes(rows: MulticlassMetrics, focus: Focus) -> dict[str, Any]:
     classes = rows.classes
-    chosen = [at for at, label in enumerate(classes) if str(label) in focus.classes] if focus.classes else []
+    chosen = [at for at, label in enumerate(classes) if str(label) in focus.classes]
     commonest = np.argsort(-rows._sizes()[0, :2].sum(axis=0), kind="stable").tolist()
-    listed, tabled = (sorted({*chosen, *commonest[:x]}) for x in (focus.listed, focus.tabled))
-    each = {at: {"class": classes[at], **_values(x)} for at, x in zip(listed, rows._of_classes(listed), strict=True)}
+    listed = tabled = list(range(len(classes)))
+    if len(classes) > MOST_CLASSES and focus.cuts:
+        first = [*chosen, *commonest[:_FEW_CLASS_CURVES], *rows._most_confused(_MOST_MISTAKES)]
+        tabled = sorted([*dict.fromkeys(first + commonest)][:MOST_CLASSES])
+        listed = tabled if focus.cuts == "classes" else listed
+    figures = zip(listed, rows._of_classes(listed), strict=True)
+    each = {at: {"class": classes[at], **_values(x)} for at, x in figures}
     entry: dict[str, Any] = {"per_class": list(each.values())}
     if rows._lean:
         return entry
-    for at in chosen or commonest[: _MOST_CLASS_CURVES if len(listed) == len(classes) else _FEW_CLASS_CURVES]:
+    for at in (
+        chosen
+        or commonest[: _MOST_CLASS_CURVES if len(listed) == len(classes) else _FEW_CLASS_CURVES]
+    ):
         each[at] |= _of_scores(rows, classes[at], _CLASS_CURVE_POINTS, focus.threshold)
     if left_out := len(classes) - len(tabled):
         counts = _weights(rows._weights(shown=tabled))

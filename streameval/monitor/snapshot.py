@@ -14,7 +14,7 @@ Weight = int | float
 State = Literal["ok", "firing", "no_data"]
 
 MOST_CLASSES = 100
-"""A live window lists so many classes, the commonest."""
+"""A live window lists so many classes: the most confused, and the commonest."""
 
 
 class Confusion(Struct, frozen=True):

@@ -13,8 +13,8 @@ from streameval._kernels.state.multiclass import FEW_CLASSES
 from streameval._kernels.windows.count import CountWindow
 from streameval._kernels.windows.grids import STEPS, Grid
 from streameval._kernels.windows.sets import WindowSet
-from streameval._kernels.windows.stream import StreamWindows
 from streameval._kernels.windows.slices import Slice, Slices
+from streameval._kernels.windows.stream import StreamWindows
 from streameval._kernels.windows.timeline import StepTimeline, Timeline
 from streameval.accumulators import Accumulator
 from streameval.monitor.drift import POOL_WINDOWS
@@ -175,9 +175,9 @@ class Windows(StreamWindows):
         return slices
 
     def _pattern_of(self, owner: Owner, kind: str) -> Accumulator:
-        """For a ``count`` window or a timeline. With many classes, periods and segments' time windows
-        are lean. The others share out the bins of `FEW_CLASSES`, and a count window or ``all``,
-        being one accumulator and not sixty, four times those."""
+        """For a ``count`` window or a timeline. With many classes, periods and segments' time
+        windows are lean. The others share out the bins of `FEW_CLASSES`; a count window or ``all``,
+        being one accumulator and not sixty, has four times those."""
         is_whole, in_segment = kind in ("count", "all"), self.thrifty and owner.code > 0
         bins = SEGMENT_BINS if in_segment else PERIOD_BINS if kind == "periods" else MODEL_BINS
         pattern: Accumulator = self.pattern._spawn(MODEL_BINS if kind == "count" else bins)

@@ -1,6 +1,7 @@
 """What every window does: read as an accumulator of its rows."""
 
 from functools import partial
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from streameval._kernels.input.encoders import Encoder
@@ -9,7 +10,8 @@ from streameval.accumulators.base import headline, html_table
 
 A = TypeVar("A", bound=Accumulator)
 
-_CHANGES_STATE = frozenset({"merge", "revert", "copy", "to_bytes"})
+_OWN = {"update", "update_many", "reset", "ignored", "merge", "revert", "copy", "to_bytes"}
+"""What a window does in its own way, or not at all."""
 
 
 class Window(Generic[A]):
@@ -37,15 +39,11 @@ class Window(Generic[A]):
         _pattern: Any
         _encoder: Encoder
 
-    def __getattr__(self, name: str) -> Any:
-        kind = type(self._pattern)
-        if name.startswith("_") or name in _CHANGES_STATE or not hasattr(kind, name):
-            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        if callable(getattr(kind, name)):
-            # Looked up at each call, so that a method kept in a variable follows the window.
-            return partial(self._call, name)
+        def __getattr__(self, name: str) -> Any: ...
+
+    def _get(self, name: str) -> Any:
         with self._encoder.lock:
-            return getattr(self._read(only=name), name)
+            return getattr(self._read(name), name)
 
     def _call(self, name: str, /, *args: Any, **options: Any) -> Any:
         with self._encoder.lock:
@@ -57,6 +55,22 @@ class Window(Generic[A]):
 
     def _repr_html_(self) -> str:
         return html_table(self.current(), f"{type(self).__name__} {self._extent()}")
+
+
+def _passed_on(name: str, member: object) -> property:
+    """A window has it only if its accumulator does. A method that is kept follows the rows."""
+
+    def method(window: Window[Any]) -> Any:
+        getattr(window._pattern, name)
+        return partial(window._call, name)
+
+    return property(method if callable(member) else methodcaller("_get", name), doc=member.__doc__)
+
+
+for _kind in Accumulator._by_task.values():
+    for _name in set(dir(_kind)) - set(dir(Window)) - _OWN:
+        if not _name.startswith("_"):
+            setattr(Window, _name, _passed_on(_name, getattr(_kind, _name)))
 
 
 def pattern_of(accumulator: A) -> A:

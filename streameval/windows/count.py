@@ -10,6 +10,8 @@ from streameval.accumulators.catalogue import TRAITS
 from streameval.accumulators.upgrade import respellings
 from streameval.windows.base import A, Window, pattern_of, with_ignored
 
+_RANKED = {None, "ece", *(name for name, each in TRAITS.items() if each.source == "histogram")}
+
 
 class Rolling(Window[A], CountWindow):
     """The metrics of exactly the last ``window_size`` rows.
@@ -21,6 +23,8 @@ class Rolling(Window[A], CountWindow):
     (2, 1.0)
     """
 
+    auc = CountWindow.auc
+
     def __init__(self, accumulator: A, window_size: int) -> None:
         if (
             isinstance(window_size, bool)
@@ -31,8 +35,7 @@ class Rolling(Window[A], CountWindow):
         CountWindow.__init__(self, pattern_of(accumulator), window_size)
 
     def _read(self, only: str | None = None) -> A:
-        ranked = TRAITS[only].source == "histogram" if only in TRAITS else only in (None, "ece")
-        return cast(A, self._view(ranked))
+        return cast(A, self._view(only in _RANKED))
 
     def _extent(self) -> str:
         return f"of {self.window_size:,} rows:"

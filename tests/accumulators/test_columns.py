@@ -317,3 +317,51 @@ def test_a_frame_whose_columns_are_only_numbered_needs_classes():
     metrics = MulticlassMetrics(classes=[0, 1])
     metrics.update_many([0, 1], y_score=frame)
     assert sum([metrics, metrics]).confusion_matrix.tolist() == [[2, 0], [0, 2]]
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()], ids=str)
+def test_texts_that_differ_in_any_one_byte_are_different_classes(kind):
+    names = ["é", "日本", "a\0", "a"]
+    for size in 1, 8, 15, 16, 17, 24, 25, 40:
+        names += ["x" * at + "y" + "x" * (size - 1 - at) for at in range(size)] + ["x" * size]
+    y_true, y_pred = np.array(names, object)[
+        np.random.default_rng(0).integers(len(names), size=(2, 3000))
+    ]
+    metrics = MulticlassMetrics()
+    metrics.update_many(*(pa.array(["cut off", *each], kind)[1:] for each in (y_true, y_pred)))
+    assert metrics.classes == sorted(names)
+    assert metrics == accumulate("multiclass", rows_of(y_true=y_true, y_pred=y_pred))
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "i4", "i8", "u8", "f2", "f4", "f8"])
+def test_numpy_s_scalars_count_as_python_s_do(task, dtype):
+    y_true, y_pred, weight = np.array([[0, 1, 1, 0], [1, 1, 0, 0], [1, 3, 0, 2]]).astype(dtype)
+    given = {
+        "y_true": y_true,
+        "y_score" if task == "binary" else "y_pred": y_pred,
+        "weight": weight,
+    }
+    plain = {name: column.tolist() for name, column in given.items()}
+    assert accumulate(task, rows_of(**given)) == accumulate(task, rows_of(**plain))
+
+
+@pytest.mark.parametrize("extreme", [-1, 2**31, 2**32 + 1, 2**52 + 1, -(2**53) + 1])
+def test_one_extreme_integer_among_small_ones_keeps_its_value(extreme):
+    values = np.r_[np.zeros(40, int), extreme, np.ones(40, int)]
+    for task in "regression", "multiclass":
+        metrics = ACCUMULATORS[task]()
+        metrics.update_many(values, values * 0)
+        assert metrics == accumulate(task, rows_of(y_true=values.tolist(), y_pred=[0] * 81))
+
+
+@pytest.mark.parametrize("logits", [False, True])
+@pytest.mark.parametrize("order", [["no", "yes"], ["yes", "no"]])
+def test_two_named_columns_are_read_by_their_names(order, logits):
+    chances = np.random.default_rng(0).random(50)
+    frame = pd.DataFrame({"no": 1 - chances, "yes": chances})[order]
+    labels, settings = ["no", "yes"] * 25, {"classes": ("no", "yes"), "logits": logits}
+    metrics = BinaryMetrics(**settings)
+    metrics.update_many(labels, y_score=frame)
+    assert metrics == accumulate(
+        "binary", rows_of(y_true=labels, y_score=frame.to_dict("records")), **settings
+    )

@@ -181,6 +181,8 @@ def multiclass_probabilities():
         in_torch = torch_peers.macro_auc(batch, classes)
         whole = {} if in_torch else {"scikit-learn macro AUC": macro_auc}
         ours = partial(MulticlassMetrics, range(classes))
-        rates = race_in_batches(ours, whole, in_torch, 1e-4, batch, 3, y_true=labels, y_score=scores)
+        rates = race_in_batches(
+            ours, whole, in_torch, 1e-4, batch, 3, y_true=labels, y_score=scores
+        )
         work = f"update_many, {classes:,} probabilities, batches of {batch:,}"
         yield beside_the_fastest(work, 4, rates)

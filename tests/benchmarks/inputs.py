@@ -18,7 +18,18 @@ from tests.score_shapes import shaped_scores
 
 ROWS = 1_000_000
 SINGLE_ROWS = 100_000
-ANIMALS = "cat dog horse owl salamander eel hippopotamus ant butterfly yak".split()
+ANIMALS = [
+    "cat",
+    "dog",
+    "horse",
+    "owl",
+    "salamander",
+    "eel",
+    "hippopotamus",
+    "ant",
+    "butterfly",
+    "yak",
+]
 
 
 def rates(ours, plain, rows, tolerance=1e-9):
@@ -85,7 +96,9 @@ def times():
         RegressionMetrics: {"y_true": y_true, "y_pred": y_pred},
     }.items():
         for order, ts in orders.items():
-            window = in_batches(lambda kind=kind: TimeRolling(kind(), "1h"), 10_000, **columns, ts=ts)
+            window = in_batches(
+                lambda kind=kind: TimeRolling(kind(), "1h"), 10_000, **columns, ts=ts
+            )
             both = rates(window, in_batches(kind, 10_000, **columns), ROWS, 1e-5)
             work = f"TimeRolling.update_many, {kind.task}, times {order}"
             yield Comparison(work, "an accumulator", 1 / 3, *both)
@@ -107,7 +120,9 @@ def singly(loop, kind, pairs):
 @benchmark
 def numpy_scalars():
     for kind, loop, columns, _ in each_task(SINGLE_ROWS):
-        narrow = [each.astype(np.float32 if each.dtype.kind == "f" else np.int32) for each in columns]
+        narrow = [
+            each.astype(np.float32 if each.dtype.kind == "f" else np.int32) for each in columns
+        ]
         for bits, given in {64: columns, 32: narrow}.items():
             sides = [
                 singly(loop, kind, list(zip(*map(items, given), strict=True)))

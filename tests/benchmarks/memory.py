@@ -64,8 +64,8 @@ def regression_segments():
 
 
 def fill_classes(classes, segments, pipe, _):
-    """Rows come in each of 400 days, 336 hours and 130 minutes, which fills every window and period.
-    Each time there are enough for every class in every segment, and a part of them have scores."""
+    """Rows come in each of 400 days, 336 hours and 130 minutes, which fills every window and
+    period. Each time there are enough for every class in every segment, and some have scores."""
     rng = np.random.default_rng(0)
     monitor = Monitor("multiclass", classes=range(classes), segments=["shard"] * bool(segments))
     labels, scores = class_probabilities(classes, 1_000_000 // classes)
@@ -75,11 +75,20 @@ def fill_classes(classes, segments, pipe, _):
         rows = rng.integers(len(labels), size=scored)
         y_true, others = rng.integers(classes, size=(2, plain))
         y_pred = np.where(rng.random(plain) < 0.25, others, y_true)
-        for fields in ({"y_true": labels[rows], "y_score": scores[rows]}, {"y_true": y_true, "y_pred": y_pred}):
+        for fields in (
+            {"y_true": labels[rows], "y_score": scores[rows]},
+            {"y_true": y_true, "y_pred": y_pred},
+        ):
             tags = {"shard": rng.integers(segments or 1, size=len(fields["y_true"]))}
-            assert not monitor.observe_columns(Event(**fields, tags=tags), len(fields["y_true"]), now)
+            assert not monitor.observe_columns(
+                Event(**fields, tags=tags), len(fields["y_true"]), now
+            )
 
-    ages = [*range(400 * 86400, 336 * 3600, -86400), *range(336 * 3600, 7800, -3600), *range(7800, 0, -60)]
+    ages = [
+        *range(400 * 86400, 336 * 3600, -86400),
+        *range(336 * 3600, 7800, -3600),
+        *range(7800, 0, -60),
+    ]
     for age in ages:
         give(1.8e9 - age, len(labels) // (2 if age <= 7800 else 4), 20_000)
     seconds = []

@@ -148,7 +148,10 @@ def pairs(passes, models=("default",)):
     """In each pass every prediction has a new UUID, and then the labels come in another order."""
     (labels, scores), rng, found = columns(), np.random.default_rng(0), []
     for _ in range(passes):
-        ids = [str(uuid.UUID(bytes=bytes(each))) for each in rng.integers(256, size=(EVENTS, 16), dtype="u1")]
+        ids = [
+            str(uuid.UUID(bytes=bytes(each)))
+            for each in rng.integers(256, size=(EVENTS, 16), dtype="u1")
+        ]
         made, order = batches_of(id=ids, y_score=scores, tags=tags()), rng.permutation(EVENTS)
         # Labels come from elsewhere, so their ids are other objects.
         late = batches_of(id=np.array(ids)[order].tolist(), y_true=labels[order])
@@ -246,7 +249,10 @@ def many_classes():
     passes = [batches_of(1000, y_true=labels, y_score=scores)] * 12
     alert = ALERT | {"metric": "auc_macro"}
     run = partial(run_service, task="multiclass", classes=list(range(classes)), alerts=[alert])
-    laps = partial(logged_lap, passes, run, rows), partial(timed, in_one_process, rows * len(passes))
+    laps = (
+        partial(logged_lap, passes, run, rows),
+        partial(timed, in_one_process, rows * len(passes)),
+    )
     rates = race(*laps, rounds=ROUNDS)
     yield Comparison("service, 100 probabilities", "update_many on the same rows", 1 / 3, *rates)
 

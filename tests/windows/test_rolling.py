@@ -1,12 +1,15 @@
 """A count window reads as a fresh accumulator over its last rows would."""
 
 import copy
+import math
 import pickle
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 
 from streameval import BinaryMetrics, MulticlassMetrics, Rolling
 from tests.rows import (
@@ -14,6 +17,7 @@ from tests.rows import (
     accumulate,
     assert_reads_as,
     awkward_rows,
+    close_to,
     columns_of,
     feed,
     random_rows,
@@ -169,3 +173,36 @@ def test_a_copy_carries_on_by_itself(task, seen, duplicate):
 def test_a_bad_size_is_refused(size):
     with pytest.raises((ValueError, TypeError), match="window_size"):
         Rolling(BinaryMetrics(), window_size=size)
+
+
+@pytest.mark.parametrize("size", [300, 3 * BINS])
+@pytest.mark.parametrize("shape", ["distinct", "three values", "drifting", "crowded"])
+def test_its_auc_is_exact_at_any_size(size, shape):
+    rng, rows = np.random.default_rng(0), 4 * size
+    labels = rng.random(rows) < 0.3
+    scores = rng.normal(size=rows) + labels
+    scores = {
+        "distinct": scores,
+        "three values": np.sign(scores.round()),
+        "drifting": scores + np.arange(rows) / 20,
+        "crowded": np.where(rng.random(rows) < 0.9, scores * 1e-9 + 0.5, scores),
+    }[shape]
+    window, end = Rolling(BinaryMetrics(), size), 0
+    for step in [size // 2, *rng.integers(1, size // 4, 10), size, 1, 1]:
+        window.update_many(labels[end : end + step], y_score=scores[end : end + step])
+        end += step
+        held = slice(max(end - size, 0), end)
+        assert window.auc == close_to(roc_auc_score(labels[held], scores[held]))
+    assert abs(window.auc - window.current().auc) <= window.auc_error
+
+
+def test_its_auc_follows_weights_and_rows_without_scores_in_and_out():
+    rows = random_rows("binary", 60)
+    rows[20]["weight"], rows[22]["weight"], rows[25] = 3.5, 0, {"y_true": 1, "y_pred": 0}
+    window = Rolling(BinaryMetrics(), 12)
+    for end, row in enumerate(rows, 1):
+        window.update(**row)
+        assert window.auc == close_to(accumulate("binary", rows[:end][-12:]).auc, 0)
+    window.reset()
+    assert math.isnan(window.auc)
+    assert not hasattr(Rolling(MulticlassMetrics(), 5), "auc")

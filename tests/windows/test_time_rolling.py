@@ -253,3 +253,14 @@ def test_rows_that_come_too_late_are_counted_alike_singly_and_in_a_batch():
     together.update_many([0] * 7, [1] * 7, ts=times)
     for window in singly, together, pickle.loads(pickle.dumps(singly)):
         assert (window.n, window.too_old) == (2, 2)
+
+
+def test_a_long_batch_in_no_order_of_time_counts_as_its_rows_do(task):
+    rows = random_rows(task, 2000, weights="fractional")
+    times = NOW + np.random.default_rng(0).uniform(-200, 0, len(rows))
+    together, singly = (TimeRolling(accumulate(task), 60) for _ in range(2))
+    together.update_many(**columns_of(rows), ts=times)
+    for row, ts in zip(rows, times, strict=True):
+        singly.update(**row, ts=ts)
+    assert 0 < together.too_old == singly.too_old
+    assert_reads_as(together, singly, 1e-12)

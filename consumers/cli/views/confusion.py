@@ -34,8 +34,9 @@ def confusion(name: str, window: Message, width: int, height: int) -> Drawing:
     if len(labels) + 2 <= height and (matrix := _matrix(labels, counts, width)):
         title = f"window {printable(name)}: true ↓ predicted →"
         return Drawing([Text(title, "dim"), *matrix], whole=True)
-    title = f"window {printable(name)}: top mistakes, {len(labels):,} classes"
-    mistakes = _mistakes(labels, counts, width, min(height - 1, MOST_MISTAKES))
+    named = len(labels) - ("left_out" in table)
+    title = f"window {printable(name)}: top mistakes, {named + table.get('left_out', 0):,} classes"
+    mistakes = _mistakes(labels[:named], counts, width, min(height - 1, MOST_MISTAKES))
     return Drawing([Text(title, "dim"), *mistakes])
 
 
@@ -60,7 +61,7 @@ def _matrix(labels: list[str], counts: np.ndarray, width: int) -> list[Text]:
 
 
 def _mistakes(labels: list[str], counts: np.ndarray, width: int, most: int) -> list[Text]:
-    trues, predictions = np.nonzero(counts)
+    trues, predictions = np.nonzero(counts[: len(labels), : len(labels)])
     wrong = trues != predictions
     trues, predictions = trues[wrong], predictions[wrong]
     room = max(SHORTEST_HEADING, min(LONGEST_LABEL, (width - 30) // 2))

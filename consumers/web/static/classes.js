@@ -54,7 +54,7 @@ function mistakesCard({ window }) {
   const rows = mistakes.sort((a, b) => b.value - a.value).slice(0, MOST_MISTAKES).map(({ value, row, column }) =>
     h("tr", rowHead(nameOf(classes[row])), h("td.name", nameOf(classes[column])), countCell(value),
       h("td.number", percent(value, totals[row]))));
-  return card("mistakes", "Commonest mistakes", { note: left_out && `Among the ${count(named)} commonest classes.`, size: classes.length > 10 ? "full" : "third" },
+  return card("mistakes", "Commonest mistakes", { size: classes.length > 10 ? "full" : "third" },
     rows.length ? table("Mistakes", ["True", "Decided", ">Rows", ">Of class"], rows) : empty("None."));
 }
 

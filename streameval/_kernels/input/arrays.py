@@ -6,8 +6,9 @@ id is for the engine to judge. No library is imported here unless a column of it
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Set
+from functools import lru_cache
 from itertools import combinations
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -55,8 +56,8 @@ class Array(msgspec.Struct, gc=False):
             return self.values
         items: list[Any]
         if self.labels is not None:
-            items = np.fromiter([*self.labels, None], object)[self.filled(-1)].tolist()
-            return items
+            named: list[Any] = np.fromiter([*self.labels, None], object)[self.filled(-1)].tolist()
+            return named
         if self.text is not None:
             items = listed(self.values, self.text)
         else:
@@ -70,7 +71,9 @@ class Array(msgspec.Struct, gc=False):
         if isinstance(self.values, list) or self.text is not None:
             items = self.tolist()
             return Array(items[rows] if isinstance(rows, slice) else [items[row] for row in rows])
-        return Array(self.values[rows], None if self.nulls is None else self.nulls[rows], self.labels)
+        return Array(
+            self.values[rows], None if self.nulls is None else self.nulls[rows], self.labels
+        )
 
     def filled(self, missing: float) -> NDArray[Any]:
         """An array of one column, with a stand-in for each missing value."""
@@ -111,7 +114,7 @@ def from_tensor(field: str, value: Any) -> Any:
     try:
         tensor = value.detach().cpu()
         # numpy has no bfloat16 or float8, and a float32 holds each of them exactly.
-        narrow = any(name in str(tensor.dtype) for name in ("bfloat16", "float8"))
+        narrow = "bfloat16" in (kind := str(tensor.dtype)) or "float8" in kind
         return (tensor.float() if narrow else tensor).numpy()
     except (RuntimeError, TypeError) as error:
         why = str(error).partition("\n")[0]
@@ -128,20 +131,31 @@ def read_array(field: str, column: Any) -> Array:
         return column
     if is_one_value(column) or isinstance(column, Mapping | Set):
         raise bad(field, column, "expected a column of values")
-    if _is_pandas(column, "Series", "Index") or hasattr(column, "_from_sequence"):
-        return _from_pandas(field, getattr(column, "array", column))
-    if hasattr(type(column), "columns"):
-        return _from_numpy(field, np.asarray(column))
-    if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
-        # polars would hand Arrow the addresses of objects, and integers that Arrow has no type for.
-        if str(getattr(column, "dtype", "")) in ("Object", "Int128", "UInt128"):
-            return _from_items(column.to_list())
-        return _from_arrow(field, column)
-    if hasattr(column, "detach"):
-        return _from_numpy(field, from_tensor(field, column))
-    if hasattr(column, "__array__"):
-        return _from_numpy(field, np.asarray(column))
-    return _from_items(list(column))
+    return _reader_of(cast(type, type(column)))(field, column)
+
+
+@lru_cache
+def _reader_of(kind: type) -> Callable[[str, Any], Array]:
+    """Asked once for each type, as a library may take long to say that it lacks an attribute."""
+    if _is_pandas(kind, "Series", "Index"):
+        return lambda field, column: _from_pandas(field, column.array)
+    if hasattr(kind, "_from_sequence"):
+        return _from_pandas
+    is_arrow = hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "__arrow_c_array__")
+    if is_arrow and not hasattr(kind, "columns"):
+        return _from_arrow_like
+    if hasattr(kind, "detach"):
+        return lambda field, column: _from_numpy(field, from_tensor(field, column))
+    if hasattr(kind, "columns") or hasattr(kind, "__array__"):
+        return lambda field, column: _from_numpy(field, np.asarray(column))
+    return lambda field, column: _from_items(list(column))
+
+
+def _from_arrow_like(field: str, column: Any) -> Array:
+    # polars would hand Arrow the addresses of objects, and integers that Arrow has no type for.
+    if type(getattr(column, "dtype", None)).__name__ in ("Object", "Int128", "UInt128"):
+        return _from_items(column.to_list())
+    return _from_arrow(field, column)
 
 
 def by_name(field: str, values: Any) -> Any:
@@ -188,15 +202,16 @@ def check_aligned(columns: Mapping[str, object]) -> None:
 def _indexes(columns: Mapping[Any, Any], within: str = "") -> Iterator[tuple[str, Any]]:
     for key, column in columns.items():
         name = f"{within}[{key!r}]" if within else key
-        if _is_pandas(column, "Series", "DataFrame"):
+        if _is_pandas(cast(type, type(column)), "Series", "DataFrame"):
             yield name, column.index
         elif isinstance(column, dict) and not within:
             yield from _indexes(column, name)
 
 
-def _is_pandas(value: object, *kinds: str) -> bool:
+@lru_cache
+def _is_pandas(kind: type, *names: str) -> bool:
     pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, tuple(getattr(pandas, kind) for kind in kinds))
+    return pandas is not None and issubclass(kind, tuple(getattr(pandas, name) for name in names))
 
 
 def _from_items(items: list[Any]) -> Array:

@@ -110,6 +110,7 @@ cdef class Reader:
     cdef finish(self):
         self.model = None
         self.tags.reset()
+        self.windows.tell_all_holds()
         self.join.expect_review()
 
     cdef list each_event(self, events):

@@ -26,6 +26,8 @@ from .ranking cimport add_positive_losses, rank
 from .sums cimport *
 from .top cimport is_in_top
 
+from heapq import heapreplace
+
 import numpy as np
 
 from ..input.codebook import TooManyClasses
@@ -333,6 +335,17 @@ cdef class MulticlassKernel(Kernel):
             matrix[size, :size] = ((hits + mistaken)[shown] - matrix[:, :size].sum(axis=0)).clip(0)
             matrix[size, size] = max((hits + missed).sum() - matrix.sum(), 0)
         return out.base
+
+    def _most_confused(self, int mistakes):
+        """The places of the classes in so many of the heaviest mistakes."""
+        cdef dict places = {code: at for at, code in enumerate(self.codes_in_order())}
+        cdef list heaviest = [(0.0, 0)] * mistakes
+        cdef double weight, least = 0
+        for cell in self.matrix.cells[:self.matrix.size]:
+            if (weight := cell.count.rows if cell.count.excesses == NULL else weight_of(&cell.count)) > least:
+                heapreplace(heaviest, (weight, cell.key))
+                least = heaviest[0][0]
+        return {places[code] for _, key in heaviest if key for code in (truth_of(key), pred_of(key))}
 
     def _log_loss(self):
         self._encoder.lock.wait()

@@ -117,10 +117,10 @@ cdef class CountWindow(RowCounter):
 
     @property
     def auc(self):
-        """Exact, if no row is weighted. Otherwise it is left to a subclass's `__getattr__`."""
+        """Exact, if no row is weighted. Otherwise it is read as the other metrics are."""
         self._encoder.lock.wait()
         if not self._encoder.is_binary or self.ranked().weighted:
-            raise AttributeError("auc")
+            return self._get("auc")
         return self.ranks.auc()
 
     cpdef Kernel _view(self, bint ranked=True):

@@ -287,3 +287,37 @@ def test_a_fault_of_ours_amid_columns_is_not_blamed_on_their_sender():
     with pytest.raises(ValueError, match="damaged state"):
         intake.take([pack({"columns": {"y_true": [1], "y_score": [0.9]}})], NOW)
     assert counts(intake) == (0, 0)
+
+
+@pytest.mark.parametrize("odd", ["plain", "", None, 7, "é", "x" * 40, "x" * 256, "x" * 257, 1.5])
+@pytest.mark.parametrize("field", ["id", "y_true", "y_pred", "model", "shop"])
+def test_long_columns_of_text_count_as_their_events_do(field, odd):
+    rows = range(60)
+    columns = {
+        "stream": [f"s{row % 2}" for row in rows] if odd == "é" else ["s0"] * 60,
+        "id": [f"{row // 2:036}" for row in rows],
+        "model": [f"m{row % 2}" for row in rows],
+        "y_true": ["cat", "cat", "dog", "dog"] * 15,
+        "y_pred": ["cat", "dog", "owl"] * 20,
+        "shop": ["a", "bb", "c"] * 20,
+    }
+    columns[field][17] = odd
+    events = [{name: column[row] for name, column in columns.items()} for row in rows]
+    for each in *events, columns:
+        each["tags"] = {"shop": each.pop("shop")}
+    ours, theirs = (
+        intake_of(pack(message), task="multiclass", segments=["shop"])
+        for message in ({"columns": columns}, events)
+    )
+    assert ours.status() == theirs.status()
+    assert counts(ours)[1] <= 1
+    for name, monitor in theirs.monitors.items():
+        assert ours.monitors[name].snapshots(NOW) == monitor.snapshots(NOW)
+
+
+@pytest.mark.parametrize("field", ["id", "y_true"])
+def test_a_long_column_with_bytes_that_are_no_text_is_unreadable(field):
+    texts = [f"name{row:03}" for row in range(60)]
+    message = pack({"columns": {"y_true": [1] * 60, "y_pred": [1] * 60, field: texts}})
+    intake = intake_of(message.replace(b"name017", b"name\xff17"), message[:-5], task="multiclass")
+    assert intake.status()["reasons"] == {"unreadable": 2}

@@ -87,7 +87,8 @@ def test_any_window_of_thin_data_is_shaped_with_its_details(task, answer):
         read = monitor.read_in_detail("default", window, asked.segment, Focus(["29"], -1e300))
         shown = detail(snapshot, chosen, to_builtins(read))
         windows = shown["segments"]["shop"]["a"] if tag else shown["windows"]
-        assert ("confusion" in windows[window]) == (task != "regression")
+        is_lean = tag and window.startswith("1h") and len(windows[window].get("per_class", ())) > 20
+        assert ("confusion" in windows[window]) == (task != "regression" and not is_lean)
     assert monitor.snapshots(now=2) == [snapshot]
 
 

@@ -245,3 +245,17 @@ def test_the_first_event_s_examples_work_with_keys_and_over_http(
     answer = subprocess.run(["sh", "-c", curl], capture_output=True, check=True, timeout=PATIENCE)
     assert json.loads(answer.stdout) == {"received": 1, "rejected": 0, "rejections": []}
     expect(card(page, "stream default")).to_contain_text("2 labels")
+
+
+def test_of_very_many_classes_the_page_lists_all_and_draws_the_commonest(visit, serve):
+    url, producer = serve(stream="default", task="multiclass", windows=["1h"], segments=["shop"])
+    labels = np.r_[np.arange(150), np.arange(150) % 30]
+    producer.log_many(y_true=labels, y_pred=np.roll(labels, 1), tags={"shop": "a"})
+    page = visit(f"{url}/{MODEL}")
+    expect(card(page, "confusion")).to_contain_text("The 20 commonest of 150 classes")
+    expect(card(page, "confusion")).to_contain_text("130 more")
+    expect(card(page, "classes").locator("tbody tr")).to_have_count(150)
+    assert "__other__" not in card(page, "mistakes").inner_text()
+    page.goto(f"{url}/{MODEL}&segment=shop&value=a")
+    expect(card(page, "confusion")).to_have_count(0)
+    expect(card(page, "classes").locator("tbody tr")).to_have_count(150)
