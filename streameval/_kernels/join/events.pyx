@@ -76,6 +76,7 @@ cdef class Reader:
     cdef int number           # -1 if it is new
     cdef bint is_retired
     cdef Threshold threshold  # None until it is needed
+    cdef bint was_known       # the last id, and so most likely the next, may have had a record
     cdef bint timeless
     cdef public double skew
 
@@ -199,7 +200,7 @@ cdef class Reader:
             if digests.ready[i]:
                 index_prefetch(&self.join.records.index, digests.of[i])
         i = (at + AHEAD // 2) & (AHEAD - 1)
-        if 0 <= at + AHEAD // 2 < ids.count and digests.ready[i]:
+        if self.was_known and 0 <= at + AHEAD // 2 < ids.count and digests.ready[i]:
             self.join.records.prefetch(digests.of[i])
 
     cdef inline Py_ssize_t class_count(self) noexcept:
@@ -298,6 +299,7 @@ cdef class Reader:
             else:
                 read_id(fields.id, &digest)
             latest = self.join.records.find(digest)
+            self.was_known = latest != NOWHERE or has_label
         if has_prediction and latest and self.number >= 0:
             try:
                 has_prediction = not self.repeats(latest, &row, decided)
