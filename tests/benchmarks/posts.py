@@ -6,10 +6,16 @@ from contextlib import closing, contextmanager
 from functools import cache, partial
 from http.client import HTTPConnection
 
-import zmq
-
 from tests.benchmarks.harness import Comparison, benchmark, race
-from tests.benchmarks.service import EVENTS, PATIENCE, ROUNDS, messages, run_service, service_lap
+from tests.benchmarks.service import (
+    EVENTS,
+    PATIENCE,
+    ROUNDS,
+    messages,
+    pusher,
+    run_service,
+    service_lap,
+)
 
 BATCH = 1000
 PASSES = 5
@@ -18,15 +24,6 @@ PASSES = 5
 @cache
 def bodies():
     return [b"[%b]" % b",".join(messages()[at : at + BATCH]) for at in range(0, EVENTS, BATCH)]
-
-
-@contextmanager
-def pusher(endpoint):
-    with zmq.Context() as context, context.socket(zmq.PUSH) as socket:
-        socket.linger, socket.sndtimeo = 0, PATIENCE * 1000
-        socket.connect(endpoint)
-        batches = bodies()
-        yield lambda: [socket.send(body) for body in batches]
 
 
 @contextmanager
@@ -41,16 +38,20 @@ def poster(url, connections):
                 )
                 assert json.load(connection.getresponse())["received"] == BATCH
 
+    def send_all():
+        list(pool.map(send, shares))
+
     shares = [bodies()[first::connections] for first in range(connections)]
     with ThreadPoolExecutor(connections) as pool:
-        yield lambda: list(pool.map(send, shares))
+        yield send_all
 
 
 @benchmark
 def batches():
-    lap = partial(service_lap, passes=PASSES, run=partial(run_service, http_write=True))
+    run = partial(run_service, interval=0.05, http_write=True)
+    lap = partial(service_lap, passes=PASSES, run=run)
     for connections in (1, 8):
         ours = partial(lap, partial(poster, connections=connections), "http")
-        rates = race(ours, partial(lap, pusher, "pull"), rounds=ROUNDS)
+        rates = race(ours, partial(lap, partial(pusher, encode=bodies), "pull"), rounds=ROUNDS)
         work = f"service, POSTs of 1,000 JSON events, {connections} at a time"
         yield Comparison(work, "the same batches by PUSH", 0.5, *rates)

@@ -94,9 +94,9 @@ def decode_only(receive):
 
 
 @contextmanager
-def pusher(endpoint):
-    """Gives a function that sends every event as a JSON message of its own."""
-    encoded = messages()
+def pusher(endpoint, encode=messages):
+    """Gives a function that sends every event, by default as a JSON message of its own."""
+    encoded = encode()
 
     def send():
         for message in encoded:
