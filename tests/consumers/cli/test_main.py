@@ -81,10 +81,10 @@ def test_keygen_makes_a_pair_once_and_prints_no_secret(command, tmp_path):
     assert command("keygen", str(tmp_path / "keys/api"))[0] == 0
 
 
-def test_the_manual_has_every_flag_under_its_command():
+def test_the_manual_has_every_flag_under_its_command_and_help_explains_it():
     manual = (Path(__file__).parents[3] / "docs" / "cli.md").read_text()
     documented = {
-        part.partition("\n")[0]: set(re.findall(r"^\| `(--[\w-]+)", part, re.MULTILINE))
+        part.partition("\n")[0]: set(re.findall(r"`(--[\w-]+)`", part))
         for part in manual.split("\n## ")
     }
     for name in ("evaluate", "replay"):
@@ -95,3 +95,4 @@ def test_the_manual_has_every_flag_under_its_command():
         words = (word for param in each.params for word in (*param.opts, *param.secondary_opts))
         flags = {word for word in words if word.startswith("--")}
         assert documented[name] == flags
+        assert all(param.help for param in each.params)
