@@ -9,8 +9,8 @@ import numpy as np
 from streameval.monitor import Monitor, lookalikes
 from streameval.values import Label, Refused, bad, canonical
 
-from .query import MISSING
-from .rows import Floats
+from .arrays import Floats
+from .spelling import MISSING
 from .workspace import InputError
 
 ONE_HOT = "an array, such as a one-hot label, is no class: write the class's name or index"

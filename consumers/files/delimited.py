@@ -1,197 +1,206 @@
-"""CSV and its kin. DuckDB reads the rows; Python's csv finds the header and numbers the lines."""
+"""CSV and its kin. Every cell is text, so no sample of the rows decides what others may hold.
+
+Arrow splits a block in which each line is a whole row. Any other is left to Python's csv, which is
+several times as slow, and can say what is wrong and where.
+"""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
+from .arrays import TEXT, equals, given, matches, only, sizes, texts
 from .listing import File
-from .sources import Column, Source, Unreadable
-from .workspace import InputError, Workspace
+from .sources import Batch, Column, Source
+from .unpacking import NOT_UTF8, Unfit
+from .workspace import InputError
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 100
 """Rows of titles and notes may push the header down this far."""
 LONGEST_LINE = 2_000_000
-NOT_UTF8 = "is not UTF-8: name its encoding, as in --encoding cp1252 or --encoding utf-16"
 MOST_COLUMNS = 50_000
 MOST_UNREADABLE = 100_000
-"""DuckDB keeps each such line in memory."""
 
-_SAMPLE, _STRIDE = 1 << 12, 1 << 20
-_TOO_MANY = "has too many lines that do not fit its header"
+_PADDING = " \t\u00a0\u202f\ufeff"
 _RUNAWAY = "a quote is out of place, or the row is over 2 MB"
+_Record = tuple[int, list[str], list[str]]
+"""Its first line's number, its cells and its lines."""
 
 
 class Delimited(Source):
-    """Every cell is read as text, so no sample of the rows decides what the others may hold."""
+    def __init__(
+        self, file: File, path: Path, encoding: str | None, wanted: Callable[[str], bool]
+    ) -> None:
+        super().__init__(file, path, encoding)
+        self.delimiter, self._header_lines, self._names = self._find_header(wanted)
+        self._titles = {at: x for at, name in enumerate(self._names) if (x := name.strip(_PADDING))}
 
-    def __init__(self, space: Workspace, file: File, path: Path, wanted: Callable[[str], bool]):
-        super().__init__(space, [file], [path])
-        self._escape = '"'
-        self._rejected: set[int] = set()
-        self._scans = self._overlong = 0
-        self.delimiter, self._header, names = self._find_header(wanted)
-        cells = [f"c{at}" for at in range(len(names))]
-        self.columns = [(n, Column(c, "cell")) for n, c in zip(names, cells, strict=True)]
-        dialect = f"{self._file}, delim = '{self.delimiter}', comment = '', header = false"
-        dialect += f", skip = {self._header}, hive_partitioning = false"
-        # The sniffer gives up on some files with bad rows, which the scan then reports.
-        with suppress(duckdb.InvalidInputException):
-            sniffed = space.first(f"SELECT Escape FROM sniff_csv({dialect}, quote = '\"')")
-            self._escape = "\\" if sniffed == ("\\",) else '"'
-        self._refuse_misfits()
-        self.blank = f"trim(concat({', '.join(cells)})) = ''"
-        titles = {
-            c: space.constant(n.strip()) for c, n in zip(cells, names, strict=True) if n.strip()
-        }
-        # Trimming is slow, so a quicker test turns nearly every row away first.
-        quick = " AND ".join(
-            f"contains({cell}, {title})" for cell, title in list(titles.items())[:1]
-        )
-        same = " AND ".join(
-            f"trim({cell}, ' \ufeff\"') = {title}" for cell, title in titles.items()
-        )
-        self.heading = f"CASE WHEN {quick} THEN {same} END" if titles else "false"
-        types = ", ".join(f"{cell}: 'VARCHAR'" for cell in cells)
-        self._call = (
-            f"read_csv({dialect}, auto_detect = false, columns = {{{types}}}, quote = '\"', "
-            f"escape = '{self._escape}', max_line_size = {LONGEST_LINE}, "
-            f"buffer_size = {2 * LONGEST_LINE}"
-        )
-        self.table = f"{self._call}, ignore_errors = true)"
+    @property
+    def columns(self) -> list[tuple[str, Column]]:
+        return [(name, Column((at,))) for at, name in enumerate(self._names)]
 
     def _find_header(self, wanted: Callable[[str], bool]) -> tuple[str, int, list[str]]:
-        """The row that names the most wanted columns, or failing that the widest.
-
-        DuckDB's sniffer takes a title for the header whenever the file also has a bad row.
-        """
-        best: tuple[int, int] = (0, 0)
+        """The row that names the most wanted columns, or failing that the widest."""
+        best, fault = (0, 0), InputError(f"{self.name} is empty")
+        first = next(self._blocks(), "")
         for delimiter in DELIMITERS:
-            for number, (_, cells) in enumerate(islice(self._records(delimiter), HEADER_WITHIN), 1):
-                if len(cells) > MOST_COLUMNS:
-                    raise InputError(f"{self.name} has a row of over {MOST_COLUMNS:,} cells")
-                named = sum(map(wanted, cells))
-                if (rank := (named, 0 if named else sum(map(bool, cells)))) > best:
-                    best, header = rank, (delimiter, number, cells)
+            try:
+                records = islice(self._records(first, iter(()), delimiter, 1), HEADER_WITHIN)
+                for line, cells, lines in records:
+                    if len(cells) > MOST_COLUMNS:
+                        raise Unfit(f"has a row of over {MOST_COLUMNS:,} cells")
+                    named = sum(map(wanted, cells))
+                    if (rank := (named, 0 if named else sum(map(bool, cells)))) > best:
+                        best, header = rank, (delimiter, line + len(lines) - 1, cells)
+            except InputError as error:
+                fault = error
         if best == (0, 0):
-            why = f", line {self._overlong}: {_RUNAWAY}" if self._overlong else " is empty"
-            raise InputError(self.name + why)
+            raise fault
         if any("\0" in cell for cell in header[2]):
-            raise InputError(f"{self.name} is not CSV, JSON or Parquet, or {NOT_UTF8}")
-        self._overlong = 0
+            raise Unfit(f"is not CSV, JSON or Parquet, or {NOT_UTF8}")
         return header
 
-    def _refuse_misfits(self) -> None:
-        """DuckDB keeps every line that does not fit until the end, whatever its limit on them.
-        Samples tell whether there may be too many, and only then are they counted."""
-        likely = 0
-        with self.path.open("rb") as file:
-            for offset in range(_STRIDE, self.path.stat().st_size, _STRIDE):
-                file.seek(offset)
-                lines = file.read(_SAMPLE).decode(errors="replace").replace("\r", "").split("\n")
-                likely += sum(map(self._misfits, self._split(lines[1:-1], self.delimiter)))
-        if likely * _STRIDE // _SAMPLE < MOST_UNREADABLE:
-            return
-        rows = islice(self._records(self.delimiter), self._header, None)
-        misfits = ((line, len(cells)) for line, cells in rows if self._misfits(cells))
-        found = list(islice(misfits, MOST_UNREADABLE))
-        if len(found) == MOST_UNREADABLE:
-            line, cells = found[0]
-            raise InputError(f"{self.name} {_TOO_MANY}; line {line}: {self._count(cells)}")
-        if self._overlong:
-            raise InputError(f"{self.name}, line {self._overlong}: {_RUNAWAY}")
+    def _read(self, keys: list[Any], size: int) -> Iterator[Batch]:
+        keys = keys or [min(self._titles, default=0)]
+        line, blocks = self._header_lines + 1, self._body()
+        misfits: list[str] = []
+        for block in blocks:
+            if batch := self._regular(block, keys, line):
+                line += len(batch.lines)
+            else:
+                records = self._records(block, blocks, self.delimiter, line)
+                batch, line = self._irregular(records, keys, misfits)
+            yield batch
 
-    def _misfits(self, cells: list[str]) -> bool:
-        return 0 < len(cells) < len(self.columns) or any(cells[len(self.columns) :])
+    def _body(self) -> Iterator[str]:
+        """The blocks below the header. A quote within a cell is doubled, also in a file that shows
+        that it writes a backslash before one, as Spark does."""
+        blocks, has_backslashes = self._blocks(), False
+        for block in filter(
+            None, chain([next(blocks).split("\n", self._header_lines)[-1]], blocks)
+        ):
+            if '"' in block and '\\"' in block:
+                doubled = "\\\\".join(part.replace('\\"', '""') for part in block.split("\\\\"))
+                has_backslashes |= self._is_well_quoted(doubled) > self._is_well_quoted(block)
+                block = doubled if has_backslashes else block
+            yield block
 
-    def _count(self, cells: int) -> str:
-        return f"it has {cells} cell{'s' * (cells != 1)}, and the header {len(self.columns)}"
+    def _is_well_quoted(self, block: str) -> bool:
+        """Whether quotes only enclose whole cells, of which the last may be cut short."""
+        opened, ends = '"([^"]|"")*', f"{self.delimiter}\n"
+        return bool(
+            matches(texts([block.encode()]), f'(({opened}"|[^"{ends}]*)[{ends}])*({opened})?')
+        )
 
-    def _split(self, lines: Iterable[str], delimiter: str) -> Any:
-        escape = None if self._escape == '"' else self._escape
-        return csv.reader(lines, delimiter=delimiter, escapechar=escape, skipinitialspace=True)
+    def _regular(self, block: str, keys: list[int], line: int) -> Batch | None:
+        data, is_quoted = np.frombuffer(block.encode(), np.uint8), '"' in block
+        if is_quoted and (
+            np.count_nonzero(data == ord('"')) % 2 or not self._is_well_quoted(block)
+        ):
+            return None
+        names, types = list(map(str, range(len(self._names)))), {str(key): TEXT for key in keys}
+        try:
+            # It fails on a line that is twice as long as its own blocks.
+            table = read_csv(
+                pa.py_buffer(data),
+                ReadOptions(use_threads=False, block_size=LONGEST_LINE // 2, column_names=names),
+                ParseOptions(delimiter=self.delimiter, newlines_in_values=is_quoted),
+                ConvertOptions(check_utf8=False, column_types=types, include_columns=list(types)),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if len(table) != np.count_nonzero(data == ord("\n")):
+            return None
+        columns = dict(
+            zip(keys, (_trimmed(x.combine_chunks()) for x in table.columns), strict=True)
+        )
+        first = columns[keys[0]]
+        may_be_blank = first.null_count and not np.any([*map(given, columns.values())], 0).all()
+        if may_be_blank or equals(first, self._titles.get(keys[0], "")).any():
+            return None
+        return Batch(np.arange(len(table)) + line, columns.get, {}, np.zeros(len(table), bool))
 
-    def _records(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-        """Each record with its first line. DuckDB numbers records, and editors lines."""
+    def _irregular(
+        self, records: Iterator[_Record], keys: list[int], misfits: list[str]
+    ) -> tuple[Batch, int]:
+        """Also gives the number of the next line, and adds to the file's ``misfits``."""
+        width, nothing = len(self._names), [""] * len(self._names)
+        numbers: list[int] = []
+        blank, faults = [], {}
+        picked: list[bytes] = []
+        for line, cells, lines in records:
+            after, is_blank = line + len(lines), not "".join(cells).strip(_PADDING)
+            fits = len(cells) >= width and not "".join(cells[width:]).strip(_PADDING)
+            count = f"it has {len(cells)} cell{'s' * (len(cells) != 1)}, and the header {width}"
+            # A stray quote takes the rows after it along, so that none can say how many were lost.
+            is_open = bool(lines[1:] or (cells and cells[-1].endswith("\n")))
+            if is_open and not (self._is_closed(lines) and fits):
+                why = count if self._is_closed(lines) else _RUNAWAY
+                raise Unfit(f"has a bad row that runs over several lines; line {line}: {why}")
+            # Where there is one column, an empty line is an empty cell.
+            if (is_blank and not fits and width > 1) or (fits and self._is_header(cells)):
+                continue
+            if not (fits or is_blank):
+                faults[len(numbers)] = count
+                misfits.append(f"line {line}: {count}")
+                if len(misfits) == MOST_UNREADABLE:
+                    raise Unfit(f"has too many lines that do not fit its header; {misfits[0]}")
+            numbers.append(line)
+            blank.append(is_blank)
+            picked += [(cells if fits else nothing)[at].encode() for at in keys]
+        columns = {key: _trimmed(texts(picked[at :: len(keys)])) for at, key in enumerate(keys)}
+        return Batch(np.array(numbers, int), columns.get, faults, np.array(blank, bool)), after
+
+    def _is_header(self, cells: list[str]) -> bool:
+        """It comes again where files were joined end to end."""
+        for at, title in self._titles.items():
+            if cells[at].strip(_PADDING + '"') != title:
+                return False
+        return bool(self._titles)
+
+    def _is_closed(self, lines: list[str]) -> bool:
+        with suppress(csv.Error):
+            rows = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+            return bool(next(rows))
+        return False
+
+    def _records(
+        self, first: str, later: Iterator[str], delimiter: str, line: int
+    ) -> Iterator[_Record]:
+        """Those of a block, and of the ``later`` ones until one ends where a record does."""
         csv.field_size_limit(LONGEST_LINE)
-        line, size = 1, 0
+        held: list[str] = []
 
         def lines() -> Iterator[str]:
-            nonlocal size
-            for text in file:
-                # The csv module limits a cell, and not a row of many.
-                if (size := size + len(text)) > 2 * LONGEST_LINE:
-                    raise csv.Error
-                yield text
+            size = 0
+            for block in chain([first], later):
+                for found in re.finditer(".*\n", block):
+                    # The csv module limits a cell, and not a row of many.
+                    if (size := size * bool(held) + len(found[0])) > LONGEST_LINE:
+                        raise csv.Error
+                    held.append(found[0])
+                    yield held[-1]
+                if not held:
+                    return
 
-        with self.path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            rows = self._split(lines(), delimiter)
-            try:
-                for cells in rows:
-                    yield line, cells
-                    line, size = rows.line_num + 1, 0
-            except csv.Error:
-                self._overlong = line
+        try:
+            for cells in csv.reader(lines(), delimiter=delimiter, skipinitialspace=True):
+                yield line, cells, held
+                line += len(held)
+                held.clear()
+        except csv.Error:
+            raise InputError(f"{self.where(line)}: {_RUNAWAY}") from None
 
-    def scan(self) -> str:
-        self._scans += 1
-        self._rejects = f"rejects_{self.path.name}_{self._scans}"
-        tables = f"rejects_table = '{self._rejects}', rejects_scan = '{self._rejects}_scan'"
-        return f"{self._call}, store_rejects = true, rejects_limit = {MOST_UNREADABLE}, {tables})"
 
-    def unreadable(self, read: int, most: int) -> Unreadable:
-        rejects = self.space.db.execute(
-            f"""SELECT line, min(error_type::VARCHAR), max(csv_line), count(*)
-                FROM {self._rejects} GROUP BY line ORDER BY line"""
-        ).fetchall()
-        self._rejected = {record for record, *_ in rejects}
-        bad = {at: kind for at, kind, text, _ in rejects if text.strip().strip(self.delimiter)}
-        if "INVALID ENCODING" in bad.values():
-            raise InputError(f"{self.name} {NOT_UTF8}")
-        # A stray quote takes the rows after it along, so that none can say how many were lost.
-        runaways = [at for at, _, text, _ in rejects if "\n" in text.strip()]
-        first = self._causes(runaways[:1] or list(bad)[:most], bad)
-        example = "; line {}: {}".format(*first[0]) if first else ""
-        if runaways:
-            raise InputError(f"{self.name} has a bad row that runs over several lines{example}")
-        if sum(errors for *_, errors in rejects) >= MOST_UNREADABLE:
-            raise InputError(f"{self.name} {_TOO_MANY}{example}")
-        self._account_for(read)
-        return Unreadable(len(bad), first)
-
-    def _causes(self, records: list[int], kinds: dict[int, str]) -> tuple[tuple[int, str], ...]:
-        walked = islice(enumerate(self._records(self.delimiter), 1), max(records, default=0))
-        found = {at: (line, len(cells)) for at, (line, cells) in walked if at in records}
-        causes = []
-        for record in records:
-            line, cells = found.get(record, (record, 0))
-            ran_away = "COLUMNS" not in kinds[record] or record not in found
-            causes.append((line, _RUNAWAY if ran_away else self._count(cells)))
-        return tuple(causes)
-
-    def _account_for(self, read: int) -> None:
-        """DuckDB passes over a row that is longer than its buffer without a word."""
-        lines, last = 0, b""
-        with self.path.open("rb") as file:
-            while block := file.read(1 << 20):
-                lines, last = lines + block.count(b"\n"), block
-        lines += 1 - last[len(last.rstrip(b"\r\n")) :].count(b"\n")
-        if lines == self._header + read + len(self._rejected):
-            return
-        if (rows := sum(1 for _ in self._numbers())) != read or self._overlong:
-            where = (
-                f"line {self._overlong}" if self._overlong else f"{read:,} of {rows:,} rows read"
-            )
-            raise InputError(f"{self.name}, {where}: {_RUNAWAY}")
-
-    def _numbers(self) -> Iterator[int]:
-        for record, (line, cells) in enumerate(self._records(self.delimiter), 1):
-            # Where there is one column, DuckDB takes an empty line for an empty cell.
-            is_row = cells or len(self.columns) == 1
-            if record > self._header and is_row and record not in self._rejected:
-                yield line
+def _trimmed(cells: Any) -> Any:
+    cells = pc.utf8_trim(cells, _PADDING)
+    return only(cells, sizes(cells) > 0)

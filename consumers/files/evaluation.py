@@ -9,12 +9,10 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from streameval.monitor import Calendar, Finding, Focus, LogMonitor, Settings, Snapshot
-from streameval.values import Refused
 
 from .log import MOST_NAMES, Log
 from .numbered import Numbered
 from .pairs import Pairs
-from .problems import Sieve
 from .rows import Rows
 from .splitting import parts
 from .workspace import InputError
@@ -90,11 +88,9 @@ class Streams:
         for stream, rows in batch.grouped(batch.codes["stream"]):
             columns = log.columns(rows, timed=log.has_ids or bool(every and every.calendar))
             outcomes, refusals = self[stream].count(columns, len(rows), rows.codes["place"])
-            which, causes = np.full(len(rows), -1), {}
             for row, reason, text in refusals:
                 text = text.replace("`logits=True`", "--logits") + _ADVICE.get(reason, "")
-                which[row], causes[row] = row, Refused(text, reason)
-            Sieve(rows.codes["place"], log.problems).refuse_values(which, causes)
+                log.problems.add(reason, int(rows.codes["place"][row]), text)
             if numbered:
                 numbered.note(stream, rows, outcomes)
         if sum(len(monitor.models) for monitor in self.monitors.values()) > MOST_NAMES:

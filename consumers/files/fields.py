@@ -12,7 +12,6 @@ from .workspace import InputError
 
 FIELDS = ("stream", "model", "id", "ts", "y_true", "y_pred", "y_score", "weight", "retract")
 LABEL_FIELDS = ("stream", "id", "ts", "y_true", "retract")
-VALUES = ("y_true", "y_pred", "y_score", "weight")
 CLASS_PREFIX = "y_score."
 MOST_LISTED = 40
 
@@ -98,7 +97,6 @@ class Wanted:
                 raise _missing(source, f"no column for {name}: {fix}")
         if self.task == "regression":
             found.fields.pop("y_score", None)
-        _refuse_times(source, found)
         if self.labels:
             return found
         if not (found.has("y_pred") or found.has("y_score")):
@@ -190,7 +188,7 @@ def _matches(
             break
         outer, inner = name[: dot.start()], name[dot.end() :]
         for own, parent in columns:
-            if parent.kind == "json" and _folded(own) == _folded(outer):
+            if _folded(own) == _folded(outer):
                 members = source.members(parent)
                 at = re.match(r"([0-9]{1,9})(\.|$)", inner)
                 if at and (item := source.item(parent, int(at[1]))):
@@ -201,23 +199,6 @@ def _matches(
 
 def _one(matches: list[tuple[str, Column]]) -> Column:
     return matches[0][1]._replace(twins=tuple(matches) if matches[1:] else ())
-
-
-def _refuse_times(source: Source, found: Found) -> None:
-    """A count of nanoseconds, say, would pass for a number in whatever unit the others have."""
-    scores = [("y_score", column) for column in found.by_class.values()]
-    for name, column in [*found.fields.items(), *scores]:
-        kinds = {column.kind, *(twin.kind for _, twin in column.twins)}
-        if name in VALUES and kinds & {"time", "duration"}:
-            raise InputError(
-                f"{source.name} has durations, dates or times for {name}: "
-                "convert them to plain numbers in one unit, such as seconds"
-            )
-        if name == "ts" and "duration" in kinds:
-            raise InputError(
-                f"{source.name} has durations or times of day for ts: "
-                "convert them to timestamps, or leave them out with --column ts="
-            )
 
 
 def _missing(source: Source, lack: str) -> InputError:

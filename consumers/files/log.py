@@ -1,28 +1,31 @@
 """Files of predictions and labels, as batches of good rows and an account of the bad ones."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow.compute as pc
 
 from streameval.monitor import DEFAULT_NAME, Event
 from streameval.values import Array, shown
 
-from . import spelling, wide
+from .arrays import distinct, texts
 from .classes import Classes
 from .fields import Found, Wanted
 from .opening import open_sources
 from .overlap import Overlap
 from .positions import Positions
-from .problems import MOST_SHOWN, ROW_BITS, Problems, Sieve
-from .query import Ambiguous, Query
-from .rows import NUMBERS, Floats, Indices, Rows, array, distinct
-from .scores import ScoreColumns, nested_table
-from .sources import Source
-from .spelling import Style
+from .problems import Problems, Sieve
+from .reader import Reader
+from .rows import Rows
+from .sources import Batch
+from .spelling import Style, first_match
 from .totals import Totals
 from .workspace import InputError, Workspace
+
+_Result = TypeVar("_Result")
 
 MOST_NAMES = 1000
 """Of streams, and of models."""
@@ -63,54 +66,49 @@ class Log:
     """``needed`` names the fields that every file of predictions must have a column for."""
 
     def __init__(self, space: Workspace, inputs: Inputs, needed: Sequence[str] = ()) -> None:
-        self.space = space
-        self.inputs = inputs
-        of_predictions, of_labels = _wanted(inputs, needed)
-        self.sources = open_sources(space, inputs.files, inputs.style.encoding, of_predictions)
-        self.first_label_file = first = len(self.sources)
-        found = of_predictions.find(self.sources)
-        self.sources += open_sources(
-            space, inputs.labels, inputs.style.encoding, of_labels, apart=of_labels.alone
-        )
-        found += of_labels.find(self.sources[first:])
-        self._positions = Positions(self.sources, found, first) if inputs.by_position else None
-        self.task = inputs.task or (None if inputs.classes else _apparent_task(self.sources, found))
-        self._queries = []
-        for source, each in zip(self.sources, found, strict=True):
-            with source.reading():
-                self._queries.append(Query(source, each, self.task, inputs.style))
-        by_class = self.task == "multiclass" or any(each.by_class for each in found)
-        self.batch_size = 8192 if by_class or not self.task else 65536
-        judged = None if self.task == "regression" else self.task
-        self.classes = Classes(judged, inputs.classes, inputs.logits, inputs.ignore)
-        self._score_columns = {
-            file: ScoreColumns(self.sources[file].name, each, self.classes)
-            for file, each in enumerate(found)
-            if each.by_class
-        }
-        self.has_ids = bool(inputs.models) or any(each.has("id") for each in found)
-        self._empty = [_empty_cells(each, inputs.columns) for each in found]
-        self.names = {"stream": [inputs.stream], "model": [inputs.model]}
-        self._start_counts()
+        self.space, self.inputs, self._wanted = space, inputs, _wanted(inputs, needed)
+        self._sides = [
+            open_sources(space, names, inputs.style.encoding, wanted)
+            for names, wanted in zip((inputs.files, inputs.labels), self._wanted, strict=True)
+        ]
+        self.sources = [*self._sides[0], *self._sides[1]]
+        self._positions: Positions | None = None
+        try:
+            found = self._find(survey=inputs.by_position or not inputs.task)
+        except InputError:
+            found = self._find(survey=True)
+        self._start(found)
+
+    def run(self, work: Callable[[], _Result]) -> _Result:
+        """Does work that calls `read` once. A file of objects is taken to have the members that
+        its first rows have, and if a later row proves that wrong, the work is done again."""
+        try:
+            return work()
+        except InputError:
+            if (found := self._find(survey=True)) == self._found:
+                raise
+        self._start(found)
+        return work()
 
     def read(self) -> Iterator[Rows]:
         """Every good row in order, those of the label files last. Labels that go by position come
-        in their predictions' rows instead. The counts start afresh."""
-        self._start_counts()
-        files, first = list(range(len(self.sources))), self.first_label_file
-        if self._positions:
-            self._positions.restart()
-            files = files[first:] + files[:first]
-        overlap = Overlap(self.classes, self.task)
-        for file in files:
-            with self.sources[file].reading():
-                for rows in self._read_file(file):
-                    overlap.add(rows)
-                    if file < first or not self._positions:
-                        yield rows
+        in their predictions' rows instead."""
+        first, overlap = len(self._sides[0]), Overlap(self.classes, self.task)
+        sides = [(False, self._readers[:first]), (True, self._readers[first:])]
+        if self.inputs.by_position:
+            self._positions = Positions(self.space, sides[0][1], sides[1][1])
+            sides.reverse()
+        for are_labels, readers in sides:
+            self.labels_after = self._place
+            for rows in (rows for each in readers for rows in self._read_file(each, are_labels)):
+                overlap.add(rows)
+                if not (are_labels and self._positions):
+                    yield rows
+        if self._find(survey=False) != self._found:
+            raise InputError("a file changed its columns while it was read")
         overlap.check(self.names)
-        for columns in self._score_columns.values():
-            columns.check()
+        for scores in filter(None, (reader.scores for reader in self._readers)):
+            scores.check()
         self.classes.check()
 
     def columns(self, rows: Rows, *, timed: bool) -> Event:
@@ -144,8 +142,7 @@ class Log:
         """Once every row is read, the likely causes of so many labels without a prediction."""
         causes, bare = [], self._bare_labels
         if bare and (bare <= unmatched or not pending):
-            file = self._first_bare >> ROW_BITS
-            causes.append(f"{self.problems.describe(self._first_bare, self._empty[file])}.")
+            causes.append(f"{self._first_bare}.")
         if pending or bare < unmatched:
             causes.append("Ids are text, so 007, 7.0 and 7 differ.")
         return " ".join(causes)
@@ -155,120 +152,96 @@ class Log:
         reasons = dict(self.problems.reasons)
         return {"received": self.received, "rejected": self.problems.total, "reasons": reasons}
 
-    def _start_counts(self) -> None:
-        self.problems = Problems(self.sources)
-        self.received = self.empty_labels = 0
-        self._bare_labels = self._first_bare = 0
-        """Of the rows in files of predictions that have only a label: how many, and a place."""
+    def _find(self, survey: bool) -> list[Found]:
+        for source in self.sources if survey else ():
+            source.survey()
+        return [*self._wanted[0].find(self._sides[0]), *self._wanted[1].find(self._sides[1])]
 
-    def _read_file(self, file: int) -> Iterator[Rows]:
-        source, query = self.sources[file], self._queries[file]
-        start, good, earlier = file << ROW_BITS, 0, self.problems.total
-        doubt, totals = None, Totals()
-        batches = self.space.batches(query.sql(), self.batch_size, f"reading {source.name}")
-        for batch in batches:
-            places = np.arange(start, start := start + len(batch))
-            # DuckDB tells which lines it passed over, and so where a row is, only at the end.
-            if doubt or (not good and self.problems.total - earlier >= HOPELESS):
-                self.problems.reasons["unread"] += len(batch)
-                self.received += len(batch)
-                continue
-            sieve = Sieve(places, self.problems)
-            doubt = self._refuse_problems(batch["problem"], query, sieve)
-            rows = self._values(batch, file, sieve)
+    def _start(self, found: list[Found]) -> None:
+        inputs, self._found = self.inputs, found
+        self.task = task = inputs.task or (None if inputs.classes else self._apparent_task())
+        by_class = task == "multiclass" or any(each.by_class for each in found)
+        self.batch_size = 8192 if by_class or not task else 65536
+        judged = None if task == "regression" else task
+        self.classes = Classes(judged, inputs.classes, inputs.logits, inputs.ignore)
+        self._readers = [
+            Reader(self.space, source, each, task, inputs.style, self.classes)
+            for source, each in zip(self.sources, found, strict=True)
+        ]
+        self.has_ids = bool(inputs.models) or any(each.has("id") for each in found)
+        self.names = {"stream": [inputs.stream], "model": [inputs.model]}
+        self.problems = Problems()
+        self.received = self.empty_labels = self._place = 0
+        self.labels_after = 0
+        """The place that the rows of the label files follow, if they go by id."""
+        self._bare_labels, self._first_bare = 0, ""
+        """Of the rows in files of predictions that have only a label."""
+
+    def _apparent_task(self) -> str | None:
+        """Regression, if there are no scores and some label or prediction is a fraction. Whole
+        numbers read the same as classes and as values."""
+        fractions = (
+            first_match(source, found.fields[name], _FRACTION)
+            for source, found in zip(self.sources, self._found, strict=True)
+            for name in found.fields.keys() & {"y_true", "y_pred"}
+        )
+        has_scores = any(found.has("y_score") for found in self._found)
+        return "regression" if not has_scores and any(fractions) else None
+
+    def _read_file(self, reader: Reader, are_labels: bool) -> Iterator[Rows]:
+        source, problems, start = reader.source, self.problems, self._place
+        problems.files.append((start, source))
+        good, earlier, totals = 0, problems.total, Totals()
+        for batch in _read_ahead(source.batches(reader.columns, self.batch_size)):
+            self.space.progress(f"reading {source.name}", source.share)
+            sieve = Sieve(start + batch.lines, ~batch.blank, problems)
+            self._place = int(sieve.places.max(initial=self._place))
+            self.received += int(sieve.kept.sum())
+            if faults := batch.faults:
+                unreadable = np.isin(np.arange(len(batch.lines)), list(faults))
+                sieve.refuse(unreadable, "unreadable", faults.__getitem__)
+            rows = reader.rows(batch, sieve)
+            if self.inputs.retract:
+                rows.numbers["retract"] = np.ones(len(rows))
             if self._positions:
-                self.received += self._positions.pair(rows, batch["problem"], file, sieve)
-            self._refuse_incomplete(rows, file, sieve)
-            rows = self._with_names(rows, batch).where(sieve.kept)
-            good += len(rows)
+                self.received += self._positions.pair(source, batch, rows, sieve)
+            self._refuse_incomplete(rows, None if are_labels else reader.found, sieve)
+            good += int(sieve.kept.sum())
+            if not good and problems.total - earlier >= HOPELESS:
+                raise InputError(f"the first {HOPELESS:,} rows are bad: {problems.first()[0]}")
+            for kind in self.names:
+                rows.codes[kind] = np.zeros(len(rows), np.int16)
+                if kind in rows.texts:
+                    names, which = distinct(rows.texts.pop(kind))
+                    rows.codes[kind] = self._name_codes(kind, names)[which]
             if self.task == "regression" and source.delimiter:
-                totals.add(rows)
-            for name, models in self.inputs.models.items() if file < self.first_label_file else ():
-                rows = wide.by_model(rows, name, self._name_codes("model", [*models]).tolist())
-            yield rows
-        unreadable = source.unreadable(start - (file << ROW_BITS), MOST_SHOWN)
-        self.received += unreadable.total
-        self.problems.add_unreadable(file, unreadable)
-        if doubt := doubt or totals.doubt():
-            raise InputError(self.problems.describe(*doubt))
-        if self.problems.reasons["unread"]:
-            raise InputError(f"the first {HOPELESS:,} rows are bad: {self.problems.first()[0]}")
+                totals.add(rows.where(sieve.kept))
+            yield rows.where(sieve.kept) if rows.by_model is None else self._by_model(rows, sieve)
+        if doubt := totals.doubt():
+            raise InputError(problems.describe(*doubt))
 
-    def _refuse_problems(self, column: Any, query: Query, sieve: Sieve) -> tuple[int, str] | None:
-        """Returns the place and the words of the first ambiguous value."""
-        self.received += len(column)
-        if column.null_count == len(column):
-            return None
-        problems, which = distinct(column)
-        for nothing in {"blank", "heading"}.intersection(problems):
-            blank = which == problems.index(nothing)
-            sieve.kept &= ~blank
-            self.received -= int(blank.sum())
-        refusals = {
-            at: query.refusal(problem)
-            for at, problem in enumerate(problems)
-            if problem not in (None, "blank", "heading")
-        }
-        sieve.refuse_values(which, refusals)
-        doubts = (at for at, refusal in refusals.items() if isinstance(refusal, Ambiguous))
-        if (at := next(doubts, None)) is None:
-            return None
-        return int(sieve.places[(which == at).argmax()]), str(refusals[at])
-
-    def _values(self, batch: Any, file: int, sieve: Sieve) -> Rows:
-        names = batch.schema.names
-        rows = Rows({"place": sieve.places}, {})
-        rows.texts = {name: batch[name] for name in names if name.startswith(("id", "tag"))}
-        if "hash" in names:
-            rows.codes["hash"] = np.where(rows.has("id"), array(batch["hash"], 0), sieve.places)
-        fields = {name: name for name in NUMBERS}
-        for name, models in self.inputs.models.items():
-            fields |= dict.fromkeys(wide.columns_of(len(models)), name)
-        for column in filter(names.__contains__, fields):
-            if (name := fields[column]) in ("y_true", "y_pred") and self.task != "regression":
-                values, which = distinct(batch[column])
-                codes, refusals = self.classes.codes(name, values)
-                sieve.refuse_values(which, refusals)
-                rows.numbers[column] = codes[which]
-            else:
-                rows.numbers[column] = array(batch[column], np.nan)
-            if column != name:  # A row has a prediction if any model made one.
-                rows.numbers[name] = np.fmax(rows.numbers[name], rows.numbers[column])
-        if self.inputs.retract:
-            rows.numbers["retract"] = np.ones(len(rows))
-        if file in self._score_columns:
-            self._add_scores(rows, self._score_columns[file].table(batch, sieve), sieve)
-        elif "scores" in names:
-            self._add_scores(rows, nested_table(batch, self.classes, sieve), sieve)
-        return rows
-
-    def _refuse_incomplete(self, rows: Rows, file: int, sieve: Sieve) -> None:
+    def _refuse_incomplete(self, rows: Rows, predictions: Found | None, sieve: Sieve) -> None:
         has_id, predicts = rows.has("id"), rows.predicts()
         labelled = rows.has("y_true") | rows.has("retract")
         sieve.refuse(rows.has("retract") & ~has_id, "bad_retract", "a retraction needs an id")
-        if file >= self.first_label_file:
+        if not predictions:
             placed = has_id | self.inputs.by_position
             self.empty_labels += int((sieve.kept & placed & ~labelled).sum())
             sieve.kept &= labelled | ~placed
             sieve.refuse(~placed, "incomplete", "a label needs an id")
             return
-        words = f"it has no prediction, as {self._empty[file]}"
+        names = self.inputs.columns
+        cells = [names.get(name) or name for name in ("y_score", "y_pred") if predictions.has(name)]
+        empty = f"{' and '.join(map(shown, cells))} {'are' if cells[1:] else 'is'} empty"
+        words = f"it has no prediction, as {empty}"
         sieve.refuse(~predicts & ~(has_id & labelled), "incomplete", words)
         if self.inputs.labels_by_id:
             sieve.refuse(~has_id & ~labelled, "incomplete", "it has no id to find its label by")
         if len(bare := sieve.places[sieve.kept & ~predicts]):
-            self._first_bare = self._first_bare if self._bare_labels else int(bare[0])
+            self._first_bare = self._first_bare or self.problems.describe(int(bare[0]), empty)
             self._bare_labels += len(bare)
 
-    def _with_names(self, rows: Rows, batch: Any) -> Rows:
-        for name in self.names:
-            rows.codes[name] = np.zeros(len(rows), np.int64)
-            if name in batch.schema.names:
-                values, which = distinct(batch[name])
-                rows.codes[name] = self._name_codes(name, values)[which]
-        return rows
-
-    def _name_codes(self, kind: str, values: list[str | None]) -> Indices:
+    def _name_codes(self, kind: str, values: Sequence[str | None]) -> Any:
         names = self.names[kind]
         names[:] = dict.fromkeys([*names, *filter(None, values)])
         if len(names) > MOST_NAMES + 1:
@@ -277,14 +250,31 @@ class Log:
                 f"if that column is something else, leave it out with --column {kind}="
             )
         codes = {name: code for code, name in enumerate(names)}
-        return np.array([codes[value] if value else 0 for value in values])
+        return np.array([codes[value] if value else 0 for value in values], np.int16)
 
-    def _add_scores(self, rows: Rows, table: Floats, sieve: Sieve) -> None:
-        rows.by_class = table
-        if self.task == "multiclass":
-            words = "y_score is one number: give a column for each class, as --column 'y_score=p_*'"
-            sieve.refuse(rows.has("y_score"), "bad_y_score", words)
-            rows.numbers.pop("y_score", None)
+    def _by_model(self, rows: Rows, sieve: Sieve) -> Rows:
+        """A row for each prediction. A row's place is the id of those that have none, so that its
+        models can be compared."""
+        [(name, models)], table = self.inputs.models.items(), rows.by_model
+        assert table is not None
+        places = texts([b"\0%d" % place for place in rows.codes["place"].tolist()])
+        rows.texts["id"] = pc.coalesce(rows.texts.get("id", places), places)
+        made = ~np.isnan(table)
+        made[:, 0] |= ~made.any(axis=1)  # A label alone.
+        at, column = np.nonzero(made & sieve.kept[:, None])
+        rows = rows.take(at.copy())
+        rows.numbers[name] = table[at, column]
+        rows.codes["model"] = self._name_codes("model", models)[column]
+        return rows
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Another thread splits the next batch into columns while this one is counted."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while batch := coming.result():
+            coming = thread.submit(next, batches, None)
+            yield batch
 
 
 def _wanted(inputs: Inputs, needed: Sequence[str]) -> tuple[Wanted, Wanted]:
@@ -312,25 +302,3 @@ def _wanted(inputs: Inputs, needed: Sequence[str]) -> tuple[Wanted, Wanted]:
             optional=[name for name in inputs.columns if name not in inputs.label_columns],
         ),
     )
-
-
-def _empty_cells(found: Found, names: Mapping[str, str]) -> str:
-    """What is amiss in a row without a prediction."""
-    cells = [names.get(name) or name for name in ("y_score", "y_pred") if found.has(name)]
-    return f"{' and '.join(map(shown, cells))} {'are' if cells[1:] else 'is'} empty"
-
-
-def _apparent_task(sources: Sequence[Source], found: Sequence[Found]) -> str | None:
-    """Regression, if there are no scores and some label or prediction is a fraction.
-
-    Whole numbers read the same as classes and as values.
-    """
-    if any(each.has("y_score") for each in found):
-        return None
-    for source, each in zip(sources, found, strict=True):
-        for name in each.fields.keys() & {"y_true", "y_pred"}:
-            cell = spelling.text(each.fields[name])
-            fraction = f"regexp_full_match({cell}, '{_FRACTION}')"
-            if source.space.first(f"SELECT 1 FROM {source.table} WHERE {fraction}"):
-                return "regression"
-    return None

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from streameval.monitor import Calendar, LogMonitor, Outcome
 
+from .arrays import Floats, Indices
 from .log import Log
-from .rows import Floats, Indices, Rows
+from .rows import Rows
 from .splitting import unspooled
 
 _LABEL = np.dtype([("scored", "?"), ("y_true", "f8")])
@@ -56,13 +57,13 @@ class Numbered:
 
     def scored(self) -> Iterator[Rows]:
         """With their final labels, no ids, and as ``ts`` their numbers from 0."""
-        counts: Counter[int] = Counter()
+        counts: Counter[tuple[int, int]] = Counter()
         for rows in filter(len, unspooled(self._rows)):
             labels = self._table()[rows.codes["position"]]
             rows.numbers["y_true"] = labels["y_true"]
             rows.texts.pop("id", None)
             rows = rows.where(labels["scored"])
-            for key, own in rows.grouped(rows.codes["stream"] << 32 | rows.codes["model"]):
+            for key, own in rows.by_stream_and_model():
                 own.numbers["ts"] = counts[key] + np.arange(len(own), dtype=float)
                 counts[key] += len(own)
                 yield own

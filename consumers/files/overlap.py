@@ -30,9 +30,7 @@ class Overlap:
     def add(self, rows: Rows) -> None:
         if self._classes.fixed or self._task == "regression":
             return
-        pairs = rows.codes["stream"] << 32 | rows.codes["model"]
-        for pair, own in rows.without_texts().grouped(pairs):
-            stream, model = divmod(pair, 1 << 32)
+        for (stream, model), own in rows.without_texts().by_stream_and_model():
             for name, whose in (("y_true", 0), ("y_pred", model)):
                 if (given := own.has(name)).any():
                     counts = np.bincount(own.numbers[name][given].astype(int))

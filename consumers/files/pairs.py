@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval.monitor import LogMonitor
 
-from .rows import Floats
+from .arrays import Floats
 from .workspace import Workspace
 
 _STRIDE = 1 << 14

@@ -1,79 +1,70 @@
 """The rows that were not counted: how many, why, and where the first few are."""
 
+from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from streameval.values import Refused
 
-from .rows import Indices, Mask
-from .sources import Source, Unreadable
+from .arrays import Indices, Mask
+from .sources import Source
+from .workspace import InputError
 
 MOST_SHOWN = 10
-ROW_BITS = 40
-"""A row's place is its file's number, and in this many bits its position in the file."""
+
+Words = str | Callable[[int], str]
+"""What is wrong, or a way to say it of a row."""
 
 
 class Problems:
-    def __init__(self, sources: Sequence[Source]) -> None:
+    """A row's place is its line, counted on from the last row of the files before."""
+
+    def __init__(self) -> None:
         self.reasons: Counter[str] = Counter()
-        self._sources = sources
-        self._by_place: dict[int, str] = {}
-        self._by_line: list[tuple[int, int, str]] = []
+        self.files: list[tuple[int, Source]] = []
+        """Each with the place before its first line."""
+        self._first: list[tuple[int, str]] = []
 
     @property
     def total(self) -> int:
         return self.reasons.total()
 
-    def add(self, reason: str, places: Indices, words: Callable[[int], str]) -> None:
-        """``words`` is asked for the cause of the nth of ``places``, if that is to be shown."""
-        if len(places):
-            self.reasons[reason] += len(places)
-            self._by_place |= {int(at): words(n) for n, at in enumerate(places[:MOST_SHOWN])}
-            self._by_place = dict(sorted(self._by_place.items())[:MOST_SHOWN])
-
-    def add_unreadable(self, file: int, rows: Unreadable) -> None:
-        self.reasons += {"unreadable": rows.total}
-        self._by_line += [(file, line, text) for line, text in rows.first]
+    def add(self, reason: str, place: int, text: str, more: int = 0) -> None:
+        self.reasons[reason] += 1 + more
+        insort(self._first, (place, text))
+        del self._first[MOST_SHOWN:]
 
     def first(self) -> list[str]:
-        """The first few, each with its file and line."""
-        located = self._by_line + self._locate(self._by_place)
-        return [self._words(*each) for each in sorted(located)[:MOST_SHOWN]]
+        return [self.describe(*each) for each in self._first]
 
     def describe(self, place: int, text: str) -> str:
-        return self._words(*self._locate({place: text})[0])
-
-    def _locate(self, texts: dict[int, str]) -> list[tuple[int, int, str]]:
-        located = []
-        for file in {place >> ROW_BITS for place in texts}:
-            own = {p - (file << ROW_BITS): t for p, t in texts.items() if p >> ROW_BITS == file}
-            lines = self._sources[file].locate(own)
-            located += [(file, lines.get(at, at + 1), text) for at, text in own.items()]
-        return located
-
-    def _words(self, file: int, line: int, text: str) -> str:
-        return f"{self._sources[file].where(line)}: {text}"
+        start, source = self.files[bisect_left(self.files, place, key=lambda each: each[0]) - 1]
+        return f"{source.where(place - start)}: {text}"
 
 
 class Sieve:
     """Which rows of a batch are still good. A bad one is counted under its first fault."""
 
-    def __init__(self, places: Indices, problems: Problems) -> None:
-        self.places = places
-        self.kept = np.ones(len(places), bool)
-        self._problems = problems
+    def __init__(self, places: Indices, kept: Mask, problems: Problems) -> None:
+        self.places, self.kept, self._problems = places, kept, problems
 
-    def refuse(self, bad: Mask, reason: str, words: str | Callable[[int], str]) -> None:
-        if len(rows := np.flatnonzero(bad & self.kept)):
-            self.kept[rows] = False
-            self._problems.add(
-                reason, self.places[rows], lambda n: words(rows[n]) if callable(words) else words
-            )
+    def refuse(self, bad: Mask, reason: str, words: Words) -> None:
+        rows = np.flatnonzero(bad & self.kept)
+        self.kept[rows] = False
+        for nth, row in enumerate(rows[:MOST_SHOWN].tolist(), 1):
+            unshown = len(rows) - nth if nth == MOST_SHOWN else 0
+            text = words(row) if callable(words) else words
+            self._problems.add(reason, int(self.places[row]), text, unshown)
 
     def refuse_values(self, which: Indices, refusals: Mapping[int, Refused]) -> None:
         """``which`` has a number for each row's value, and ``refusals`` those of the bad ones."""
         for reason in {refusal.reason for refusal in refusals.values()}:
             bad = np.isin(which, [at for at, each in refusals.items() if each.reason == reason])
             self.refuse(bad, reason, lambda row: str(refusals[which[row]]))
+
+    def stop_at(self, doubtful: Mask, words: Callable[[int], str]) -> None:
+        """A value with two meanings puts the file's other values in doubt too."""
+        for row in np.flatnonzero(doubtful & self.kept)[:1].tolist():
+            raise InputError(self._problems.describe(int(self.places[row]), words(row)))

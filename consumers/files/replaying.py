@@ -8,16 +8,19 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from streameval.monitor import FARTHEST_AHEAD
 from streameval.values import Array
 
+from .arrays import array
 from .log import Log
-from .problems import ROW_BITS
-from .rows import Rows, array
+from .rows import Rows
 from .workspace import InputError
 
 Columns = dict[str, Any]
+
+_NUMBERS = ("ts", "y_true", "y_pred", "y_score", "weight", "retract")
 
 
 class Replay:
@@ -25,7 +28,7 @@ class Replay:
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        _store(log)
+        log.run(lambda: _store(log))
         [(self.total,)] = log.space.db.execute("SELECT count(*) FROM events").fetchall()
 
     def events(
@@ -36,8 +39,8 @@ class Replay:
         ``wait_until`` takes seconds since its first call, and returns them as they are afterwards.
         """
         start = None
-        for batch in self._log.space.batches(self._in_order(), self._log.batch_size, "sending"):
-            rows, times = Rows.from_arrow(batch), array(batch["due"], np.nan)
+        for batch in self._log.space.db.sql(self._in_order()).to_arrow_reader(self._log.batch_size):
+            rows, times = _from_arrow(batch), array(batch["due"], np.nan)
             start = times[0] if start is None else start
             # Events with no time come last, and at once.
             due = np.fmax.accumulate(np.nan_to_num((times - start) / (speed or np.inf)))
@@ -50,7 +53,7 @@ class Replay:
     def _in_order(self) -> str:
         """By time and then by place. A label file's row that has no time follows the last other
         row of its id, so that the service need not remember every id at once."""
-        follows = f"(place >= {self._log.first_label_file << ROW_BITS} AND ts IS NULL)"
+        follows = f"(place > {self._log.labels_after} AND ts IS NULL)"
         return f"""
             WITH last AS (
                 SELECT stream, id, max(coalesce(ts, 'inf')) AS last_ts, max(place) AS last_place
@@ -74,32 +77,47 @@ class Replay:
 
 def _store(log: Log) -> None:
     """Reads the log into the table ``events``. Labels alone take their file's time by default."""
-    times = [] if log.inputs.files else [_modified(source.name) for source in log.sources]
     tags = "".join(f", tag{at} VARCHAR" for at in range(len(log.inputs.segments)))
     with log.space.db.cursor() as db:
         db.execute(f"""
-            CREATE TABLE events (place BIGINT, stream SMALLINT, model SMALLINT, id VARCHAR,
-                ts DOUBLE, y_true DOUBLE, y_pred DOUBLE, y_score DOUBLE, weight DOUBLE,
-                retract DOUBLE, classes INTEGER[], scores DOUBLE[] {tags})""")
+            CREATE OR REPLACE TABLE events (place BIGINT, stream SMALLINT, model SMALLINT,
+                id VARCHAR, {" DOUBLE, ".join(_NUMBERS)} DOUBLE, classes INTEGER[],
+                scores DOUBLE[] {tags})""")
         for rows in log.read():
-            if times and len(rows):
-                given = rows.numbers.get("ts", np.full(len(rows), np.nan))
-                if (untimed := np.isnan(given)).any():
-                    file = int(rows.codes["place"][0]) >> ROW_BITS
-                    modified = _checked(log.sources[file].name, times[file])
-                    rows.numbers["ts"] = np.where(untimed, modified, given)
-            db.from_arrow(rows.to_arrow()).query("batch", "INSERT INTO events BY NAME FROM batch")
-    # From here on ``place`` holds the order, and keeping it besides would take memory.
-    log.space.db.execute("SET preserve_insertion_order = false")
+            if not (log.inputs.files or (timed := rows.has("ts")).all()):
+                modified = _modified(log.problems.files[-1][1].name)
+                rows.numbers["ts"] = np.where(timed, rows.numbers.get("ts", 0), modified)
+            db.from_arrow(_to_arrow(rows)).query("batch", "INSERT INTO events BY NAME FROM batch")
+
+
+def _to_arrow(rows: Rows) -> Any:
+    columns = rows.codes | rows.texts
+    columns |= {name: pa.array(x, mask=np.isnan(x)) for name, x in rows.numbers.items()}
+    if rows.by_class is not None:
+        given = ~np.isnan(rows.by_class)
+        ends = np.r_[0, given.sum(axis=1).cumsum()]
+        columns["classes"] = pa.ListArray.from_arrays(ends, np.nonzero(given)[1])
+        columns["scores"] = pa.ListArray.from_arrays(ends, rows.by_class[given])
+    return pa.table(columns)
+
+
+def _from_arrow(batch: Any) -> Rows:
+    rows = Rows(
+        {name: array(batch[name], 0).astype(np.int64) for name in ("place", "stream", "model")},
+        {name: array(batch[name], np.nan) for name in _NUMBERS},
+        {name: batch[name] for name in batch.schema.names if name.startswith(("id", "tag"))},
+    )
+    if len(classes := array(batch["classes"].flatten(), 0)):
+        owners = np.repeat(np.arange(len(rows)), array(batch["scores"].value_lengths(), 0))
+        rows.by_class = np.full((len(rows), classes.max() + 1), np.nan)
+        rows.by_class[owners, classes] = array(batch["scores"].flatten(), 0)
+    return rows
 
 
 def _modified(name: str) -> float:
     """What comes down a pipe is new."""
     about = os.stat(0 if name == "standard input" else name)
-    return about.st_mtime if stat.S_ISREG(about.st_mode) else time.time()
-
-
-def _checked(name: str, modified: float) -> float:
+    modified = about.st_mtime if stat.S_ISREG(about.st_mode) else time.time()
     if (ahead := modified - time.time()) > FARTHEST_AHEAD:
         raise InputError(
             f"{name} has rows without a ts, and its time of modification is {ahead:,.0f} s ahead "

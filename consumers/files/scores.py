@@ -7,10 +7,12 @@ import numpy as np
 
 from streameval.values import canonical, shown
 
+from .arrays import Floats, Mask
 from .classes import Classes
 from .fields import CLASS_PREFIX, Found, listed
+from .nesting import Nested
 from .problems import Sieve
-from .rows import Floats, array, distinct, lengths, matrix, owners
+from .spelling import numbers
 from .workspace import InputError
 
 ROUNDING = 0.01
@@ -46,14 +48,13 @@ class ScoreColumns:
                     f"{shown(self._labels[int(code)])}: leave one out with {_LEAVE_OUT}"
                 )
 
-    def table(self, batch: Any, sieve: Sieve) -> Floats:
-        scores = array(batch["scores"].flatten(), np.nan).reshape(len(batch), len(self._labels))
+    def table(self, columns: list[Floats], sieve: Sieve) -> Floats:
+        table = np.full((max(self._labels) + 1, len(sieve.kept)), np.nan)
+        table[list(self._labels)] = columns
         if self._add_up:
-            scored = scores[sieve.kept & ~np.isnan(scores).all(axis=1)]
-            self._add_up = bool((abs(np.nansum(scored, axis=1) - 1) <= ROUNDING + 1e-9).all())
-        table = np.full((len(batch), max(self._labels) + 1), np.nan)
-        table[:, list(self._labels)] = scores
-        return table
+            totals = np.nansum(table, axis=0)[sieve.kept & ~np.isnan(table).all(axis=0)]
+            self._add_up = bool((abs(totals - 1) <= ROUNDING + 1e-9).all())
+        return table.T
 
     def check(self) -> None:
         """Once every label is read. Where probabilities add up to 1, none is missing or extra,
@@ -84,28 +85,26 @@ def _doubts(extra: dict[str, str], missing: list[Any]) -> Iterable[str]:
         )
 
 
-def nested_table(batch: Any, classes: Classes, sieve: Sieve) -> Floats:
-    """Of rows that each hold an object of scores by class, or an array in the declared order."""
-    counts, owner = lengths(batch["scores"]), owners(batch["scores"])
-    scores, declared = array(batch["scores"].flatten(), np.nan), classes.declared
-    is_array = lengths(batch["keys"]) != counts
+def nested_table(parts: Nested, count: int, classes: Classes, sieve: Sieve) -> tuple[Floats, Mask]:
+    """Of rows that each hold an object of scores by class, or an array in the declared order.
+    Also gives the rows with a score that cannot be read."""
+    declared, is_array = classes.declared, np.broadcast_to(parts.lengths, count) > 0
     words = f"y_score is an array, which needs as many --classes; there are {len(declared)}"
-    sieve.refuse(is_array & (counts != len(declared)), "bad_y_score", words)
-
-    keys, keyed = distinct(batch["keys"].flatten())
-    in_row = np.arange(len(owner)) - np.repeat(counts.cumsum() - counts, counts)
-    which = np.minimum(in_row, len(declared))
-    which[~is_array[owner]] = keyed + len(declared) + 1
-    by_value, refusals = classes.codes("y_score", [*declared, None, *keys])
-    faulty, by_row = np.isin(which, list(refusals)), np.full(len(batch), -1)
-    by_row[owner[faulty]] = which[faulty]
-    sieve.refuse_values(by_row, refusals)
-
-    codes, given = by_value[which], ~np.isnan(scores)
-    classless = np.bincount(owner[given & np.isnan(codes)], minlength=len(batch)) > 0
-    sieve.refuse(classless, "bad_y_score", "y_score has a score of no class")
-    given &= ~np.isnan(codes)
-    table = matrix(len(batch), owner[given], codes[given].astype(np.int64), scores[given])
-    twice = (~np.isnan(table)).sum(axis=1) < np.bincount(owner[given], minlength=len(batch))
+    sieve.refuse(is_array & (parts.lengths != len(declared)), "bad_y_score", words)
+    keyed: dict[Any, str] = {key: key[0] for key in parts.members if not key[1]}
+    keyed |= enumerate(declared) if is_array.any() else ()
+    codes, refusals = classes.codes("y_score", list(keyed.values()))
+    table = np.full((int(np.nanmax(codes, initial=0)) + 1, count), np.nan)
+    unread = np.isin(np.arange(count), parts.others) & ~is_array
+    twice = np.isin(np.arange(count), parts.repeating)
+    for at, (key, code) in enumerate(zip(keyed, codes, strict=True)):
+        scored = ~np.isnan(scores := numbers(parts.get(key)))
+        if np.isnan(code):
+            sieve.refuse(
+                scored, "bad_y_score", str(refusals.get(at, "y_score has a score of no class"))
+            )
+            continue
+        twice |= scored & ~np.isnan(table[int(code)])
+        np.copyto(table[int(code)], scores, where=scored)
     sieve.refuse(twice, "bad_y_score", "y_score names a class twice")
-    return table
+    return table.T, unread | (abs(table) > 1e100).any(axis=0)

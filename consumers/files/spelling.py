@@ -1,41 +1,49 @@
-"""SQL that reads a column as text, numbers or times, however people have spelled them.
+"""Reads a column as text or numbers, however people have spelled them.
 
-Each gives NULL for what it cannot read. Where a spelling has two meanings, the first value in the
-file that has only one decides for the file, and the values that disagree with it are not read.
+Among numbers, NaN is a missing value, and infinity one that cannot be read. Arrow reads a column
+that is spelled as programs do, and otherwise each distinct value is read here.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
 
-from streameval.values import shown
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from .arrays import (
+    TEXT,
+    Floats,
+    array,
+    each_as_number,
+    each_as_text,
+    given,
+    holds,
+    matches,
+    only,
+    sizes,
+)
+from .nesting import JSON, as_json, starts_with
 from .sources import Column, Source
-from .workspace import InputError
 
-TIME_UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
-TIME_FORMATS = (*TIME_UNITS, "excel", "dmy", "mdy")
+MISSING = ("na", "n/a", "#n/a", "null", "none", "\\n")
+"""How programs write that there is no label."""
+AMBIGUOUS_NUMBER = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"
 
-AMBIGUOUS_NUMBER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
-AMBIGUOUS_DATE = r"(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])[-/.](\d\d){1,2}(\D.*)?"
-NUMBERED_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d|[3-5]\d{4}([.,]\d+)?"
-"""20260131, or a spreadsheet's count of days. Either would pass for a time in 1970."""
-
-_SPREADSHEET_DAY_OF_1970 = 25569
-
-_ARRAY_OF_ONE = r"^ *\[\[?([^][,]+)\]?\] *$"
-_SPACES = "' \t\u00a0\u202f'"
-_NAMED_DATES = [
-    date.replace("M", month).replace("Y", year)
-    for date in ("%d M Y", "M %d Y", "%a %d M Y", "%A %d M Y", "%A M %d Y")
-    for month in ("%b", "%B")
-    for year in ("%y", "%Y")
-]
-_CLOCKS = [
-    f"{clock}{zone}"
-    for clock in ("%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%I:%M:%S %p", "%I:%M %p")
-    for zone in ("", "%z", " %z")
-]
-_CLOCK = r"(?:T|,? +)(\d\d?:\d\d.*)$"
+_GROUPS = {".": "[, \u00a0\u202f'\u2019]", ",": "[. \u00a0\u202f'\u2019]"}
+_NUMBERS = {
+    mark: rf"[-+−]?((\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
+    for mark, group in _GROUPS.items()
+}
+ANY_NUMBER = "|".join(_NUMBERS.values())
+_ARRAY_OF_ONE = re.compile(r" *\[\[?([^][,]+)\]?\] *")
+_JSON_FLOAT = re.compile(r"-?(\d+[.eE].*|Infinity)|NaN")
+_UUID = re.compile("(.{8})(.{4})(.{4})(.{4})")
 
 
 class Style(NamedTuple):
@@ -46,152 +54,116 @@ class Style(NamedTuple):
     encoding: str | None = None
 
 
-def text(column: Column) -> str:
-    """NULL for nothing. A whole number has one spelling, whatever type holds it."""
-    sql = column.sql
-    if column.kind == "cell":
-        # Trimming copies, and few cells need it.
-        padded = f"NOT (unicode({sql}) BETWEEN 33 AND 159) OR suffix({sql}, ' ')"
-        padded += f" OR suffix({sql}, '\u00a0') OR suffix({sql}, '\t')"
-        return f"CASE WHEN {padded} THEN nullif(trim({sql}, {_SPACES}), '') ELSE {sql} END"
-    if column.kind == "float":
-        whole = f"{sql} = trunc({sql}) AND abs({sql}) <= {2**53}"
-        return f"CASE WHEN {whole} THEN {sql}::BIGINT::VARCHAR ELSE {sql}::VARCHAR END"
-    if column.kind == "json":
-        number = text(Column(f"try_cast({sql} AS DOUBLE)", "float"))
-        return (
-            f"CASE WHEN json_type({sql}) = 'DOUBLE' AND regexp_matches({sql}, '[.eEN]') "
-            f"THEN {number} ELSE nullif({sql} ->> '$', '') END"
-        )
-    return f"nullif({sql}::VARCHAR, '')"
+def text(column: Any) -> Any:
+    """Missing for nothing. A whole number has one spelling, whatever type holds it."""
+    kind = column.type
+    if kind == JSON:
+        is_plain = starts_with(column, '"') | array(pc.ascii_is_decimal(column.storage), True)
+        if is_plain.all() and not holds(column.storage, b"\\"):
+            column = pc.ascii_trim(column.storage, '"')
+        else:
+            column = each_as_text(column.storage, _json_text)
+    elif is_float(column):
+        column = column.cast(TEXT).cast(pa.float64()) if pa.types.is_decimal(kind) else column
+        whole = cast(column := column.cast(pa.float64()), pa.int64())
+        is_exact = whole is not None and (abs(array(column, 0)) <= 2**53).all()
+        column = whole if is_exact else each_as_text(column, _float_text)
+    elif pa.types.is_timestamp(kind):
+        column = column.cast(pa.timestamp("us"), safe=False).cast(TEXT)
+        column = pc.replace_substring_regex(column, r"\.?0{1,6}$", "")
+        column = pc.replace_substring_regex(column, r".$", r"\0+00") if kind.tz else column
+    elif kind in (pa.uuid(), pa.binary(16)):
+        column = getattr(column, "storage", column)
+        column = each_as_text(column, lambda raw: "-".join(_UUID.split(raw.hex())[1:]))
+    elif "binary" in str(kind) and not pa.types.is_nested(kind):
+        column = each_as_text(column, partial(bytes.decode, errors="backslashreplace"))
+    elif pa.types.is_nested(kind):
+        column = as_json(column).storage
+    column = column.cast(TEXT)
+    return only(column, (sizes(column) > 0) | ~given(column))
 
 
-def number(column: Column, mark: str | None) -> str:
-    """``mark`` is the decimal mark. Until it is known, no digits are taken to be grouped."""
-    if column.kind in ("integer", "float"):
-        return f"{column.sql}::DOUBLE"
-    if column.kind not in ("cell", "text"):
-        return f"try_cast({text(column)} AS DOUBLE)"
+def is_float(column: Any) -> bool:
+    kind = column.type
+    return bool(pa.types.is_floating(kind) or (pa.types.is_decimal(kind) and kind.scale))
+
+
+def is_missing(texts: Any) -> Any:
+    short = only(texts, is_short) if (is_short := sizes(texts) < 5).any() else None
+    return is_short if short is None else matches(short, "(?i)" + "|".join(map(re.escape, MISSING)))
+
+
+def numbers(column: Any, mark: str | None = None) -> Floats:
+    """``mark`` is the decimal mark of cells that people have typed, whose digits may be grouped."""
+    read = None
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        read = column.cast(pa.float64(), safe=False)
+    elif column.type == JSON:
+        read = cast(column.storage, pa.float64())
+    if read is None:
+        column = text(column)
+        if mark != ",":
+            read = cast(column, pa.float64())
+        elif not holds(column, b"."):
+            read = cast(pc.replace_substring(column, ",", "."), pa.float64())
+    if read is None:
+        return each_as_number(column, partial(number, mark=mark))
+    values = array(read, np.nan)
+    return np.where(np.isnan(values) & given(read), np.inf, values)
+
+
+def number(spelled: str, mark: str | None) -> float:
     # Programs write an array with a decimal point, so [0,5] is two numbers in any file.
-    alone = f"try_cast(regexp_extract({column.sql}, '{_ARRAY_OF_ONE}', 1) AS DOUBLE)"
-    bare = (
-        _cell_number(column, mark) if column.kind == "cell" else f"try_cast({column.sql} AS DOUBLE)"
-    )
-    return f"coalesce({bare}, {alone})"
+    if alone := _ARRAY_OF_ONE.fullmatch(spelled):
+        spelled, mark = alone[1], None
+    if mark and not re.fullmatch(_NUMBERS[mark], spelled):
+        return math.inf
+    if mark:
+        spelled = re.sub(_GROUPS[mark], "", spelled).replace(",", ".").replace("−", "-")
+    with suppress(ValueError):
+        return math.inf if math.isnan(value := float(spelled)) else value
+    return math.inf
 
 
-def _cell_number(column: Column, mark: str | None) -> str:
-    cell = f"replace({text(column)}, '−', '-')"
-    plain = f"try_cast({column.sql} AS DOUBLE)"
-    if mark is None:
-        return f"coalesce({plain}, try_cast({cell} AS DOUBLE))"
-    group = f"[{',' if mark == '.' else '.'} \u00a0\u202f''\u2019]"
-    spelled = rf"[-+]?(\d*|[1-9]\d{{0,2}}({group}\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?"
-    digits = f"replace(regexp_replace({cell}, '{group}', '', 'g'), ',', '.')"
-    read = f"CASE WHEN regexp_full_match({cell}, '{spelled}') THEN try_cast({digits} AS DOUBLE) END"
-    return f"coalesce({plain}, {read})" if mark == "." else read
+def cast(column: Any, kind: Any) -> Any:
+    """None unless Arrow can read every value. It is slow to fail, so a few are tried first."""
+    with suppress(pa.ArrowInvalid):
+        column[:64].cast(kind)
+        return column.cast(kind)
+    return None
 
 
-def agree(one: Column, other: Column, numeric: bool) -> str:
-    """Whether two columns hold the same value. Unless they are ``numeric``, 007 is not 7."""
-    a, b, kinds = text(one), text(other), {one.kind, other.kind}
-    types = ["DOUBLE"] * (numeric or "float" in kinds) + ["TIMESTAMPTZ"] * ("time" in kinds)
-    same = [f"try_cast({a} AS {each}) = try_cast({b} AS {each})" for each in types]
-    same.append(f"(lower({a}) = lower({b}) AND lower({a}) IN ('true', 'false'))")
-    return f"CASE WHEN {a} IS NOT DISTINCT FROM {b} OR {' OR '.join(same)} THEN true ELSE false END"
+def decimal_mark(source: Source, columns: list[Column]) -> str | None:
+    """That of the file's first number that can have only one."""
+    for cells in texts_in(source, columns):
+        votes = [matches(x, ANY_NUMBER) & matches(x, ".*[.,].*") for x in cells]
+        votes = [vote & ~matches(x, AMBIGUOUS_NUMBER) for vote, x in zip(votes, cells, strict=True)]
+        for row, at in np.argwhere(np.transpose(votes))[:1]:
+            return "." if re.fullmatch(_NUMBERS["."], cells[at][row].as_py()) else ","
+    return None
 
 
-def decimal_mark(source: Source, columns: Sequence[Column]) -> str | None:
-    if not (cells := [column for column in columns if column.kind == "cell"]):
-        return None
-    votes = [
-        f"""CASE WHEN regexp_matches({cell.sql}, '[.,]')
-                AND NOT regexp_full_match({text(cell)}, '{AMBIGUOUS_NUMBER}')
-            THEN CASE WHEN {_cell_number(cell, ".")} IS NOT NULL THEN '.'
-                WHEN {_cell_number(cell, ",")} IS NOT NULL THEN ',' END END"""
-        for cell in cells
-    ]
-    return _first_vote(source, f"coalesce({', '.join(votes)})")
+def texts_in(source: Source, columns: Iterable[Column]) -> Iterator[list[Any]]:
+    """For what only the whole file can tell: these columns, a batch at a time."""
+    for batch in source.batches(columns):
+        yield [text(batch.get(column)) for column in columns]
 
 
-def could_be_grouped(source: Source, column: Column) -> str:
-    """Whether a cell is like 1.234 in a file that does not show its decimal mark.
-
-    Programs that write decimal commas do not also put commas between cells.
-    """
-    pattern = AMBIGUOUS_NUMBER.replace("[.,]", ",") if source.delimiter == "," else AMBIGUOUS_NUMBER
-    return f"regexp_full_match({text(column)}, '{pattern}')"
+def first_match(source: Source, column: Column, pattern: str) -> str | None:
+    for [cells] in texts_in(source, [column]):
+        if (found := matches(cells, pattern)).any():
+            return str(cells[found.argmax()].as_py())
+    return None
 
 
-def seconds(source: Source, column: Column, time_format: str | None, mark: str | None) -> str:
-    """Unix seconds. ``time_format`` is one of `TIME_FORMATS`, or a pattern for strptime."""
-    if column.kind == "time":
-        return f"epoch({column.sql})"
-    cell = text(column)
-    if time_format in TIME_UNITS:
-        return f"{number(column, mark)} / {TIME_UNITS[time_format]}"
-    if time_format == "excel":
-        return f"round(({number(column, mark)} - {_SPREADSHEET_DAY_OF_1970}) * 86400, 3)"
-    if time_format and "%" in time_format:
-        return f"epoch(try_strptime({cell}, {source.space.constant(time_format)}))"
-    unix = number(column, mark)
-    doubtful = f"regexp_full_match({cell}, '{NUMBERED_DATE}')"
-    if not _first_vote(source, f"CASE WHEN NOT {doubtful} THEN {unix} IS NOT NULL END"):
-        unix = f"CASE WHEN {unix} IS NOT NULL AND NOT {doubtful} THEN {unix} END"
-    if column.kind in ("integer", "float"):
-        return unix
-    # A zone's letters may stand for several zones, so DuckDB's reading of them is not taken.
-    iso = f"""CASE WHEN regexp_full_match({cell}, '\\d{{4}}-[-+:.\\d TZ]+')
-        THEN epoch(try_cast({cell} AS TIMESTAMPTZ)) END"""
-    if order := time_format or _date_order(source, cell):
-        spelled = _spelled_time(cell, order)
-    else:
-        dmy, mdy = _spelled_time(cell, "dmy"), _spelled_time(cell, "mdy")
-        spelled = f"CASE WHEN {dmy} = {mdy} THEN {dmy} END"
-    # Without this CASE, DuckDB works out what the spellings have in common for every row.
-    return f"coalesce({iso}, {unix}, CASE WHEN {column.sql} IS NOT NULL THEN {spelled} END)"
+def _json_text(written: str) -> str:
+    with suppress(ValueError):
+        if written.startswith('"'):
+            return str(json.loads(written))
+        if _JSON_FLOAT.fullmatch(written):
+            return _float_text(float(written))
+    return written
 
 
-def _spelled_time(cell: str, order: str) -> str:
-    day_and_month = "%d %m" if order == "dmy" else "%m %d"
-    date = f"regexp_replace(regexp_replace({cell}, '{_CLOCK}', ''), '[-/., ]+', ' ', 'g')"
-    others = [f"{day_and_month} %y", f"{day_and_month} %Y", *_NAMED_DATES]
-    day = f"""CASE WHEN regexp_matches({cell}, '^\\d{{4}}') THEN try_strptime({date}, '%Y %m %d')
-        WHEN regexp_matches({cell}, '\\d') THEN try_strptime({date}, {others}) END"""
-    clock = f"regexp_replace(regexp_extract({cell}, '{_CLOCK}', 1), ' ?(Z|UTC|GMT)$', '')"
-    clock = f"'1970 ' || coalesce(nullif(replace({clock}, ',', '.'), ''), '0:00')"
-    return f"(epoch({day}) + epoch(try_strptime({clock}, {[f'%Y {each}' for each in _CLOCKS]})))"
-
-
-def _date_order(source: Source, cell: str) -> str | None:
-    over_12 = r"(1[3-9]|[23]\d)"
-    day_first, month_first = rf"{over_12}[-/.]\d\d?", rf"\d\d?[-/.]{over_12}"
-    # A file of other spellings is read to its end, so one test turns its rows away.
-    order = _first_vote(
-        source,
-        rf"""CASE WHEN regexp_matches({cell}, '^({day_first}|{month_first})[-/.]\d\d')
-            THEN if(regexp_matches({cell}, '^{day_first}'), 'dmy', 'mdy') END""",
-    )
-    if order == "dmy":
-        _check_year_is_last(source, cell)
-    return order
-
-
-def _check_year_is_last(source: Source, cell: str) -> None:
-    """26-03-01 and 26-03-02 are more likely two days running than one day in 2001 and 2002."""
-    date = r"^(\d\d)[-/.]\d\d[-/.](\d\d)(\D|$)"
-    first, last = (f"regexp_extract({cell}, '{date}', {group})" for group in (1, 2))
-    found = source.space.first(
-        f"SELECT min({cell}) FROM {source.table} WHERE regexp_matches({cell}, '{date}') "
-        f"HAVING count(DISTINCT {first}) < count(DISTINCT {last}) AND max({last}) <= '31'"
-    )
-    if found:
-        raise InputError(
-            f"{source.name} has dates such as {shown(found[0])}, where the day or the year may be "
-            "first: give --time-format dmy, or a pattern such as %y-%m-%d"
-        )
-
-
-def _first_vote(source: Source, vote: str) -> str | None:
-    found = source.space.first(f"SELECT {vote} AS vote FROM {source.table} WHERE vote IS NOT NULL")
-    return (found and found[0]) or None
+def _float_text(value: float) -> str:
+    return str(int(value) if value.is_integer() and abs(value) <= 2**53 else value)

@@ -6,6 +6,9 @@ from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
+from .arrays import given, hashes
 from .rows import Rows
 from .workspace import Workspace
 
@@ -39,9 +42,12 @@ def parts(
         files = [stack.enter_context(path.open("wb")) for path in paths]
         for rows in batches:
             before(rows)
-            hashes = rows.codes.get("hash", rows.codes["place"])
-            for part, own in rows.grouped(hashes >> BITS * splits & len(paths) - 1):
-                pickle.dump(own, files[part], pickle.HIGHEST_PROTOCOL)
+            keys = rows.codes["place"] >> BITS * splits
+            if (ids := rows.texts.get("id")) is not None:
+                own = (hashes(ids) >> np.uint64(64 - BITS * (splits + 1))).view(np.int64)
+                keys = np.where(given(ids), own, keys)
+            for part, some in rows.grouped(keys & len(paths) - 1):
+                pickle.dump(some, files[part], pickle.HIGHEST_PROTOCOL)
     for number, path in enumerate(paths):
         if not splits:
             space.progress("joining by id", number / len(paths))

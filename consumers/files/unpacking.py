@@ -1,4 +1,4 @@
-"""A file's bytes, unpacked and in UTF-8, where they can be read more than once."""
+"""A file's bytes, unpacked, where they can be read more than once."""
 
 import gzip
 import io
@@ -8,6 +8,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,20 +16,37 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from .workspace import Workspace
+from .workspace import InputError, Workspace, first_line
 
 PARQUET = b"PAR1"
 JSON_ARRAY = re.compile(rb"\A[\s\0\xef\xbb\xbf\xfe\xff]*\[[\s\0]*(\{|\][\s\0]*\Z)")
 """In UTF-8 or UTF-16, with or without a byte-order mark."""
-LONGEST_ROW = 16
-"""In MiB, which is the size of a block. DuckDB takes no longer row of JSON."""
+BLOCK = 4 << 20
+LONGEST_ROW = 16 << 20
+TOO_LONG = "has a row, or a run of blank lines, of over 16 MiB"
+NOT_UTF8 = "is not UTF-8: name its encoding, as in --encoding cp1252 or --encoding utf-16"
+
+_DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
 class Unfit(Exception):
     """The message says what is wrong with the file, and follows its name."""
 
 
-DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+@contextmanager
+def reading(name: str, encoding: str | None) -> Iterator[None]:
+    """Gives an error the name of the file that it is about."""
+    try:
+        yield
+    except Unfit as error:
+        raise InputError(f"{name} {error}") from error
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or first_line(error)}") from error
+    except UnicodeError as error:
+        why = f"is not in {encoding}: {error}" if encoding else NOT_UTF8
+        raise InputError(f"{name} {why}") from error
+    except (*_DAMAGED, LookupError, ValueError, RecursionError) as error:
+        raise InputError(f"cannot read {name}: {first_line(error)}") from error
 
 
 def _unzipped(path: Path) -> IO[bytes]:
@@ -95,26 +113,34 @@ _FOREIGN = {
 }
 
 
-def plain_file(space: Workspace, name: str, encoding: str | None) -> Path:
+def plain_file(space: Workspace, name: str) -> Path:
     path = space.new_path()
     if name != "-" and Path(name).is_file():
         path.symlink_to(Path(name).absolute())
     else:
         with open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as pipe:
-            _write(_blocks(pipe), path)
+            _copy(pipe, path)
     if unpack := _by_start(_PACKED, start(path)):
         with unpack(path) as packed:
-            path = _write(_blocks(packed), space.new_path())
-    if start(path).startswith(PARQUET):
-        return path
+            _copy(packed, path := space.new_path())
     if why := _by_start(_FOREIGN, start(path)):
         raise Unfit(why)
-    if _is_irregular(path) or encoding:
-        # Text mode also makes the line ends alike.
-        with path.open(encoding=encoding or "utf-8-sig") as text:
-            blocks = iter(partial(text.read, 1 << 20), "")
-            path = _write(map(str.encode, blocks), space.new_path())
     return path
+
+
+def text_blocks(file: IO[str]) -> Iterator[str]:
+    """Of whole lines. The last that is not blank waits for the next block, to be measured."""
+    held = ""
+    while block := file.read(BLOCK):
+        held += block
+        end = held.rfind("\n", 0, len(held.rstrip())) + 1
+        if len(held) - end > LONGEST_ROW:
+            raise Unfit(TOO_LONG)
+        if end and len(block) == BLOCK:
+            yield held[:end]
+            held = held[end:]
+    if held:
+        yield held.rstrip("\n") + "\n"
 
 
 def start(path: Path) -> bytes:
@@ -126,36 +152,15 @@ def _by_start(table: dict[bytes, Any], first: bytes) -> Any:
     return next((value for pattern, value in table.items() if re.match(pattern, first)), None)
 
 
-def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    """Stops at a row that is too long, before it has taken time, memory or disk."""
-    block, unended = stream.read(1 << 20), 0
-    has_rows = not (block.startswith(PARQUET) or _by_start(_PACKED, block))
-    ends = [b"}"] if JSON_ARRAY.match(block) else [b"\n", b"\r"]
-    while block:
-        unended = 0 if any(end in block for end in ends) and not block.isspace() else unended + 1
-        if has_rows and unended > LONGEST_ROW:
-            raise Unfit(f"has a row, or a run of blank lines, of over {LONGEST_ROW} MiB")
-        yield block
-        block = stream.read(1 << 20)
-
-
-def _is_irregular(path: Path) -> bool:
-    """DuckDB takes only one kind of line end in a file, and no byte-order mark before JSON."""
-    ends, held = set(), b""
-    with path.open("rb") as file:
-        for block in _blocks(file):
-            # A block may end between the two bytes of a line end.
-            block, held = held + block.removesuffix(b"\r"), b"\r" * block.endswith(b"\r")
-            if b"\r" not in block:
-                ends |= {"\n"} if b"\n" in block else set()
-            elif block.count(b"\r") == block.count(b"\r\n") == block.count(b"\n"):
-                ends.add("\r\n")
-            else:
-                ends |= {"\r", "\n"}
-    return len(ends) > 1 or bool(held or re.match(rb"\xef\xbb\xbf\s*[{[]", start(path)))
-
-
-def _write(blocks: Iterator[bytes], path: Path) -> Path:
+def _copy(stream: IO[bytes], path: Path) -> None:
+    """Stops at a row that is too long, before it has taken time or disk."""
     with path.open("wb") as copy:
-        copy.writelines(blocks)
-    return path
+        block, unended = stream.read(1 << 20), 0
+        has_rows = not (block.startswith(PARQUET) or _by_start(_PACKED, block))
+        ends = [b"}"] if JSON_ARRAY.match(block) else [b"\n", b"\r"]
+        while block:
+            is_ended = any(end in block for end in ends) and not block.isspace()
+            if has_rows and (unended := 0 if is_ended else unended + len(block)) > LONGEST_ROW:
+                raise Unfit(TOO_LONG)
+            copy.write(block)
+            block = stream.read(1 << 20)

@@ -205,9 +205,7 @@ def test_the_command_evaluate(command, tmp_path, monkeypatch, split):  # noqa: F
         # Far less memory than the flag allows.
         start = Workspace.__init__
         monkeypatch.setattr(
-            Workspace,
-            "__init__",
-            lambda own, folder, db, _, show: start(own, folder, db, 2**20, show),
+            Workspace, "__init__", lambda own, folder, _, *rest: start(own, folder, 2**20, *rest)
         )
     (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, messy().events)))
     flags = ["--task", "binary", "--segment", "country", "--json", "--allow-bad-rows"]

@@ -103,10 +103,10 @@ def evaluate(
     needed = ["y_true", "ts"] if period and not by_rows else ["y_true"]
     needed += ["id"] * (champion is not None and not inputs.models)
     with logs.opened(inputs, options.memory, needed) as log:
-        read = (Path(file.name).resolve() for source in log.sources for file in source.files)
+        read = (Path(source.name).resolve() for source in log.sources)
         if html and html.resolve() in read:
             raise UsageError(f"--html would overwrite the log {html}")
-        read_off = evaluation.evaluate(log, settings, time.time(), period)
+        read_off = log.run(lambda: evaluation.evaluate(log, settings, time.time(), period))
         result = _Result(
             *(
                 [msgspec.to_builtins(each) | {"status": log.status()} for each in x]

@@ -1,6 +1,6 @@
 """What the commands that read a log share: the options that say how, and its errors.
 
-DuckDB and Arrow are imported only when a log is read, so that the other commands start quickly.
+Arrow is imported only when a log is read, so that the other commands start quickly.
 """
 
 import codecs
@@ -82,7 +82,8 @@ class LogOptions:
 
     def inputs(self, task: Task | None, *, labels_alone: bool = False) -> "Inputs":
         from ...files.log import Inputs
-        from ...files.spelling import TIME_FORMATS, Style
+        from ...files.spelling import Style
+        from ...files.times import TIME_FORMATS
 
         if self.decimal not in (None, ".", ","):
             raise UsageError(f"--decimal is {self.decimal!r}: expected . or ,")

@@ -1,6 +1,5 @@
 import json
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -28,30 +27,9 @@ def write(tmp_path, monkeypatch):
     return write
 
 
-@pytest.fixture(scope="module")
-def connect_again(tmp_path_factory):
-    """Like ``duckdb.connect``, but equal settings share a database: a start is a third of a run.
-
-    Each run still has a connection of its own, and with it its own temporary tables.
-    """
-    connect, databases = duckdb.connect, {}
-    spill = {"temp_directory": str(tmp_path_factory.mktemp("spill"))}
-
-    def connect_again(config):
-        if (key := repr(config | spill)) not in databases:
-            databases[key] = connect(config=config | spill)
-        return databases[key].cursor()
-
-    yield connect_again
-    for database in databases.values():
-        database.close()
-
-
 @pytest.fixture
-def evaluate(command, write, connect_again, monkeypatch):  # noqa: F811
+def evaluate(command, write):  # noqa: F811
     def evaluate(*arguments, task="binary"):
-        with monkeypatch.context() as patch:
-            patch.setattr(duckdb, "connect", connect_again)
-            return command("evaluate", "--task", task, "--json", *arguments)
+        return command("evaluate", "--task", task, "--json", *arguments)
 
     return evaluate

@@ -9,9 +9,6 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from streameval.consumers.files.log import Inputs, Log
-from streameval.consumers.files.workspace import workspace
-
 from ..support import all_window, status_at
 from .conftest import parquet
 
@@ -143,12 +140,9 @@ def test_parts_are_read_in_the_order_of_their_numbers(evaluate, write):
     assert [each["windows"]["1"]["metrics"]["mae"] for each in periods] == list(range(12))
 
 
-def test_like_parts_share_a_query_and_others_keep_their_own_types(evaluate, write):
+def test_each_part_keeps_its_own_types(evaluate, write):
     for part, label in enumerate([1, 2, 0.25, 0.5, 3]):
         write(parquet({"y_true": [label], "y_pred": [0]}), f"log/day={part}/0")
-    with workspace() as space:
-        sources = Log(space, Inputs(["log"], "regression")).sources
-    assert [len(source.files) for source in sources] == [2, 2, 1]
     assert by_model(evaluate("log", task="regression"), "mae") == {"default": 6.75 / 5}
 
 
@@ -173,10 +167,10 @@ def test_a_fault_is_shown_in_its_own_part(evaluate, write):
 
 @pytest.mark.parametrize("first", ["ts", "weight"])
 def test_a_damaged_part_stops_the_run(evaluate, write, first):
-    whole = parquet({first: [45000], "y_true": [1], "y_pred": [1]})
+    whole = parquet({first: [1.7e9], "y_true": [1], "y_pred": [1]})
     write(whole, "log/0"), write(whole[:4] + b"\xff" * 40 + whole[44:], "log/1")
     status, out, err = evaluate("log")
-    assert (status, out, "cannot read log/0 or a later part" in err) == (1, "", True)
+    assert (status, out, "cannot read log/1" in err) == (1, "", True)
 
 
 def test_the_page_does_not_overwrite_a_part(evaluate, write):

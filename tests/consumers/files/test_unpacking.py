@@ -12,9 +12,6 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather
 
-from streameval.consumers.files.log import Inputs, Log
-from streameval.consumers.files.workspace import InputError, workspace
-
 from .conftest import parquet
 
 LOG = b"y_true,y_pred\n1,1\n0,0\n1,1\n1,0\n"
@@ -87,9 +84,9 @@ def test_a_row_of_countless_cells_is_refused(evaluate, write):
     ("line", "cause"),
     [(b"xxxxxxx\n", "line 6: it has 1 cell"), (b"1,0,5\n", "line 6: it has 3 cells")],
 )
-def test_countless_lines_that_do_not_fit_are_refused_unread(write, line, cause):
-    with workspace() as space, pytest.raises(InputError, match=cause):
-        Log(space, Inputs([write(LOG + line * 2**21)], "binary"))
+def test_countless_lines_that_do_not_fit_are_refused_early(evaluate, write, line, cause):
+    # Reading to the end would fail in another way.
+    assert cause in evaluate(write(LOG + line * 2**21 + b"\xff")).err
 
 
 def test_cells_of_many_lines_are_not_taken_for_lines_that_do_not_fit(evaluate, write):
