@@ -18,7 +18,7 @@ TEXT = pa.large_string()
 """The type of every column of text."""
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+_LOW_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
 
 def array(column: Any, absent: float = False) -> NDArray[Any]:
@@ -45,8 +45,18 @@ def texts(items: Sequence[Any]) -> Any:
     """Of bytes in UTF-8."""
     starts = np.zeros(len(items) + 1, np.int64)
     np.fromiter(map(len, items), np.int64, len(items)).cumsum(out=starts[1:])
-    buffers = [None, pa.py_buffer(starts), pa.py_buffer(b"".join(items))]
-    return pa.Array.from_buffers(TEXT, len(items), buffers)
+    return pa.LargeStringArray.from_buffers(len(items), *map(pa.py_buffer, (starts, b"".join(items))))
+
+
+def split_lines(data: bytes) -> Any:
+    starts = np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1)
+    lines = pa.LargeStringArray.from_buffers(len(starts) - 1, *map(pa.py_buffer, (starts, data)))
+    return pc.ascii_rtrim(lines, "\n")
+
+
+def count(data: bytes, byte: bytes) -> int:
+    """Several times as quick as ``bytes.count``."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
 
 
 def sizes(column: Any) -> Indices:

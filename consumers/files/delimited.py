@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-from .arrays import TEXT, equals, given, matches, only, sizes, texts
+from .arrays import TEXT, count, equals, given, matches, only, sizes, texts
 from .listing import File
 from .sources import Batch, Column, Source
 from .unpacking import NOT_UTF8, Unfit
@@ -102,10 +102,8 @@ class Delimited(Source):
         )
 
     def _regular(self, block: str, keys: list[int], line: int) -> Batch | None:
-        data, is_quoted = np.frombuffer(block.encode(), np.uint8), '"' in block
-        if is_quoted and (
-            np.count_nonzero(data == ord('"')) % 2 or not self._is_well_quoted(block)
-        ):
+        data, is_quoted = block.encode(), '"' in block
+        if is_quoted and (count(data, b'"') % 2 or not self._is_well_quoted(block)):
             return None
         names, types = list(map(str, range(len(self._names)))), {str(key): TEXT for key in keys}
         try:
@@ -118,7 +116,7 @@ class Delimited(Source):
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != np.count_nonzero(data == ord("\n")):
+        if len(table) != count(data, b"\n"):
             return None
         columns = dict(
             zip(keys, (_trimmed(x.combine_chunks()) for x in table.columns), strict=True)
@@ -140,18 +138,18 @@ class Delimited(Source):
         for line, cells, lines in records:
             after, is_blank = line + len(lines), not "".join(cells).strip(_PADDING)
             fits = len(cells) >= width and not "".join(cells[width:]).strip(_PADDING)
-            count = f"it has {len(cells)} cell{'s' * (len(cells) != 1)}, and the header {width}"
+            misfit = f"it has {len(cells)} cell{'s' * (len(cells) != 1)}, and the header {width}"
             # A stray quote takes the rows after it along, so that none can say how many were lost.
             is_open = bool(lines[1:] or (cells and cells[-1].endswith("\n")))
             if is_open and not (self._is_closed(lines) and fits):
-                why = count if self._is_closed(lines) else _RUNAWAY
+                why = misfit if self._is_closed(lines) else _RUNAWAY
                 raise Unfit(f"has a bad row that runs over several lines; line {line}: {why}")
             # Where there is one column, an empty line is an empty cell.
             if (is_blank and not fits and width > 1) or (fits and self._is_header(cells)):
                 continue
             if not (fits or is_blank):
-                faults[len(numbers)] = count
-                misfits.append(f"line {line}: {count}")
+                faults[len(numbers)] = misfit
+                misfits.append(f"line {line}: {misfit}")
                 if len(misfits) == MOST_UNREADABLE:
                     raise Unfit(f"has too many lines that do not fit its header; {misfits[0]}")
             numbers.append(line)

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrays import TEXT, Indices, array, distinct, equals, given, matches, only, take, texts
+from .arrays import TEXT, Indices, array, count, distinct, equals, given, matches, only, split_lines, take, texts
 
 Key = tuple[str, int] | int
 """A member's name and how many of that name come before it, or the place of an item."""
@@ -30,6 +30,7 @@ DECODER = json.JSONDecoder(
 """It gives an object as a tuple of pairs, and a number as its bytes."""
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str)
+_write_lines = msgspec.json.Encoder().encode_lines
 _ABSENT = msgspec.Raw(b"null")
 _MAY_HOLD_ONE = r'(?s)\[\s*([\[{"].*|[^,]*)'
 
@@ -91,7 +92,7 @@ def nested(column: Any, seen: Seen) -> Nested:
     """Adds what it finds to ``seen``."""
     if column.type == JSON:
         rows = column.storage.cast(pa.large_binary()).to_pylist()
-        return of_json([row or b"{}" for row in rows], seen)
+        return of_json(b"".join((row or b"{}").replace(b"\n", b" ") + b"\n" for row in rows), seen)
     if pa.types.is_struct(column.type):
         members = dict(zip(numbered(column.type.names), column.flatten(), strict=True))
         return _noted(Nested(lambda key: plain(members[key]), list(members)), seen)
@@ -104,13 +105,14 @@ def nested(column: Any, seen: Seen) -> Nested:
     return _noted(Nested(lambda at: take(items, starts + at, at < lengths), (), lengths), seen)
 
 
-def of_json(rows: list[bytes], seen: Seen) -> Nested:
+def of_json(lines: bytes, seen: Seen) -> Nested:
+    """Of a row on each line."""
     if not seen:
-        _noted(_of_any_json(rows[:100]), seen)
+        _noted(_of_any_json(lines.split(b"\n", 100)[:-1]), seen)
     names = tuple(key[0] for key in seen if isinstance(key, tuple) and not key[1])
     with suppress(ValueError, msgspec.DecodeError, RecursionError):
-        return _of_objects(rows, names)
-    return _noted(_of_any_json(rows), seen)
+        return _of_objects(lines, names)
+    return _noted(_of_any_json(lines.split(b"\n")[:-1]), seen)
 
 
 def numbered(names: Sequence[str]) -> list[tuple[str, int]]:
@@ -133,9 +135,9 @@ def _is_list(column: Any) -> bool:
     return pa.types.is_nested(column.type) and hasattr(column.type, "value_type")
 
 
-def _spread(values: Any, rows: Any, places: Indices, count: int) -> Any:
+def _spread(values: Any, rows: Any, places: Indices, size: int) -> Any:
     """A column of so many rows, of which these have the values at those places."""
-    at = np.full(count, -1)
+    at = np.full(size, -1)
     at[rows] = places
     return take(values, at, at >= 0)
 
@@ -155,22 +157,21 @@ def _of_map(column: Any) -> Nested:
     return Nested(get, list(places))
 
 
-def _of_objects(rows: list[bytes], names: tuple[str, ...]) -> Nested:
-    """Many times as quick as `_of_any_json`. It raises unless each row is an object of only these
+def _of_objects(lines: bytes, names: tuple[str, ...]) -> Nested:
+    """Many times as quick as `_of_any_json`. It raises unless each line is an object of only these
     names, with none twice."""
-    whole = b"".join(rows)
-    if len(names) * len(rows) > len(whole):
+    if len(names) * (rows := count(lines, b"\n")) > len(lines):
         raise ValueError("room for every name in every row would take too much memory")
-    whole.decode()  # msgspec checks the UTF-8 only of what it decodes.
-    objects = list(map(_decoder(names).decode, rows))
-    # Of a name that comes twice, msgspec drops the first.
-    if _quotes(msgspec.json.encode(objects)) != _quotes(whole):
-        raise ValueError("a name comes twice")
+    if not lines.isascii():
+        lines.decode()  # msgspec checks the UTF-8 only of what it decodes.
+    again = _write_lines(objects := _decoder(names).decode_lines(lines))
+    if not len(objects) == rows == count(again, b"\n") or count(again, b'"') != count(lines, b'"'):
+        raise ValueError("msgspec has passed over a line's end, or a name that comes twice")
     getters = {name: attrgetter(f"_{at}") for at, name in enumerate(names)}
 
     def get(key: Key) -> Any:
         getter = None if isinstance(key, int) else getters.get(key[0])
-        return as_json(texts(list(map(getter, objects))) if getter else pa.nulls(len(rows), TEXT))
+        return as_json(split_lines(_write_lines(map(getter, objects) if getter else [None] * rows)))
 
     return Nested(get, numbered(names))
 
@@ -181,10 +182,6 @@ def _decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
     fields = [(field, msgspec.Raw, _ABSENT) for field in rename]
     options: dict[str, Any] = {"omit_defaults": True, "forbid_unknown_fields": True, "gc": False}
     return msgspec.json.Decoder(msgspec.defstruct("Row", fields, rename=rename, **options))
-
-
-def _quotes(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord('"')))
 
 
 def _of_any_json(rows: list[bytes]) -> Nested:
