@@ -45,7 +45,9 @@ def texts(items: Sequence[Any]) -> Any:
     """Of bytes in UTF-8."""
     starts = np.zeros(len(items) + 1, np.int64)
     np.fromiter(map(len, items), np.int64, len(items)).cumsum(out=starts[1:])
-    return pa.LargeStringArray.from_buffers(len(items), *map(pa.py_buffer, (starts, b"".join(items))))
+    return pa.LargeStringArray.from_buffers(
+        len(items), *map(pa.py_buffer, (starts, b"".join(items)))
+    )
 
 
 def split_lines(data: bytes) -> Any:

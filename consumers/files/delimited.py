@@ -7,7 +7,6 @@ several times as slow, and can say what is wrong and where.
 import csv
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -43,6 +42,9 @@ class Delimited(Source):
         super().__init__(file, path, encoding)
         self.delimiter, self._header_lines, self._names = self._find_header(wanted)
         self._titles = {at: x for at, name in enumerate(self._names) if (x := name.strip(_PADDING))}
+        cell = rf' *+(?:"(?:[^"]++|"")*+" *|(?!")[^{self.delimiter}\n]*+)'
+        self._quoting = re.compile(rf"{cell}(?:[{self.delimiter}]{cell})*+\n")
+        """Of a record whose quotes all end, and with their cells. The csv module takes any."""
 
     @property
     def columns(self) -> list[tuple[str, Column]]:
@@ -131,31 +133,30 @@ class Delimited(Source):
         self, records: Iterator[_Record], keys: list[int], misfits: list[str]
     ) -> tuple[Batch, int]:
         """Also gives the number of the next line, and adds to the file's ``misfits``."""
-        width, nothing = len(self._names), [""] * len(self._names)
-        numbers: list[int] = []
-        blank, faults = [], {}
-        picked: list[bytes] = []
+        width, numbers, blank, faults = len(self._names), list[int](), [], {}
+        picked: list[str] = []
         for line, cells, lines in records:
-            after, is_blank = line + len(lines), not "".join(cells).strip(_PADDING)
-            fits = len(cells) >= width and not "".join(cells[width:]).strip(_PADDING)
-            misfit = f"it has {len(cells)} cell{'s' * (len(cells) != 1)}, and the header {width}"
+            after, is_blank, why = line + len(lines), not "".join(cells).strip(_PADDING), ""
+            if '"' in lines[0] and not self._quoting.fullmatch("".join(lines)):
+                why = _RUNAWAY
+            elif len(cells) < width or (len(cells) > width and "".join(cells[width:]).strip()):
+                why = f"it has {len(cells)} cell{'s' * (len(cells) != 1)}, and the header {width}"
             # A stray quote takes the rows after it along, so that none can say how many were lost.
-            is_open = bool(lines[1:] or (cells and cells[-1].endswith("\n")))
-            if is_open and not (self._is_closed(lines) and fits):
-                why = misfit if self._is_closed(lines) else _RUNAWAY
+            if why and len(lines) > 1:
                 raise Unfit(f"has a bad row that runs over several lines; line {line}: {why}")
             # Where there is one column, an empty line is an empty cell.
-            if (is_blank and not fits and width > 1) or (fits and self._is_header(cells)):
+            if (is_blank and width > 1) if why else self._is_header(cells):
                 continue
-            if not (fits or is_blank):
-                faults[len(numbers)] = misfit
-                misfits.append(f"line {line}: {misfit}")
+            if why and not is_blank:
+                faults[len(numbers)] = why
+                misfits.append(f"line {line}: {why}")
                 if len(misfits) == MOST_UNREADABLE:
                     raise Unfit(f"has too many lines that do not fit its header; {misfits[0]}")
             numbers.append(line)
             blank.append(is_blank)
-            picked += [(cells if fits else nothing)[at].encode() for at in keys]
-        columns = {key: _trimmed(texts(picked[at :: len(keys)])) for at, key in enumerate(keys)}
+            picked += [""] * len(keys) if why else map(cells.__getitem__, keys)
+        encoded = list(map(str.encode, picked))
+        columns = {key: _trimmed(texts(encoded[at :: len(keys)])) for at, key in enumerate(keys)}
         return Batch(np.array(numbers, int), columns.get, faults, np.array(blank, bool)), after
 
     def _is_header(self, cells: list[str]) -> bool:
@@ -164,12 +165,6 @@ class Delimited(Source):
             if cells[at].strip(_PADDING + '"') != title:
                 return False
         return bool(self._titles)
-
-    def _is_closed(self, lines: list[str]) -> bool:
-        with suppress(csv.Error):
-            rows = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-            return bool(next(rows))
-        return False
 
     def _records(
         self, first: str, later: Iterator[str], delimiter: str, line: int

@@ -30,49 +30,13 @@ class Every(NamedTuple):
     rows: int = 0
 
 
-class Evaluation(NamedTuple):
-    snapshots: list[Snapshot]
-    """One for each model, with the whole log as the window ``all``."""
-    periods: list[Snapshot]
-    """One for each period of each model, in order. Its ``time`` is the period's end."""
-    monitors: dict[str, LogMonitor]
-    period_monitors: dict[str, LogMonitor]
-    """By stream: those that counted the whole log, and those that counted its periods."""
-
-    def details(self, snapshot: Mapping[str, Any], segment: tuple[str, str] | None) -> Any:
-        """For a page: the window of a model or of a segment, with every class's curves."""
-        classes = {str(each["class"]) for each in snapshot["windows"]["all"].get("per_class", ())}
-        monitor = self.monitors[snapshot["stream"]]
-        return to_builtins(
-            monitor.read_in_detail(snapshot["model"], "all", segment, Focus(classes))
-        )
-
-    def period_rows(self) -> Iterator[dict[str, Any]]:
-        """For a page: each period of each model and segment. A segment that has gone still has its
-        part in the change."""
-        notes = {
-            (x.stream, x.model): self.period_monitors[x.stream].notes_on_periods(x.model)
-            for x in self.snapshots
-            if x.stream in self.period_monitors and x.model in self.period_monitors[x.stream].models
-        }
-        values = {(x.stream, x.model): x.segments for x in self.snapshots}
-        for each in self.periods:
-            [whole], key = each.windows.values(), (each.stream, each.model)
-            shared = {"stream": key[0], "model": key[1], "start": whole.start, "end": whole.end}
-            start: Any = whole.start
-            yield to_builtins(whole) | shared | notes[key][None, None, start] | {"segment": None}
-            for tag, value in ((tag, x) for tag, known in values[key].items() for x in known):
-                if note := notes[key].get((tag, value, start)):
-                    empty = {"n": 0, "pending": 0, "metrics": {}, "intervals": {}}
-                    [window] = each.segments[tag].get(value, {"": empty}).values()
-                    yield to_builtins(window) | shared | note | {"segment": {tag: value}}
-
-
 class Streams:
     """A monitor for each stream of a log, by its code."""
 
     def __init__(self, log: Log, settings: Settings, every: Every | None) -> None:
         self.monitors: dict[int, LogMonitor] = {}
+        self.latest = -math.inf
+        """The latest time of a prediction."""
         self._log = log
         self._settings = replace(settings, max_models=MOST_NAMES + 1)
         self._every = every
@@ -85,6 +49,9 @@ class Streams:
 
     def count(self, batch: Rows, numbered: Numbered | None = None) -> None:
         log, every = self._log, self._every
+        if "ts" in batch.numbers:
+            times = batch.numbers["ts"][batch.predicts()]
+            self.latest = float(np.fmax.reduce(times, initial=self.latest))
         for stream, rows in batch.grouped(batch.codes["stream"]):
             columns = log.columns(rows, timed=log.has_ids or bool(every and every.calendar))
             outcomes, refusals = self[stream].count(columns, len(rows), rows.codes["place"])
@@ -113,63 +80,84 @@ class Streams:
         monitors = sorted(self.monitors.values(), key=lambda monitor: monitor.stream)
         return [(monitor, model) for monitor in monitors for model in sorted(monitor.models)]
 
-    def by_name(self) -> dict[str, LogMonitor]:
-        return {monitor.stream: monitor for monitor in self.monitors.values()}
 
-    def periods(self, name: str) -> list[Snapshot]:
-        return [each for of, model in self.models() for each in of.snapshots_by_period(model, name)]
-
-
-def evaluate(log: Log, settings: Settings, now: float, every: Every | None = None) -> Evaluation:
+class Evaluation:
     """``now`` is the snapshots' time if the log has none."""
-    streams, latest = Streams(log, settings, every), -math.inf
-    numbered = Numbered(log, every.rows) if every and every.rows else None
 
-    def in_order() -> Iterator[Rows]:
-        nonlocal latest
-        for rows in numbered.keep(log.read()) if numbered else log.read():
-            if "ts" in rows.numbers:
-                latest = np.fmax.reduce(rows.numbers["ts"], initial=latest, where=rows.predicts())
-            yield rows
+    def __init__(
+        self, log: Log, settings: Settings, now: float, every: Every | None, *, for_page: bool
+    ) -> None:
+        self._streams = streams = Streams(log, settings, every)
+        numbered = Numbered(log) if every and every.rows else None
+        rows = numbered.keep(log.read()) if numbered else log.read()
+        pairs = Pairs(log.space)
+        for part in parts(log.space, rows, streams.add_segments) if log.has_ids else [rows]:
+            for batch in part:
+                streams.count(batch, numbered)
+            for stream, monitor in streams.monitors.items():
+                if numbered:
+                    numbered.end_part(stream, monitor)
+                monitor.end_part()
+                pairs.end_part(monitor)
 
-    pairs, split = Pairs(log.space), parts(log.space, in_order(), streams.add_segments)
-    for part in split if log.has_ids else [in_order()]:
-        for rows in part:
-            streams.count(rows, numbered)
-        for stream, monitor in streams.monitors.items():
-            if numbered:
-                numbered.end_part(stream, monitor)
-            monitor.end_part()
-            pairs.end_part(monitor)
+        log.space.progress("summing up", None)
+        pairs.hand_back()
+        self.snapshots = [monitor.read(model) for monitor, model in streams.models()]
+        """One for each model, with the whole log as the window ``all``."""
+        for snapshot in self.snapshots:
+            snapshot.time = streams.latest if streams.latest > -math.inf else now
+            snapshot.findings = list(_explained(log, streams, snapshot))
 
-    log.space.progress("summing up", None)
-    pairs.hand_back()
-    snapshots = [monitor.read(model) for monitor, model in streams.models()]
-    for snapshot in snapshots:
-        snapshot.time = float(latest) if latest > -math.inf else now
-        snapshot.findings = list(_explained(log, streams, snapshot))
-    cut, periods = streams, streams.periods(every.name) if every else []
-    if every and numbered:
-        cut, periods = _periods_of_rows(log, settings, every, numbered, snapshots)
-    periods.sort(key=lambda each: each.time)
-    return Evaluation(snapshots, periods, streams.by_name(), cut.by_name() if every else {})
+        if every and numbered:
+            # The scored rows are counted again, each with its number for a time.
+            by_number = every._replace(calendar=Calendar(every.rows, origin=0))
+            streams = Streams(log, replace(settings, champion=None), by_number)
+            for batch in numbered.scored():
+                streams.count(batch)
+        self._periods = [
+            period
+            for monitor, model in streams.models()
+            for period in (monitor.periods_of(model, every.name, noted=for_page) if every else ())
+        ]
+        if every and numbered:
+            self._end_at_last_rows(every)
+        self._periods.sort(key=lambda period: period.snapshot.time)
+        self.periods = [period.snapshot for period in self._periods]
+        """One for each period of each model, in order. Its ``time`` is the period's end."""
 
+    def details(self, snapshot: Mapping[str, Any], segment: tuple[str, str] | None) -> Any:
+        """For a page: the window of a model or of a segment, with every class's curves."""
+        classes = {str(each["class"]) for each in snapshot["windows"]["all"].get("per_class", ())}
+        [monitor] = (x for x in self._streams.monitors.values() if x.stream == snapshot["stream"])
+        window = monitor.read_in_detail(snapshot["model"], "all", segment, Focus(classes))
+        return to_builtins(window)
 
-def _periods_of_rows(
-    log: Log, settings: Settings, every: Every, numbered: Numbered, whole: list[Snapshot]
-) -> tuple[Streams, list[Snapshot]]:
-    """Counts the scored rows again, each with its number for a time."""
-    streams = Streams(log, replace(settings, champion=None), every._replace(calendar=numbered.grid))
-    for rows in numbered.scored():
-        streams.count(rows)
-    counters = {each.stream: each.counters for each in whole}
-    periods = streams.periods(every.name)
-    for each in periods:
-        each.time -= every.rows - each.windows[every.name].n
-        each.counters = counters[each.stream]
-        for windows in (each.windows, *(w for of in each.segments.values() for w in of.values())):
-            windows[every.name] = replace(windows[every.name], end=each.time)
-    return streams, periods
+    def period_rows(self) -> Iterator[dict[str, Any]]:
+        """For a page: each period of each model and segment. A segment that has gone still has its
+        part in the change."""
+        gone = {"": {"n": 0, "pending": 0, "metrics": {}, "intervals": {}}}
+        for each, notes in self._periods:
+            [own] = each.windows.values()
+            shared = {
+                "stream": each.stream,
+                "model": each.model,
+                "start": own.start,
+                "end": own.end,
+            }
+            for (tag, value), note in notes.items():
+                [window] = each.segments[tag].get(value, gone).values() if tag else [own]
+                yield to_builtins(window) | shared | note | {"segment": tag and {tag: value}}
+
+    def _end_at_last_rows(self, every: Every) -> None:
+        counters = {each.stream: each.counters for each in self.snapshots}
+        for each, _ in self._periods:
+            each.time -= every.rows - each.windows[every.name].n
+            each.counters = counters[each.stream]
+            for windows in (
+                each.windows,
+                *(x for of in each.segments.values() for x in of.values()),
+            ):
+                windows[every.name] = replace(windows[every.name], end=each.time)
 
 
 def _explained(log: Log, streams: Streams, snapshot: Snapshot) -> Iterator[Finding]:

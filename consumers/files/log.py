@@ -23,6 +23,7 @@ from .rows import Rows
 from .sources import Batch
 from .spelling import Style, first_match
 from .totals import Totals
+from .unpacking import reading
 from .workspace import InputError, Workspace
 
 _Result = TypeVar("_Result")
@@ -200,7 +201,8 @@ class Log:
             if faults := batch.faults:
                 unreadable = np.isin(np.arange(len(batch.lines)), list(faults))
                 sieve.refuse(unreadable, "unreadable", faults.__getitem__)
-            rows = reader.rows(batch, sieve)
+            with reading(source.name, None):
+                rows = reader.rows(batch, sieve)
             if self.inputs.retract:
                 rows.numbers["retract"] = np.ones(len(rows))
             if self._positions:

@@ -16,7 +16,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrays import TEXT, Indices, array, count, distinct, equals, given, matches, only, split_lines, take, texts
+from .arrays import (
+    TEXT,
+    Indices,
+    array,
+    count,
+    distinct,
+    equals,
+    given,
+    matches,
+    only,
+    split_lines,
+    take,
+    texts,
+)
 
 Key = tuple[str, int] | int
 """A member's name and how many of that name come before it, or the place of an item."""
@@ -109,7 +122,8 @@ def of_json(lines: bytes, seen: Seen) -> Nested:
     """Of a row on each line."""
     if not seen:
         _noted(_of_any_json(lines.split(b"\n", 100)[:-1]), seen)
-    names = tuple(key[0] for key in seen if isinstance(key, tuple) and not key[1])
+    # Another thread may add to `seen` meanwhile.
+    names = tuple(key[0] for key in list(seen) if isinstance(key, tuple) and not key[1])
     with suppress(ValueError, msgspec.DecodeError, RecursionError):
         return _of_objects(lines, names)
     return _noted(_of_any_json(lines.split(b"\n")[:-1]), seen)

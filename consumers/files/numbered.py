@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streameval.monitor import Calendar, LogMonitor, Outcome
+from streameval.monitor import LogMonitor, Outcome
 
 from .arrays import Floats, Indices
 from .log import Log
@@ -22,8 +22,7 @@ _LABEL = np.dtype([("scored", "?"), ("y_true", "f8")])
 
 
 class Numbered:
-    def __init__(self, log: Log, size: int) -> None:
-        self.grid = Calendar(size, origin=0)
+    def __init__(self, log: Log) -> None:
         self._log = log
         self._rows, self._labels = log.space.new_path(), log.space.new_path()
         self._labels.touch()

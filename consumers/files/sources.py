@@ -94,13 +94,13 @@ class Source:
                     yield Batch(lines[at], sliced.__getitem__, own, blank[at])
         self._is_surveyed = True
 
-    def _keys_of(self, column: Column) -> Seen:
+    def _keys_of(self, column: Column) -> list[Key]:
         if self.delimiter or column.constant is not None:
-            return {}
+            return []
         if column.keys not in self._seen:
             self._seen[column.keys] = {}
             deque(islice(self.batches([]), None if self._is_surveyed else 1), 0)
-        return self._seen[column.keys]
+        return list(self._seen[column.keys])
 
     def _blocks(self, errors: str = "strict") -> Iterator[str]:
         with self.path.open(encoding=self.encoding or "utf-8-sig", errors=errors) as file:

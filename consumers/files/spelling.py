@@ -27,6 +27,7 @@ from .arrays import (
     matches,
     only,
     sizes,
+    split_lines,
 )
 from .nesting import JSON, as_json, starts_with
 from .sources import Column, Source
@@ -43,7 +44,6 @@ _NUMBERS = {
 ANY_NUMBER = "|".join(_NUMBERS.values())
 _ARRAY_OF_ONE = re.compile(r" *\[\[?([^][,]+)\]?\] *")
 _JSON_FLOAT = re.compile(r"-?(\d+[.eE].*|Infinity)|NaN")
-_UUID = re.compile("(.{8})(.{4})(.{4})(.{4})")
 
 
 class Style(NamedTuple):
@@ -73,9 +73,8 @@ def text(column: Any) -> Any:
         column = pc.replace_substring_regex(column, r"\.?0{1,6}$", "")
         column = pc.replace_substring_regex(column, r".$", r"\0+00") if kind.tz else column
     elif kind in (pa.uuid(), pa.binary(16)):
-        column = getattr(column, "storage", column)
-        column = each_as_text(column, lambda raw: "-".join(_UUID.split(raw.hex())[1:]))
-    elif "binary" in str(kind) and not pa.types.is_nested(kind):
+        column = only(_uuids(getattr(column, "storage", column)), given(column))
+    elif "binary" in str(kind) and not pa.types.is_nested(kind) and cast(column, TEXT) is None:
         column = each_as_text(column, partial(bytes.decode, errors="backslashreplace"))
     elif pa.types.is_nested(kind):
         column = as_json(column).storage
@@ -154,6 +153,12 @@ def first_match(source: Source, column: Column, pattern: str) -> str | None:
         if (found := matches(cells, pattern)).any():
             return str(cells[found.argmax()].as_py())
     return None
+
+
+def _uuids(column: Any) -> Any:
+    raw = column.buffers()[1].slice(16 * column.offset, 16 * len(column))
+    digits = np.frombuffer(memoryview(raw).hex().encode(), np.uint8).reshape(-1, 32)
+    return split_lines(np.insert(digits, [8, 12, 16, 20, 32], list(b"----\n"), axis=1).tobytes())
 
 
 def _json_text(written: str) -> str:

@@ -95,7 +95,7 @@ class Times:
         self._space.db.register("cells", pa.table({"cell": cells, "row": np.arange(len(cells))}))
         query = """SELECT CASE WHEN cell IS NOT NULL THEN
             coalesce(epoch(try_strptime(cell, ?)), 'inf') END FROM cells ORDER BY row"""
-        return array(self._space.db.execute(query, [self._format]).to_arrow_table()[0], np.nan)
+        return array(self._space.db.sql(query, params=[self._format]).to_arrow_table()[0], np.nan)
 
     def _spelled(self, cell: str) -> float:
         with suppress(ValueError):
@@ -153,7 +153,7 @@ def exact_seconds(column: Any) -> Floats:
 
 def _seconds(times: Any) -> Floats:
     micros = times.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
-    return array(micros, np.nan).astype(float) / 1e6
+    return np.asarray(array(micros, np.nan) / 1e6)
 
 
 def _all_iso(cells: Any) -> Floats | None:

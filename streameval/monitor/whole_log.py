@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -42,6 +43,13 @@ class Joined(NamedTuple):
     """The label that stands, or none."""
     unmatched: NDArray[np.bool_]
     """Whether it is a label that no prediction came for."""
+
+
+class Period(NamedTuple):
+    snapshot: Snapshot
+    notes: dict[tuple[Any, Any], dict[str, Any]]
+    """What a page shows besides, by tag and value: ``settled``, ``explains`` by metric, and
+    ``distribution``, which a segment has for its last period only."""
 
 
 class LogMonitor(Monitor):
@@ -146,76 +154,61 @@ class LogMonitor(Monitor):
     def _timing(self) -> dict[str, Any]:
         return {}
 
-    def snapshots_by_period(self, model: str, name: str) -> list[Snapshot]:
-        """A snapshot for each period, at its end, with the period as its window ``name``."""
+    def periods_of(self, model: str, name: str, *, noted: bool = False) -> list[Period]:
+        """Each has a snapshot at its end, with the period as its window ``name``."""
         number = self._number_of(model)
-        snapshots = {
-            start: Snapshot(
+        own = self._steps(self._windows.add_set(*Owner(number)))
+        settled, periods = _well_labelled(own), {}
+        for step in own:
+            snapshot = Snapshot(
                 stream=self.stream,
                 model=model,
                 task=self.task,
-                time=end,
-                windows={name: window},
+                time=step.end,
+                windows={},
                 segments={tag: {} for tag in self.settings.segments},
                 counters=self.counters,
             )
-            for start, end, window in self._periods(self._windows.add_set(*Owner(number)), own=True)
-        }
-        for tag in self.settings.segments:
-            for value, _, windows in self._windows.segments(number, tag):
-                for start, _, window in self._periods(windows, own=False):
-                    snapshots[start].segments[tag][value] = {name: window}
-        return list(snapshots.values())
-
-    def notes_on_periods(self, model: str) -> dict[tuple[Any, Any, float], dict[str, Any]]:
-        """What those snapshots lack, by tag, value and start: ``settled``, ``explains`` by metric,
-        and ``distribution``, which a segment has for its last period only."""
-        notes: dict[tuple[Any, Any, float], dict[str, Any]] = defaultdict(dict)
+            periods[step.start] = Period(snapshot, defaultdict(dict))
         for tag in (None, *self.settings.segments):
-            found = self._windows.segments(self._number_of(model), tag)
-            by_value = {value: self._steps(windows) for value, _, windows in found}
-            if tag is None:
-                settled = _well_labelled(by_value[None])
+            by_value = {x: self._steps(of) for x, _, of in self._windows.segments(number, tag)}
             for value, steps in by_value.items():
                 series = Series(self.task)
                 for step in steps:
-                    note = notes[tag, value, step.start]
-                    note["settled"] = step.start in settled or not step.held.pending
-                    if tag and step is not steps[-1]:
-                        series.skip([step])
-                    else:
-                        fields = series.describe([step], step.end - step.start, own=True)
-                        note["distribution"] = fields.get("distribution")
-            for metric in explaining.explainable(self.task) if tag else ():
-                shares: dict[float, dict[str, explaining.Share]] = defaultdict(dict)
-                for value, steps in by_value.items():
-                    for step in steps:
-                        if share := explaining.share_of(step.held.rows, metric):
-                            shares[step.start][value] = share
-                for start, parts in explaining.split_each(shares).items():
+                    snapshot, notes = periods[step.start]
+                    drawn = noted and (tag is None or step is steps[-1])
+                    window = self._period(series, step, None if tag else settled, drawn=drawn)
+                    windows = (
+                        snapshot.segments[tag].setdefault(value, {}) if tag else snapshot.windows
+                    )
+                    windows[name] = replace(window, distribution=UNSET)
+                    if noted:
+                        notes[tag, value]["settled"] = step.start in settled or not window.pending
+                    if drawn:
+                        notes[tag, value]["distribution"] = window.distribution or None
+            for metric in explaining.explainable(self.task) if tag and noted else ():
+                for start, parts in _explained(by_value, metric).items():
                     for value, part in parts.items():
-                        notes[tag, value, start].setdefault("explains", {})[metric] = part
-        return notes
+                        periods[start].notes[tag, value].setdefault("explains", {})[metric] = part
+        return list(periods.values())
 
     def _steps(self, windows: WindowSet) -> list[Step]:
         if self._calendar is None:
             return []
         return [Step(*self._calendar.bounds(at), x) for at, x in windows.by_time[1]._in_order()]
 
-    def _periods(self, windows: WindowSet, own: bool) -> Iterator[tuple[float, float, Window]]:
-        steps, series = self._steps(windows), Series(self.task)
-        settled = _well_labelled(steps)
-        for step in steps:
-            window = described(step.held, detailed=False, start=step.start, end=step.end)
-            if self._windows.keeps_predictions:
-                fields = series.describe([step], step.end - step.start) | {"estimate": None}
-                if own and self.task == "binary" and step.start not in settled:
-                    before = [each for start, each in settled.items() if start < step.start]
-                    fields = estimated(
-                        fields, partial(self._reference, before), [step], window, self._join
-                    )
-                window = with_fields(window, fields)
-            yield step.start, step.end, window
+    def _period(
+        self, series: Series, step: Step, settled: dict[float, Step] | None, *, drawn: bool
+    ) -> Window:
+        """Only a model's own have an estimate, which rests on its ``settled`` periods."""
+        window = described(step.held, detailed=False, start=step.start, end=step.end)
+        fields = series.describe([step], step.end - step.start, own=drawn)
+        fields["estimate"] = None
+        fields["findings"] = [each for each in fields["findings"] if each.code != "drift_unknown"]
+        if settled is not None and self.task == "binary" and step.start not in settled:
+            before = [each for start, each in settled.items() if start < step.start]
+            fields = estimated(fields, partial(self._reference, before), [step], window, self._join)
+        return with_fields(window, fields)
 
     def _reference(self, settled: list[Step]) -> Reference | None:
         length = min((step.end - step.start for step in settled), default=1)
@@ -250,6 +243,16 @@ class LogMonitor(Monitor):
         yield from findings.of_lookalikes("models", self.models)
         for tag, values in zip(self._windows.tags, self._windows.values, strict=True):
             yield from findings.of_lookalikes(f"values of {tag!r}", values)
+
+
+def _explained(by_value: dict[str, list[Step]], metric: str) -> dict[float, dict[str, Any]]:
+    """By a period's start, the part of each value of a tag in the metric's change."""
+    shares: dict[float, dict[str, explaining.Share]] = defaultdict(dict)
+    for value, steps in by_value.items():
+        for step in steps:
+            if share := explaining.share_of(step.held.rows, metric):
+                shares[step.start][value] = share
+    return explaining.split_each(shares)
 
 
 def _well_labelled(steps: list[Step]) -> dict[float, Step]:

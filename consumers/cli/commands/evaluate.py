@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
@@ -18,6 +18,7 @@ from streameval.monitor import Calendar, Settings, parse_window
 
 from ...reporting import printable
 from ..views.outputs import print_json, until_unread
+from ..views.received import Message
 from ..views.report import model_report, name_of
 from . import logs
 from .gate import Requirement
@@ -35,15 +36,9 @@ from .options import (
 
 if TYPE_CHECKING:
     from ...files.evaluation import Evaluation, Every
+    from ...files.log import Log
 
 REQUIREMENT_FAILED = 3
-
-
-class _Result(NamedTuple):
-    """Snapshots as they are printed."""
-
-    snapshots: list[dict[str, Any]]
-    periods: list[dict[str, Any]]
 
 
 @logs.reads_log
@@ -79,10 +74,9 @@ def evaluate(
 
     The exit status is 1 for bad input, 2 for a bad flag and 3 for a failed --require.
     """
-    from ...files import evaluation
+    from ...files.evaluation import Evaluation
 
     inputs = replace(options.inputs(task), logits=logits, ignore=ignore)
-    allow_bad_rows = options.allow_bad_rows
     requirements = [Requirement.parse(text, task.value) for text in require or ()]
     with bad_flags(ValueError):
         settings = Settings.of(
@@ -106,38 +100,31 @@ def evaluate(
         read = (Path(source.name).resolve() for source in log.sources)
         if html and html.resolve() in read:
             raise UsageError(f"--html would overwrite the log {html}")
-        read_off = log.run(lambda: evaluation.evaluate(log, settings, time.time(), period))
-        result = _Result(
-            *(
-                [msgspec.to_builtins(each) | {"status": log.status()} for each in x]
-                for x in (read_off.snapshots, read_off.periods)
-            )
+        result = log.run(
+            lambda: Evaluation(log, settings, time.time(), period, for_page=bool(html))
         )
-        bad_rows = logs.bad_rows(log)
+    snapshots, periods = msgspec.to_builtins((result.snapshots, result.periods))
     with until_unread():
-        if json:
-            for snapshot in result.periods + result.snapshots:
-                print_json(snapshot)
-        else:
-            _print_report(result, None if by_rows else timezone)
+        for snapshot in periods + snapshots if json else ():
+            print_json(snapshot | {"status": log.status()})
+        if not json:
+            _print_report(snapshots, periods, None if by_rows else timezone)
     if html:
-        title = ", ".join(
-            "standard input" if name == "-" else Path(name).name or name
-            for name in inputs.files[:3]
-        )
-        _write_page(html, read_off, log.status(), title, period and period.name)
+        _write_page(html, result, log, period and period.name)
 
-    met = _judge(requirements, result)
+    met, bad_rows = _judge(requirements, snapshots), logs.bad_rows(log)
+    is_refused = bool(bad_rows) and not options.allow_bad_rows
     if log.empty_labels:
         logs.complain(f"rows of the label files with an empty label: {log.empty_labels:,}")
     if bad_rows:
-        advice = [] if allow_bad_rows else ["They are in no metric; --allow-bad-rows accepts that."]
-        logs.complain(*bad_rows, *advice)
-    if not any(snapshot["windows"]["all"]["n"] for snapshot in result.snapshots):
+        logs.complain(
+            *bad_rows, *["They are in no metric; --allow-bad-rows accepts that."] * is_refused
+        )
+    if not any(snapshot["windows"]["all"]["n"] for snapshot in snapshots):
         raise typer.TyperException("no row has both a prediction and a label")
-    if champion is not None and all(each["model"] != champion for each in result.snapshots):
+    if champion is not None and all(each["model"] != champion for each in snapshots):
         raise typer.TyperException(f"--champion is {champion!r}, and the log has no such model")
-    if bad_rows and not allow_bad_rows:
+    if is_refused:
         raise typer.Exit(logs.BAD_INPUT)
     if not met:
         raise typer.Exit(REQUIREMENT_FAILED)
@@ -155,31 +142,32 @@ def _period(every: str | None, timezone: str) -> "Every | None":
     raise UsageError(f"--every is {every!r}: expected a duration (1d, 1w, 1mo) or a count (10000)")
 
 
-def _print_report(result: _Result, timezone: str | None) -> None:
+def _print_report(
+    snapshots: Sequence[Message], periods: Sequence[Message], timezone: str | None
+) -> None:
     """Periods of rows have no ``timezone``."""
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 100)
     by_model = defaultdict(list)
-    for period in result.periods:
+    for period in periods:
         by_model[period["stream"], period["model"]].append(period)
-    for snapshot in result.snapshots:
-        periods = by_model[snapshot["stream"], snapshot["model"]]
+    for snapshot in snapshots:
+        own = by_model[snapshot["stream"], snapshot["model"]]
         # Captured, as rich would end the program on a closed pipe, before the gate is judged.
         with console.capture() as captured:
-            for part in model_report(snapshot, periods, timezone, console.width):
+            for part in model_report(snapshot, own, timezone, console.width):
                 console.print(part)
                 console.print()
         print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n", flush=True)
 
 
-def _write_page(
-    path: Path, result: "Evaluation", status: dict[str, Any], title: str, every: str | None
-) -> None:
+def _write_page(path: Path, result: "Evaluation", log: "Log", every: str | None) -> None:
     from ...web.standalone import render_page
 
+    names = ("standard input" if x == "-" else Path(x).name or x for x in log.inputs.files[:3])
     page = render_page(
         msgspec.to_builtins(result.snapshots),
-        status=status,
-        title=printable(title),
+        status=log.status(),
+        title=printable(", ".join(names)),
         periods=result.period_rows(),
         every=every,
         details=result.details,
@@ -190,10 +178,10 @@ def _write_page(
         raise typer.TyperException(f"cannot write {path}: {error.strerror}") from error
 
 
-def _judge(requirements: Sequence[Requirement], result: _Result) -> bool:
+def _judge(requirements: Sequence[Requirement], snapshots: Sequence[Message]) -> bool:
     """Tells standard error how each model stands, and returns whether all pass."""
     passed = True
-    for snapshot in result.snapshots:
+    for snapshot in snapshots:
         for requirement in requirements:
             met, value = requirement.judge(snapshot["windows"]["all"])
             verdict = "met" if met else "FAILED"

@@ -1,10 +1,11 @@
 """One model's evaluation, for reading. Whatever came from a file goes in as ``Text``."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -13,13 +14,14 @@ from streameval.accumulators import METRICS
 from streameval.monitor import DEFAULT_NAME
 
 from ...reporting import printable
-from .confusion import confusion
+from .confusion import GAP, confusion
 from .received import Message, headlines
 from .tables import CELLS, INTERVAL, fitting, lines, plain_table
 from .text import natural, number, reading, span
 
 TALLEST_MATRIX = 32
 LONGEST_NAME = 28
+ABOUT_ESTIMATES = ("estimate_withheld", "labels_off_pace", "calibration_changed")
 COUNTERS = {"duplicates": "duplicates", "corrected": "corrections", "ignored": "ignored"}
 
 
@@ -65,13 +67,21 @@ def model_report(
         yield from _periods(periods, timezone, width)
 
 
-def _periods(periods: Sequence[Message], timezone: str | None, width: int) -> Iterator[Table]:
+def _periods(periods: Sequence[Message], timezone: str | None, width: int) -> Iterator[Text]:
     """A table of the periods, and for each tag one of its values in each period."""
     [every], metrics = periods[0]["windows"], headlines(periods[0]["task"])
     windows = [period["windows"][every] for period in periods]
     names = _period_names(windows, timezone)
     heading = f"from ({timezone})" if timezone else "period"
     yield _breakdown(heading, list(zip(names, windows, strict=True)), metrics, width)
+    doubts = defaultdict(list)
+    for name, window in zip(names, windows, strict=True):
+        for finding in window["findings"]:
+            if finding["code"] in ABOUT_ESTIMATES:
+                doubts[finding["text"]].append(name)
+    for text, [first, *others] in doubts.items():
+        more = f" and {len(others):,} more" * bool(others)
+        yield Text(f"! {first}{more}: {printable(text)}", "yellow")
     for tag in periods[0]["segments"]:
         rows = [
             (f"{name}  {value}", period["segments"][tag][value][every])
@@ -107,8 +117,9 @@ def _breakdown(
     width: int,
     counted: str = "rows",
     longest: int = LONGEST_NAME,
-) -> Table:
-    """A line for each window. Metrics give way from the right, and a long name is folded."""
+) -> Text:
+    """A line for each window. Metrics give way from the right, and a long name is folded. A table
+    of rich's would take a millisecond for each line."""
     windows = [window for _, window in rows]
     columns = {counted: [f"{window['n']:,.0f}" for window in windows]}
     if any(window.get("pending") for window in windows):
@@ -130,13 +141,12 @@ def _breakdown(
     names = [printable(heading), *(printable(name) for name, _ in rows)]
     margin = min(max(map(cell_len, names)), longest)
     shown = fitting(columns, width - margin)[0] or {counted: columns[counted]}
-    table = plain_table()
-    table.add_column(Text(names[0]), width=margin, overflow="fold")
-    for title in shown:
-        table.add_column(title, justify="right", no_wrap=True)
-    for row in zip(names[1:], *shown.values(), strict=True):
-        table.add_row(*map(Text, row))
-    return table
+    widths = [GAP + max(map(len, (title, *cells))) for title, cells in shown.items()]
+    texts = []
+    for name, cells in zip(names, [shown, *zip(*shown.values(), strict=True)], strict=True):
+        start, *rest = chop_cells(name, margin) or [""]
+        texts += [set_cell_size(start, margin) + "".join(map(str.rjust, cells, widths)), *rest]
+    return lines([Text(texts[0], "bold cyan"), Text("\n".join(texts[1:]))])
 
 
 def _period_names(windows: Sequence[Message], timezone: str | None) -> list[str]:

@@ -43,3 +43,9 @@ def test_the_whole_log_has_one_too_and_the_report_marks_it(evaluate, command, lo
     out = command("evaluate", log[0], "--task", "binary", *flags).out
     assert "estimated, with the unlabelled rows" in out
     assert ("~0.7" in out and "flagged" in out) == bool(flags)
+
+
+def test_the_report_says_why_periods_have_no_estimate(command, write):
+    log = write("ts,y_true,y_score\n2026-03-01,1,.9\n2026-03-02,,.9\n2026-03-03,,.9\n")
+    out = command("evaluate", log, "--task", "binary", "--every", "1d").out
+    assert "! 2026-03-02 and 1 more: There is no estimate, as fewer than" in out
