@@ -5,7 +5,7 @@ A column of JSON holds each value as it was written, so that no value decides an
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from operator import attrgetter
@@ -45,6 +45,9 @@ DECODER = json.JSONDecoder(
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str)
 _write_lines = msgspec.json.Encoder().encode_lines
 _ABSENT = msgspec.Raw(b"null")
+_NAN = b"-0.000E-0000000"
+"""Stands in for the NaN that Python writes and msgspec refuses, both in a string and outside."""
+_UNREAD = ValueError, msgspec.DecodeError, RecursionError
 _MAY_HOLD_ONE = r'(?s)\[\s*([\[{"].*|[^,]*)'
 
 
@@ -119,14 +122,27 @@ def nested(column: Any, seen: Seen) -> Nested:
 
 
 def of_json(lines: bytes, seen: Seen) -> Nested:
-    """Of a row on each line."""
+    """Of a row on each line. msgspec takes the objects whose names have been seen before, and is
+    ten times as quick as Python's json, which takes the rest."""
     if not seen:
-        _noted(_of_any_json(lines.split(b"\n", 100)[:-1]), seen)
+        _noted(_of_any_json(dict(enumerate(lines.split(b"\n", 100)[:-1])), 100), seen)
     # Another thread may add to `seen` meanwhile.
     names = tuple(key[0] for key in list(seen) if isinstance(key, tuple) and not key[1])
-    with suppress(ValueError, msgspec.DecodeError, RecursionError):
-        return _of_objects(lines, names)
-    return _noted(_of_any_json(lines.split(b"\n")[:-1]), seen)
+    if len(names) * (size := count(lines, b"\n")) > len(lines):
+        names = ()  # Room for each in every row would take too much memory.
+    with suppress(*_UNREAD):
+        return _of_objects(lines, size, names)
+    rows = dict(enumerate(lines.split(b"\n")[:-1]))
+    with suppress(*_UNREAD):
+        odd = dict(_undecoded(rows, _decoder(names)))
+        even = b"\n".join([*(rows | dict.fromkeys(odd, b"{}")).values(), b""])
+        most = _of_objects(even, size, names)
+        rest = _noted(_of_any_json(odd, size), seen)
+        return rest._replace(
+            get=lambda key: as_json(pc.coalesce(rest.get(key).storage, most.get(key).storage)),
+            members=list(dict.fromkeys([*most.members, *rest.members])),
+        )
+    return _noted(_of_any_json(rows, size), seen)
 
 
 def numbered(names: Sequence[str]) -> list[tuple[str, int]]:
@@ -171,21 +187,20 @@ def _of_map(column: Any) -> Nested:
     return Nested(get, list(places))
 
 
-def _of_objects(lines: bytes, names: tuple[str, ...]) -> Nested:
-    """Many times as quick as `_of_any_json`. It raises unless each line is an object of only these
-    names, with none twice."""
-    if len(names) * (rows := count(lines, b"\n")) > len(lines):
-        raise ValueError("room for every name in every row would take too much memory")
+def _of_objects(lines: bytes, rows: int, names: tuple[str, ...]) -> Nested:
+    """Raises unless each line is an object of only these names, with none twice."""
     if not lines.isascii():
         lines.decode()  # msgspec checks the UTF-8 only of what it decodes.
-    again = _write_lines(objects := _decoder(names).decode_lines(lines))
+    objects = _decoder(names).decode_lines(lines.replace(b"NaN", _NAN) if b"N" in lines else lines)
+    again = _write_lines(objects)
     if not len(objects) == rows == count(again, b"\n") or count(again, b'"') != count(lines, b'"'):
         raise ValueError("msgspec has passed over a line's end, or a name that comes twice")
     getters = {name: attrgetter(f"_{at}") for at, name in enumerate(names)}
 
     def get(key: Key) -> Any:
         getter = None if isinstance(key, int) else getters.get(key[0])
-        return as_json(split_lines(_write_lines(map(getter, objects) if getter else [None] * rows)))
+        values = _write_lines(map(getter, objects) if getter else [None] * rows)
+        return as_json(split_lines(values.replace(_NAN, b"NaN") if b"E" in values else values))
 
     return Nested(get, numbered(names))
 
@@ -198,10 +213,18 @@ def _decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(msgspec.defstruct("Row", fields, rename=rename, **options))
 
 
-def _of_any_json(rows: list[bytes]) -> Nested:
+def _undecoded(rows: dict[int, bytes], decoder: Any) -> Iterator[tuple[int, bytes]]:
+    for row, data in rows.items():
+        try:
+            decoder.decode(data)
+        except _UNREAD:
+            yield row, data
+
+
+def _of_any_json(rows: dict[int, bytes], size: int) -> Nested:
     members: dict[tuple[str, int], dict[int, Any]] = defaultdict(dict)
-    arrays, others, lengths = {}, [], np.zeros(len(rows), np.int64)
-    for row, data in enumerate(rows):
+    arrays, others, lengths = {}, [], np.zeros(size, np.int64)
+    for row, data in rows.items():
         try:
             value = DECODER.decode(data.decode())
         except (ValueError, RecursionError):
@@ -221,7 +244,7 @@ def _of_any_json(rows: list[bytes]) -> Nested:
         else:
             found = members.get((key[0], 0), {}) | members.get(key, {})
         values = texts(list(map(_written, found.values())))
-        return as_json(_spread(values, list(found), np.arange(len(found)), len(rows)))
+        return as_json(_spread(values, list(found), np.arange(len(found)), size))
 
     repeating = [row for (_, nth), found in members.items() if nth == 1 for row in found]
     return Nested(get, list(members), lengths, others, repeating)

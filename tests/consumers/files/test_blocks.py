@@ -89,10 +89,16 @@ def test_a_quote_out_of_place_in_one_line_is_a_bad_row(evaluate, write, last):
 
 
 def test_two_stray_quotes_do_not_hide_the_rows_between(evaluate, write):
-    status, out, err = evaluate(
-        write('y_true,y_pred,n\n1,1,"a\n0,1,b\n1,1,"c\n'), "--allow-bad-rows"
-    )
+    log = write('y_true,y_pred,n\n1,1,"a\n0,1,b\n1,1,"c\n')
+    status, out, err = evaluate(log, "--allow-bad-rows")
     assert (status, out, "line 2: a quote is out of place" in err) == (1, "", True)
+
+
+def test_python_s_nan_spoils_only_a_field_that_holds_it(evaluate, write):
+    row = {"y_true": 1, "y_score": 0.9, "shop": "NaNa", "unused": np.nan}
+    result = evaluate(write([row, row | {"y_score": np.nan}]), "--segment", "shop")
+    assert result.snapshots[0]["segments"]["shop"]["NaNa"]["all"]["n"] == 1
+    assert "(1 bad_y_score)\n  log.csv, line 2: y_score is 'nan'" in result.err
 
 
 def test_parquet_s_own_uuids_and_maps(evaluate, write):
