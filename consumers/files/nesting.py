@@ -109,16 +109,26 @@ def nested(column: Any, seen: Seen) -> Nested:
     if column.type == JSON:
         rows = column.storage.cast(pa.large_binary()).to_pylist()
         return of_json(b"".join((row or b"{}").replace(b"\n", b" ") + b"\n" for row in rows), seen)
-    if pa.types.is_struct(column.type):
-        members = dict(zip(numbered(column.type.names), column.flatten(), strict=True))
-        return _noted(Nested(lambda key: plain(members[key]), list(members)), seen)
+    nothing = pa.nulls(len(column), TEXT)
     if pa.types.is_map(column.type):
         return _noted(_of_map(column), seen)
-    if not _is_list(column):
-        return Nested(lambda _: pa.nulls(len(column), TEXT))
-    items, lengths = plain(column.flatten()), array(pc.list_value_length(column), 0)
-    starts = lengths.cumsum(dtype=np.int64) - lengths
-    return _noted(Nested(lambda at: take(items, starts + at, at < lengths), (), lengths), seen)
+    if _is_list(column):
+        items, lengths = plain(column.flatten()), array(pc.list_value_length(column), 0)
+        starts = lengths.cumsum(dtype=np.int64) - lengths
+
+        def item(at: Key) -> Any:
+            return take(items, starts + at, at < lengths) if isinstance(at, int) else nothing
+
+        return _noted(Nested(item, (), lengths), seen)
+    members: dict[Any, Any] = {}
+    if pa.types.is_struct(column.type):
+        members = dict(zip(numbered(column.type.names), column.flatten(), strict=True))
+
+    def member(key: Key) -> Any:
+        first = key if isinstance(key, int) else (key[0], 0)
+        return plain(members.get(key, members.get(first, nothing)))
+
+    return _noted(Nested(member, list(members)), seen)
 
 
 def of_json(lines: bytes, seen: Seen) -> Nested:

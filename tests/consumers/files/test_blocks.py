@@ -94,9 +94,38 @@ def test_two_stray_quotes_do_not_hide_the_rows_between(evaluate, write):
     assert (status, out, "line 2: a quote is out of place" in err) == (1, "", True)
 
 
+@pytest.mark.parametrize("before", [0, 1, 300])
+@pytest.mark.parametrize(
+    "line",
+    [
+        b"null",
+        b"7",
+        b"[{}]",
+        b"{}{}",
+        b'{"id":"\xff"}',
+        b'{"id":' + b"[" * 10**5 + b"]" * 10**5 + b"}",
+    ],
+    ids=lambda line: line[:9],
+)
+def test_a_line_that_is_not_an_object_spoils_only_itself(evaluate, write, before, line):
+    good = b'{"id":null,"y_true":1,"y_pred":1}\n'
+    result = evaluate(write(good * before + line + b"\n" + good))
+    assert result.snapshots[0]["windows"]["all"]["n"] == before + 1
+    assert f"(1 unreadable)\n  log.csv, line {before + 1}: it is not" in result.err
+
+
+@pytest.mark.parametrize(
+    "values", [["2026-03-01", "2026-03-01T00"], [2**64, 2**64 + 1], [7, "7.0"]]
+)
+def test_json_s_values_keep_their_spelling(evaluate, write, values):
+    log = write([{"y_true": 1, "y_pred": 1, "tags": {"shop": value}} for value in values])
+    [snapshot] = evaluate(log, "--segment", "shop").snapshots
+    assert list(snapshot["segments"]["shop"]) == list(map(str, values))
+
+
 def test_python_s_nan_spoils_only_a_field_that_holds_it(evaluate, write):
     row = {"y_true": 1, "y_score": 0.9, "shop": "NaNa", "unused": np.nan}
-    result = evaluate(write([row, row | {"y_score": np.nan}]), "--segment", "shop")
+    result = evaluate(write([row, row | {"y_score": np.nan, "unused": "a"}]), "--segment", "shop")
     assert result.snapshots[0]["segments"]["shop"]["NaNa"]["all"]["n"] == 1
     assert "(1 bad_y_score)\n  log.csv, line 2: y_score is 'nan'" in result.err
 
