@@ -75,6 +75,9 @@ class JsonArray(JsonLines):
 
 def _of_one_shape(block: bytes, rows: int) -> Any:
     """As structs, if each line is an object with only the members and types of the first few."""
+    # Older versions of Arrow crash on a line that is null.
+    if block.startswith(b"{") + block.count(b"\n{") != rows:
+        return None
     with suppress(pa.ArrowException, UnicodeError):
         sample = _MISTAKEN.sub(b"0", next(_SAMPLE.finditer(block))[0])
         schema = read_json(pa.py_buffer(sample)).schema

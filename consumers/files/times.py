@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from streameval.values import shown
 
-from .arrays import Floats, array, distinct, each_as_number, matches, only
+from .arrays import Floats, array, distinct, each_as_number, given, matches, only
 from .sources import Column, Source
 from .spelling import ANY_NUMBER, cast, first_match, text, texts_in
 from .workspace import InputError, Workspace
@@ -160,7 +160,9 @@ def _all_iso(cells: Any) -> Floats | None:
     for unit in ("us", "ns"):
         for zone in ("UTC", None):
             if (times := cast(cells, pa.timestamp(unit, zone))) is not None:
-                return _seconds(times)
+                # Older versions of Arrow let nanoseconds overflow, from 2262 on.
+                fits = unit == "us" or (matches(cells, "(19|2[01]).*") == given(cells)).all()
+                return _seconds(times) if fits else None
     return None
 
 

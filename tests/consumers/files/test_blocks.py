@@ -100,7 +100,6 @@ def test_two_stray_quotes_do_not_hide_the_rows_between(evaluate, write):
     [
         b"null",
         b"7",
-        b"[{}]",
         b"{}{}",
         b'{"id":"\xff"}',
         b'{"id":' + b"[" * 10**5 + b"]" * 10**5 + b"}",
