@@ -75,7 +75,7 @@ class Log:
         self.sources = [*self._sides[0], *self._sides[1]]
         self._positions: Positions | None = None
         try:
-            found = self._find(survey=inputs.by_position or not inputs.task)
+            found = self._find(survey=inputs.by_position)
         except InputError:
             found = self._find(survey=True)
         self._start(found)

@@ -9,6 +9,8 @@ import numpy as np
 from .nesting import numbered, plain
 from .sources import Batch, Column, Source
 
+_MOST_BYTES = 64 << 20
+
 
 class Parquet(Source):
     unit = "row"
@@ -30,11 +32,17 @@ class Parquet(Source):
             done, total = 0, file.metadata.num_rows
             names = list(dict.fromkeys(name for name, _ in keys))
             # One without rows still shows what its columns hold.
-            batches = file.iter_batches(size, columns=names, use_threads=False)
-            for batch in batches if total else [file.read(names)]:
+            for batch in self._batches(file, names, size) if total else [file.read(names)]:
                 lines = np.arange(done, done := done + len(batch)) + 1
                 self.share = done / (total or 1)
                 yield Batch(lines, partial(_column, batch), {}, np.zeros(len(lines), bool))
+
+    def _batches(self, file: Any, names: list[str], size: int) -> Any:
+        """A struct is read whole, and may hold long texts beside the member that is wanted."""
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        width = max(each.total_byte_size / each.num_rows for each in groups if each.num_rows)
+        rows = min(size, 1 + int(_MOST_BYTES / (width or 1)))
+        return file.iter_batches(rows, columns=names, use_threads=False)
 
 
 def _column(batch: Any, key: tuple[str, int]) -> Any:

@@ -87,6 +87,7 @@ class Reader:
             rows.by_class = self.scores.table(scores, sieve)
         for at, column in enumerate(found.tags):
             rows.texts[f"tag{at}"] = self._name("tags", column, batch.get(column))
+        del self._batch, self._sieve  # A log of many files would keep the last of each.
         return rows
 
     def _refuse(self, field: str, values: Any, which: Mask, why: str) -> None:

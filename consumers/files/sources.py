@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from .arrays import Indices, Mask, take, texts
 from .listing import File
@@ -87,11 +88,8 @@ class Source:
                     values = getters[keys[:-1]](keys[-1])
                     getters[keys] = nested(values, self._seen[keys]).get
                 picked = {each: _picked(each, getters, len(lines)) for each in columns}
-                for start in range(0, len(lines) or 1, size):
-                    at = slice(start, start + size)
-                    own = {row - start: x for row, x in faults.items() if start <= row < at.stop}
-                    sliced = {each: values[at] for each, values in picked.items()}
-                    yield Batch(lines[at], sliced.__getitem__, own, blank[at])
+                batch = Batch(lines, picked.__getitem__, faults, blank)
+                yield from _cut(batch, columns, size) if len(lines) > size else [batch]
         self._is_surveyed = True
 
     def _keys_of(self, column: Column) -> list[Key]:
@@ -111,6 +109,15 @@ class Source:
     def _read(self, keys: list[Any], size: int) -> Iterator[Batch]:
         """With at least these columns, in batches that had best be of that size."""
         raise NotImplementedError
+
+
+def _cut(batch: Batch, columns: set[Column], size: int) -> Iterator[Batch]:
+    for start in range(0, len(batch.lines), size):
+        at = slice(start, start + size)
+        faults = {row - start: why for row, why in batch.faults.items() if start <= row < at.stop}
+        # Copied, as a slice takes all of its array along into a pickle.
+        copies = {each: pa.concat_arrays([batch.get(each)[at]]) for each in columns}
+        yield Batch(batch.lines[at], copies.__getitem__, faults, batch.blank[at])
 
 
 def _picked(column: Column, getters: dict[Keys, Callable[[Any], Any]], count: int) -> Any:
