@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from streameval.monitor import Event
-from streameval.values import read_array
+from streameval.values import Array, from_text, read_array
 
 from .columns import count_rows, count_values, unpack
 from .sizes import TooLarge, is_msgpack, prune
+from .texts import read_texts
 from .wire import MAX_MESSAGE_BYTES, MAX_MESSAGE_EVENTS, MAX_MESSAGE_VALUES, Rejection
 
 
@@ -29,10 +30,25 @@ class Columns(NamedTuple):
 
 
 Part = list[Event] | Columns | Rejection
+_NIL = msgspec.Raw(b"\xc0")
 
 
 class _Message(Event, gc=False):
     columns: Event | None = None
+
+
+class _PackedColumns(Event, gc=False):
+    """Those that may be long runs of text are left as they came."""
+
+    model: msgspec.Raw = _NIL
+    id: msgspec.Raw = _NIL
+    y_true: msgspec.Raw = _NIL
+    y_pred: msgspec.Raw = _NIL
+    tags: dict[Any, msgspec.Raw] | list[Any] | str | int | float | bool | None = None
+
+
+class _PackedMessage(Event, gc=False):
+    columns: _PackedColumns | None = None
 
 
 class _LoneEvent(Event, gc=False):
@@ -44,7 +60,7 @@ class _LoneEvent(Event, gc=False):
 _json_event = msgspec.json.Decoder(_LoneEvent).decode
 _json_message = msgspec.json.Decoder(_Message | list[Event]).decode
 _msgpack_event = msgspec.msgpack.Decoder(_LoneEvent).decode
-_msgpack_message = msgspec.msgpack.Decoder(_Message | list[Event]).decode
+_msgpack_message = msgspec.msgpack.Decoder(_PackedMessage | list[Event]).decode
 _msgpack_entries = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 _msgpack_entry = msgspec.msgpack.Decoder(Event).decode
 
@@ -84,10 +100,28 @@ def _read_message(payload: bytes) -> Iterable[Part]:
     except ValueError as error:
         return [_unreadable(f"a {'MessagePack' if packed else 'JSON'} message", error)]
     try:
-        message = _msgpack_message(payload) if packed else _json_message(payload)
+        message = _unpack_message(payload) if packed else _json_message(payload)
     except UNREADABLE as error:
         return _salvage_msgpack(payload, error) if packed else _salvage_json(payload)
     return [message if isinstance(message, list) else _open(message)]
+
+
+def _unpack_message(payload: bytes) -> Any:
+    message: Any = _msgpack_message(payload)
+    if (columns := getattr(message, "columns", None)) is not None:
+        for name in ("model", "id", "y_true", "y_pred"):
+            setattr(columns, name, _unpack_column(name, getattr(columns, name)))
+        if isinstance(columns.tags, dict):
+            columns.tags = {tag: _unpack_column("tags", x) for tag, x in columns.tags.items()}
+    return message
+
+
+def _unpack_column(field: str, packed: msgspec.Raw) -> Any:
+    """Text stays bytes or becomes codes: an object for each row would cost more than the row."""
+    texts = read_texts(packed)
+    if texts and (field != "id" or bytes(texts[1]).isascii()):
+        return from_text(field, *texts)
+    return msgspec.msgpack.decode(packed)
 
 
 def _open(message: _Message) -> Part:
@@ -98,7 +132,7 @@ def _open(message: _Message) -> Part:
         column, beside = getattr(fields, name), getattr(message, name)
         if column is None:
             setattr(fields, name, beside)
-        elif isinstance(beside, str | int | float) and isinstance(column, list):
+        elif isinstance(beside, str | int | float) and isinstance(column, list | Array):
             column = read_array(name, column).tolist()
             setattr(fields, name, [beside if each is None else each for each in column])
     try:

@@ -8,18 +8,17 @@ from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Option
 
 from streameval.values import require
 
 from ... import Producer, Subscriber
 from ...client import environment
-from ..commands.options import Task, UsageError, task_option
+from ..commands.options import Task, Text, UsageError, flag, task_option
 from ..commands.options import duration as read_duration
 from ..views.outputs import TICK, View, readable_view, until_stopped
 from ..views.received import Message
 from ..views.text import reading
-from .child import Child, serving
+from .child import RunningService, serving
 from .signs import Signs
 
 if TYPE_CHECKING:
@@ -58,8 +57,7 @@ for = {wait}
 def demo(
     task: Annotated[Task, task_option("What the models predict")] = DEFAULT_TASK,
     duration: Annotated[
-        str | None,
-        Option(metavar="TIME", help="How long to run.", show_default="until Ctrl-C; 20s if piped"),
+        Text, flag("TIME", "How long to run.", "until Ctrl-C; 20s if piped")
     ] = None,
 ) -> None:
     """Train two models, stream their predictions and late labels, and watch the metrics.
@@ -135,7 +133,9 @@ class _Run:
     Labels have a producer of their own, as they would come from another system.
     """
 
-    def __init__(self, child: Child, predictor: Producer, labeller: Producer, view: View) -> None:
+    def __init__(
+        self, child: RunningService, predictor: Producer, labeller: Producer, view: View
+    ) -> None:
         self._child = child
         self._predictor = predictor
         self._labeller = labeller

@@ -1,8 +1,13 @@
 """A batch of checked rows, as columns."""
 
-from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
+cimport cython
 from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
+from libc.math cimport isnan
 from libc.string cimport memcpy
+
+cdef extern from "platform.h" nogil:
+    void* with_huge_pages(void* block, size_t size)
+    void __builtin_prefetch(const void*)
 
 
 cdef void* reallocate(void* block, size_t size) except NULL nogil:
@@ -10,7 +15,7 @@ cdef void* reallocate(void* block, size_t size) except NULL nogil:
     if grown == NULL:
         with gil:
             raise MemoryError
-    return grown
+    return with_huge_pages(grown, size)
 
 
 cdef int own_entries(Row* row) except -1:
@@ -20,50 +25,77 @@ cdef int own_entries(Row* row) except -1:
     return 0
 
 
-cdef class Rows:
-    def __cinit__(self, Py_ssize_t count):
-        self.count = count
-        self.owned = []
+cdef Rows new_rows(Py_ssize_t count, source):
+    """`source` holds any memory that they point into and do not own."""
+    cdef Rows rows = Rows.__new__(Rows)
+    rows.count, rows.source = count, source
+    return rows
 
+
+@cython.final
+@cython.no_gc
+@cython.freelist(4)
+cdef class Rows:
     def __dealloc__(self):
-        PyMem_RawFree(self.offsets)
-        PyMem_RawFree(self.entries)
+        cdef void** block
+        while self.blocks != NULL:
+            block, self.blocks = self.blocks, <void**>self.blocks[0]
+            PyMem_RawFree(block)
+
+    cdef void* allocate(self, size_t size) except NULL:
+        """Memory that lasts as long as the rows do. Each block begins with a link to the one before."""
+        cdef void** block = <void**>reallocate(NULL, 16 + size)
+        block[0], self.blocks = self.blocks, block
+        return block + 2
 
     cdef double* new_column(self) except NULL:
-        memory = PyByteArray_FromStringAndSize(NULL, (self.count + 1) * sizeof(double))
-        self.owned.append(memory)
-        return <double*>PyByteArray_AS_STRING(memory)
+        return <double*>self.allocate(self.count * sizeof(double))
 
-    cdef int put_matrix(self, const double* scores, int width, double* likeliest) except -1:
-        """Gives every row a score for each code in turn, and finds the first of its highest."""
-        cdef double* zeros = self.new_column()
-        cdef double score, highest
-        cdef Py_ssize_t at
-        cdef int code, best
-        self.offsets = <Py_ssize_t*>reallocate(NULL, (self.count + 1) * sizeof(Py_ssize_t))
-        self.entries = <Entry*>reallocate(NULL, self.count * width * sizeof(Entry))
-        for at in range(self.count):
-            highest, best = scores[at * width], 0
-            for code in range(width):
-                score = scores[at * width + code]
-                self.entries[at * width + code].score = score
-                self.entries[at * width + code].code = code
-                best += (code - best) * (score > highest)
-                highest = score if score > highest else highest
-            self.offsets[at], zeros[at], likeliest[at] = at * width, 0, best
-        self.offsets[self.count], self.score = self.count * width, zeros
+    cdef Entry* room_for_entries(self, Py_ssize_t used, Py_ssize_t more) except NULL:
+        """Where the next go, after the `used` ones."""
+        if used + more > self.entry_room:
+            self.entry_room = max(2 * used, used + more)
+            grown = <Entry*>self.allocate(self.entry_room * sizeof(Entry))
+            self.entries = <Entry*>memcpy(grown, self.entries, used * sizeof(Entry)) if used else grown
+        return <Entry*>self.entries + used
+
+    cdef int gather(self, const Row* rows, const int* places, int count) except -1:
+        """Becomes the rows at these places, which are at most `GATHERED`, and borrows their entries."""
+        if self.gathered == NULL:
+            self.gathered = <double*>self.allocate(5 * GATHERED * sizeof(double))
+        cdef double* out = self.gathered
+        cdef int64_t* extents = <int64_t*>out + 4 * GATHERED
+        cdef int at, scored = 0, weighted = 0, entries = 0
+        cdef const Row* row
+        for at in range(count):
+            __builtin_prefetch(&rows[places[min(at + 24, count - 1)]].pred)
+            row = rows + places[at]
+            out[at], out[GATHERED + at], out[2 * GATHERED + at], out[3 * GATHERED + at] = row.truth, row.pred, row.score, row.weight
+            extents[at] = (<int64_t>row.entries - <int64_t>out) // <int64_t>sizeof(Entry) * (1 << ENTRY_BITS) + row.entry_count
+            scored |= not isnan(row.score)
+            weighted |= row.weight != 1
+            entries |= row.entry_count
+        self.count, self.truth, self.pred = count, out, out + GATHERED
+        self.score = out + 2 * GATHERED if scored else NULL
+        self.weight = out + 3 * GATHERED if weighted else NULL
+        # Entries lie anywhere, and every block of memory starts at a multiple of their size.
+        self.extents, self.entries = extents if entries else NULL, <const Entry*>out
         return 0
 
-    cdef int put_entries(self, Py_ssize_t at, const Row* row) except -1:
-        """Called for every row in turn, or for none."""
-        if at == 0:
-            self.offsets = <Py_ssize_t*>reallocate(NULL, (self.count + 1) * sizeof(Py_ssize_t))
-            self.offsets[0] = 0
-        cdef Py_ssize_t start = self.offsets[at], end = start + row.entry_count
-        if end > self.entry_room:
-            self.entries = <Entry*>reallocate(self.entries, 2 * end * sizeof(Entry))
-            self.entry_room = 2 * end
-        if row.entry_count:
-            memcpy(self.entries + start, row.entries, row.entry_count * sizeof(Entry))
-        self.offsets[at + 1] = end
-        return 0
+    cdef Rows rearranged(self, const int64_t* places):
+        """The same rows, each moved to its place."""
+        cdef Rows rows = new_rows(self.count, self)
+        rows.truth, rows.pred = moved(rows, self.truth, places), moved(rows, self.pred, places)
+        rows.score, rows.weight = moved(rows, self.score, places), moved(rows, self.weight, places)
+        rows.extents, rows.entries = <const int64_t*>moved(rows, <const double*>self.extents, places), self.entries
+        return rows
+
+
+cdef const double* moved(Rows rows, const double* column, const int64_t* places) except? NULL:
+    if column == NULL:
+        return NULL
+    cdef double* out = rows.new_column()
+    cdef Py_ssize_t at
+    for at in range(rows.count):
+        memcpy(out + places[at], column + at, sizeof(double))
+    return out

@@ -39,7 +39,7 @@ cpdef enum Total:
 cdef enum:
     OLDER_TOTALS = 7
     # Single rows are gathered into blocks of this many, once a few have come unread.
-    GATHERED = 64
+    GATHERED = 128
     UNREAD = 16
 
 cdef bytes NO_DIGITS = bytes(sizeof(Digits))
@@ -126,7 +126,7 @@ cdef class RegressionKernel(Kernel):
 
     cdef bint add_block(self, Rows rows, Py_ssize_t start, int n) except -1 nogil:
         cdef const double* weights = rows.weight + start if rows.weight != NULL else NULL
-        if not self.count_block(rows.truth + start, rows.pred + start, weights, n):
+        if 2 * n <= GATHERED or not self.count_block(rows.truth + start, rows.pred + start, weights, n):
             return False
         self.n += n
         return True
@@ -330,7 +330,7 @@ cdef class RegressionKernel(Kernel):
         """Each total, then the weight of the rows and of those whose target is not 0, as exact
         integers in a unit that they share."""
         self.catch_up()
-        cdef int i, low = lowest_limb(&self.weighed.excess, lowest_limb(&self.nonzero.excess, 0))
+        cdef int i, low = lowest_limb(self.weighed.excesses, lowest_limb(self.nonzero.excesses, 0))
         for i in range(TOTALS):
             low = lowest_limb(&self.sums[i], low)
         totals = [sum_integer(&self.sums[i], low) for i in range(TOTALS)]

@@ -2,6 +2,7 @@ from libc.stdint cimport int64_t
 
 from ..input.rows cimport Row
 from ..state.accumulator cimport Kernel, RowCounter
+from ..state.ranks cimport Ranks
 
 
 cdef class CountWindow(RowCounter):
@@ -11,8 +12,11 @@ cdef class CountWindow(RowCounter):
     cdef public double _newest  # the time of the newest row that was not backfilled
     cdef Row* rows
     cdef Py_ssize_t count, room, oldest
+    cdef bint owns_entries
     cdef Kernel live
-    cdef Py_ssize_t unread
+    cdef Ranks ranks
+    cdef Py_ssize_t unread, unranked  # rows since each was read
 
     cdef Row* row_at(self, Py_ssize_t age) noexcept
+    cdef Ranks ranked(self)
     cpdef Kernel _view(self, bint ranked=*)

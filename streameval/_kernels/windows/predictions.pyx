@@ -8,12 +8,18 @@ those without a label; and `delays` has the weight of the labels by class, score
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree
-from libc.math cimport NAN, fmin, isnan, log, log2
+from libc.math cimport INFINITY, NAN, fmin, isnan, log
+from libc.stdint cimport uint16_t
 from libc.string cimport memcpy, memmove, memset
 
 from ..input.codebook cimport MAX_CLASSES
-from ..input.rows cimport is_ignored, reallocate
-from ..state.sums cimport allocated, dump_sum, load_sum, require, sum_add, sum_clear, sum_integer, sum_merge
+from ..input.rows cimport is_ignored, new_rows, reallocate
+from ..state.accumulator cimport FEWEST_IN_BLOCK
+from ..state.histogram cimport score_keys
+from ..state.losses cimport sigmoids
+from ..state.sums cimport *
+
+from array import array
 
 import numpy as np
 
@@ -26,6 +32,7 @@ cdef enum:
     FULL_WIDTH = 8
     GROUPS = 16
     DELAY_BINS = 109
+    HINTS = 8192
 
 DELAY_GROUPS = GROUPS
 DELAY_EDGES = 2 ** (np.arange(DELAY_BINS) / 4.0) / 8  # the end of each bin, in seconds
@@ -34,16 +41,109 @@ _LOG_ODDS = np.array([-6.5, -4.5, -3, -2.25, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2.2
 cdef double[GROUPS - 1] group_edges = (1 / (1 + np.exp(-_LOG_ODDS))).tolist()
 
 
-cdef int group_of(double score) noexcept:
-    cdef int i, group = 0
-    for i in range(GROUPS - 1):
-        group += <int>(score >= group_edges[i])
-    return group
+# Where cells were last found, by their key and their owner. A hint is checked before it is used.
+cdef uint16_t[HINTS] hints
 
 
-cdef inline void weigh(double* cell, const Prediction* prediction, double truth, int sign) noexcept:
-    if not is_ignored(truth):
-        cell[OUTCOMES + 3 * prediction.decision + (UNLABELLED if isnan(truth) else <int>truth)] += sign * prediction.weight
+cdef inline int group_of(double score) noexcept:
+    """By quarters, with no branch."""
+    cdef int start = 4 * (<int>(score >= group_edges[3]) + <int>(score >= group_edges[7]) + <int>(score >= group_edges[11]))
+    return start + <int>(score >= group_edges[start]) + <int>(score >= group_edges[start + 1]) + <int>(score >= group_edges[start + 2])
+
+
+cdef inline int delay_bin(double delay) noexcept:
+    """A quarter of a doubling each, read off the bits of its fourth power."""
+    cdef double power = (8 * delay) * (8 * delay) * ((8 * delay) * (8 * delay))
+    cdef uint64_t bits
+    memcpy(&bits, &power, sizeof(bits))
+    return min(<int>(bits >> 52) - 1022, DELAY_BINS - 1) if 8 * delay > 1 else 0
+
+
+cdef inline int outcome_of(int decision, double truth) noexcept:
+    return -1 if is_ignored(truth) else OUTCOMES + 3 * decision + (UNLABELLED if isnan(truth) else <int>truth)
+
+
+cdef int read_block(Block* block, Rows rows, int start, const double* delays, Encoder encoder) except -1:
+    """The next rows. `delays` is NULL unless labels are followed."""
+    cdef const double* given = rows.pred if encoder.codebook is None else rows.score
+    cdef const double* preds = rows.pred + start
+    cdef const double* truths = rows.truth + start
+    cdef int i, positives = 0, count = min(rows.count - start, BLOCK)
+    cdef bint is_whole = given != NULL and all_within(given + start, count, -INFINITY, INFINITY)
+    block.count, block.valued, block.weights = count, count, rows.weight if rows.weight == NULL else rows.weight + start
+    if given != NULL:
+        score_keys(given + start, block.keys, count)
+        memcpy(block.values, given + start, count * sizeof(double))
+        if encoder.logits:
+            sigmoids(block.values, block.values, count)
+    for i in range(0 if is_whole else count):
+        if given == NULL or isnan(given[start + i]):
+            block.keys[i], block.values[i] = encoder.is_binary and preds[i] != 0, NAN
+            block.valued -= 1
+    for i in range(count if encoder.is_binary else 0):
+        positives += <int>preds[i]
+    block.positives, block.decisions = positives, preds
+    for i in range(count if delays != NULL else 0):
+        block.outcomes[i], block.timings[i] = outcome_of(<int>preds[i], truths[i]), -1
+        if delays[start + i] + truths[i] < INFINITY:
+            block.timings[i] = (<int>truths[i] * GROUPS + group_of(block.values[i])) * DELAY_BINS + delay_bin(delays[start + i])
+    return 0
+
+
+cdef int add_predictions(list targets, Rows rows, const double* delays, bint are_new, Encoder encoder) except -1:
+    """Gives each target new predictions, or else the first labels of earlier ones."""
+    cdef Block block
+    cdef int i, start = 0
+    cdef Sum total = Sum(NULL, 0, 0, 0)
+    try:
+        while start < rows.count:
+            read_block(&block, rows, start, delays, encoder)
+            start += block.count
+            if are_new and block.valued == block.count >= FEWEST_IN_BLOCK:
+                allocated(sum_add_block(&total, block.values, NULL, block.count))
+            elif are_new:
+                for i in range(block.count):
+                    allocated(0 if isnan(block.values[i]) else sum_add(&total, block.values[i], 1))
+            for target in targets:
+                if are_new:
+                    (<Predictions>target).add(&block)
+                else:
+                    (<Predictions>target).relabel(&block, NAN)
+        for target in targets:
+            allocated(sum_merge(&(<Predictions>target).total, &total))
+    finally:
+        sum_clear(&total)
+    return 0
+
+
+cdef dict counts_by_name(const Run* run, list names):
+    cdef dict counts = {}
+    cdef int i, name, size = len(names) if len(names) <= 16 * run.count else 0
+    cdef bytearray memory = bytearray(size * sizeof(int))
+    cdef int* by_name = <int*><char*>memory
+    for i in range(run.count):
+        name = <int>run.notes[run.places[i]]
+        if size:
+            by_name[name] += 1
+        else:
+            counts[names[name]] = counts.get(names[name], 0) + 1
+    return {names[name]: by_name[name] for name in range(size) if by_name[name]} or counts
+
+
+cdef inline uint16_t* hint_of(Predictions owner, uint64_t key) noexcept:
+    return &hints[(key + (<size_t><void*>owner >> 4) * 1021) & (HINTS - 1)]
+
+
+cdef inline int follow(Predictions owner, double* cell, const Block* block, int i) except -1:
+    """Weighs a prediction by its outcome, in its cell unless that is NULL, and times its label."""
+    cdef double weight = 1 if block.weights == NULL else block.weights[i]
+    if block.outcomes[i] >= 0 and cell != NULL:
+        cell[block.outcomes[i]] += weight
+    if block.timings[i] >= 0:
+        if owner.delay_counts == NULL:
+            owner.use_delays(np.zeros((2, GROUPS, DELAY_BINS), np.float32))
+        owner.delay_counts[block.timings[i]] += min(weight, 1e20)
+    return 0
 
 
 cdef inline void add_cell(double* cell, const double* other, int width, double factor) noexcept:
@@ -59,7 +159,7 @@ cdef class Predictions:
     """`valued` of the `n` have a value. `decided` counts a multiclass stream's by their class."""
 
     def __cinit__(self, int limit, bint follows_labels=False):
-        self.limit, self.width, self.decided = max(limit, 2), FULL_WIDTH if follows_labels else OUTCOMES, {}
+        self.limit, self.width = max(limit, 2), FULL_WIDTH if follows_labels else OUTCOMES
 
     def __dealloc__(self):
         PyMem_RawFree(self.keys)
@@ -100,69 +200,88 @@ cdef class Predictions:
                     kept += 1
             self.count, self.shift = kept, self.shift + step
 
-    cdef int add(self, const Prediction* prediction, object label, uint16_t* hints=NULL) except -1:
-        """A caller with many keeps `HINTS` places at which their cells were last found."""
-        cdef uint64_t key = prediction.key >> self.shift
-        cdef Py_ssize_t at = self.count if hints == NULL else hints[key % HINTS], width = self.width
-        if at >= self.count or self.keys[at] != key:
-            at = self.place(key)
-            if hints != NULL:
-                hints[key % HINTS] = at
-        cdef Py_ssize_t later = self.count - at
+    cdef int open_cell(self, Py_ssize_t at, uint64_t key) except -1:
+        self.reserve(self.count + 1)
+        cdef double* cell = self.cells + at * self.width
+        memmove(self.keys + at + 1, self.keys + at, (self.count - at) * sizeof(uint64_t))
+        memmove(cell + self.width, cell, (self.count - at) * self.width * sizeof(double))
+        memset(cell, 0, self.width * sizeof(double))
+        self.keys[at], cell[<int>LEAST] = key, NAN
+        self.count += 1
+        return 0
+
+    cdef int use_delays(self, delays) except -1:
+        cdef float[:, :, ::1] view = delays
+        self.delays, self.delay_counts = delays, &view[0, 0, 0]
+        return 0
+
+    cdef int add(self, const Block* block) except -1:
         cdef double* cell
-        if not later or self.keys[at] != key:
-            self.reserve(self.count + 1)
-            cell = self.cells + at * width
-            memmove(self.keys + at + 1, self.keys + at, later * sizeof(uint64_t))
-            memmove(cell + width, cell, later * width * sizeof(double))
-            memset(cell, 0, width * sizeof(double))
-            self.keys[at], cell[<int>LEAST] = key, prediction.value
-            self.count += 1
-        cell = self.cells + at * width
-        cell[<int>COUNT] += 1
-        if not cell[<int>LEAST] <= prediction.value and not isnan(prediction.value):
-            cell[<int>LEAST] = prediction.value
-        if width == FULL_WIDTH:
-            weigh(cell, prediction, prediction.truth, 1)
-        if self.count > self.limit:
-            self.coarsen(0)
-        self.n += 1
-        self.positives += prediction.decision
-        if not isnan(prediction.value):
-            self.valued += 1
-            allocated(sum_add(&self.total, prediction.value, 1))
-        return 0 if label is None else self.count_class(label, 1)
-
-    cdef int count_class(self, object label, int64_t count) except -1:
-        if len(self.decided) >= MAX_CLASSES and label not in self.decided:
-            label = OTHER
-        self.decided[label] = self.decided.get(label, 0) + count
+        cdef uint16_t* hint
+        cdef uint64_t key
+        cdef int i
+        for i in range(block.count):
+            key = block.keys[i] >> self.shift
+            hint = hint_of(self, key)
+            while hint[0] >= self.count or self.keys[hint[0]] != key:
+                hint[0] = self.place(key)
+                if hint[0] == self.count or self.keys[hint[0]] != key:
+                    self.open_cell(hint[0], key)
+            cell = self.cells + hint[0] * self.width
+            cell[<int>COUNT] += 1
+            if not block.values[i] >= cell[<int>LEAST]:
+                cell[<int>LEAST] = fmin(cell[<int>LEAST], block.values[i])
+            if self.width == FULL_WIDTH:
+                follow(self, cell, block, i)
+            if self.count > self.limit:
+                self.coarsen(0)
+        self.n, self.valued = self.n + block.count, self.valued + block.valued
+        self.positives += block.positives
         return 0
 
-    cdef int relabel(self, const Prediction* prediction, double truth) except -1:
-        cdef Py_ssize_t at = self.place(prediction.key >> self.shift)
-        if self.width == FULL_WIDTH and at < self.count and self.keys[at] == prediction.key >> self.shift:
-            weigh(self.cells + at * FULL_WIDTH, prediction, prediction.truth, -1)
-            weigh(self.cells + at * FULL_WIDTH, prediction, truth, 1)
+    cdef int relabel(self, const Block* block, double earlier) except -1:
+        """Of one that follows labels."""
+        cdef double* cell
+        cdef uint16_t* hint
+        cdef uint64_t key
+        cdef int i, before
+        for i in range(block.count):
+            key = block.keys[i] >> self.shift
+            hint = hint_of(self, key)
+            if hint[0] >= self.count or self.keys[hint[0]] != key:
+                hint[0] = self.place(key)
+            cell = self.cells + hint[0] * FULL_WIDTH if hint[0] < self.count and self.keys[hint[0]] == key else NULL
+            before = outcome_of(<int>block.decisions[i], earlier)
+            if before >= 0 and cell != NULL:
+                cell[before] -= 1 if block.weights == NULL else block.weights[i]
+            follow(self, cell, block, i)
         return 0
 
-    cdef int time_label(self, double score, double truth, double weight, double delay) except -1:
-        if self.width != FULL_WIDTH or is_ignored(truth):
-            return 0
-        if self.delays is None:
-            self.delay_view = self.delays = np.zeros((2, GROUPS, DELAY_BINS), np.float32)
-        cdef int at = <int>min(4 * log2(8 * delay) + 1, DELAY_BINS - 1.0) if 8 * delay > 1 else 0
-        self.delay_view[<int>truth, group_of(score), at] += min(weight, 1e20)
+    cdef int change_label(self, const Row* row, double earlier, double delay, Encoder encoder) except -1:
+        cdef Block block
+        cdef Rows rows = new_rows(1, None)
+        rows.truth, rows.pred, rows.score, rows.weight = &row.truth, &row.pred, &row.score, &row.weight
+        read_block(&block, rows, 0, &delay, encoder)
+        return self.relabel(&block, earlier)
+
+    @property
+    def decided(self):
+        tally = self.tally
+        return dict(zip(tally[0], array("q", tally[1]))) if type(tally) is tuple else tally or {}
+
+    cdef int count_classes(self, dict counts) except -1:
+        cdef dict decided = self.decided
+        self.tally = decided
+        for label, count in counts.items():
+            if len(decided) >= MAX_CLASSES and label not in decided:
+                label = OTHER
+            decided[label] = decided.get(label, 0) + count
         return 0
 
-    cdef int time_all(self) except -1:
-        """Its labels came with their predictions."""
-        cdef const double* cell
-        cdef int i, truth
-        for i in range(self.count if self.width == FULL_WIDTH else 0):
-            cell = self.cells + i * FULL_WIDTH
-            for truth in range(2):
-                self.time_label(cell[<int>LEAST], truth, cell[OUTCOMES + truth] + cell[OUTCOMES + 3 + truth], 0)
+    cdef int pack(self) except -1:
+        """For one that will seldom change: it then takes a fifth of the memory."""
+        if type(self.tally) is dict:
+            self.tally = tuple(self.tally), array("q", self.tally.values()).tobytes()
         return 0
 
     cpdef absorb(self, Predictions other, double factor=1):
@@ -179,21 +298,17 @@ cdef class Predictions:
                 at += 1
             if at == self.count or self.keys[at] != key:
                 self.reserve(self.count + other.count - i if self.count == self.room else 0)
-                memmove(self.keys + at + 1, self.keys + at, (self.count - at) * sizeof(uint64_t))
-                memmove(self.cells + (at + 1) * width, self.cells + at * width, (self.count - at) * width * sizeof(double))
-                memset(self.cells + at * width, 0, width * sizeof(double))
-                self.keys[at], self.cells[at * width + LEAST] = key, NAN
-                self.count += 1
+                self.open_cell(at, key)
             add_cell(self.cells + at * width, other.cells + i * other.width, min(width, other.width), factor)
         self.coarsen(0)
         self.n, self.valued = self.n + other.n, self.valued + other.valued
         self.positives += other.positives
         allocated(sum_merge(&self.total, &other.total))
-        for label, count in other.decided.items():
-            self.count_class(label, count)
+        if other.tally is not None:
+            self.count_classes(other.decided)
         if width == FULL_WIDTH and other.delays is not None:
             delays = other.delays * np.float32(factor)
-            self.delay_view = self.delays = delays if self.delays is None else delays + self.delays
+            self.use_delays(delays if self.delays is None else delays + self.delays)
 
     @property
     def mean(self):
@@ -241,11 +356,12 @@ cdef class Predictions:
         if len(keys):
             memcpy(self.keys, <char*>key_bytes, len(keys) * sizeof(uint64_t))
             memcpy(self.cells, <char*>cell_bytes, len(cells))
-        self.count, self.shift, self.decided = len(keys), shift, dict(decided)
+        self.count, self.shift, self.tally = len(keys), shift, dict(decided) or None
+        self.pack()
         self.n, self.valued, self.positives = int(n), valued, positives
         load_sum(&self.total, total)
         if len(places):
-            self.delay_view = self.delays = np.zeros((2, GROUPS, DELAY_BINS), np.float32)
+            self.use_delays(np.zeros((2, GROUPS, DELAY_BINS), np.float32))
             self.delays.ravel()[places] = delays
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -119,6 +120,17 @@ def test_a_model_that_waits_for_its_first_label_does_not_look_ill(visit, start_w
     assert page.locator(".notice.warn").count() == 0
 
 
+def test_a_new_model_s_page_explains_its_window_and_charts_no_lone_period(visit, serve):
+    url, producer = serve(stream="default", windows=["1000", "1h:settled"], segments=["shop"])
+    producer.log_many(y_true=[1, 0], y_score=[0.9, 0.2], ts=time.time(), tags={"shop": "a"})
+    page = visit(f"{url}/{MODEL}")
+    expect(page.locator(".heading")).to_contain_text("the last 1,000 scored rows")
+    expect(card(page, "periods").locator("tbody tr")).to_have_count(1)
+    expect(card(page, "periods").locator("line-chart, .explains")).to_have_count(0)
+    page.get_by_role("link", name="1h:settled").click()
+    expect(page.locator(".heading")).to_contain_text("the latest 1h whose labels have arrived")
+
+
 def test_thirty_classes_add_up_and_any_has_its_curves(visit, serve, evaluated):
     rng, names = np.random.default_rng(0), [f"class_{at:02}" for at in range(30)]
     truth = np.r_[np.repeat(range(20), 50), np.repeat(range(20, 30), 9)]
@@ -233,3 +245,17 @@ def test_the_first_event_s_examples_work_with_keys_and_over_http(
     answer = subprocess.run(["sh", "-c", curl], capture_output=True, check=True, timeout=PATIENCE)
     assert json.loads(answer.stdout) == {"received": 1, "rejected": 0, "rejections": []}
     expect(card(page, "stream default")).to_contain_text("2 labels")
+
+
+def test_of_very_many_classes_the_page_lists_all_and_draws_the_commonest(visit, serve):
+    url, producer = serve(stream="default", task="multiclass", windows=["1h"], segments=["shop"])
+    labels = np.r_[np.arange(150), np.arange(150) % 30]
+    producer.log_many(y_true=labels, y_pred=np.roll(labels, 1), tags={"shop": "a"})
+    page = visit(f"{url}/{MODEL}")
+    expect(card(page, "confusion")).to_contain_text("The 20 commonest of 150 classes")
+    expect(card(page, "confusion")).to_contain_text("130 more")
+    expect(card(page, "classes").locator("tbody tr")).to_have_count(150)
+    assert "__other__" not in card(page, "mistakes").inner_text()
+    page.goto(f"{url}/{MODEL}&segment=shop&value=a")
+    expect(card(page, "confusion")).to_have_count(0)
+    expect(card(page, "classes").locator("tbody tr")).to_have_count(150)
