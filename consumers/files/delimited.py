@@ -120,9 +120,9 @@ class Delimited(Source):
             return None
         if len(table) != count(data, b"\n"):
             return None
-        columns = dict(
-            zip(keys, (_trimmed(x.combine_chunks()) for x in table.columns), strict=True)
-        )
+        padding = "".join(filter(block.__contains__, _PADDING))
+        cells = (_trimmed(each.combine_chunks(), padding) for each in table.columns)
+        columns = dict(zip(keys, cells, strict=True))
         first = columns[keys[0]]
         may_be_blank = first.null_count and not np.any([*map(given, columns.values())], 0).all()
         if may_be_blank or equals(first, self._titles.get(keys[0], "")).any():
@@ -194,6 +194,6 @@ class Delimited(Source):
             raise InputError(f"{self.where(line)}: {_RUNAWAY}") from None
 
 
-def _trimmed(cells: Any) -> Any:
-    cells = pc.utf8_trim(cells, _PADDING)
+def _trimmed(cells: Any, padding: str = _PADDING) -> Any:
+    cells = pc.utf8_trim(cells, padding) if padding else cells
     return only(cells, sizes(cells) > 0)

@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 from .arrays import (
     TEXT,
     Floats,
+    Mask,
     array,
     each_as_number,
     each_as_text,
@@ -28,6 +29,7 @@ from .arrays import (
     only,
     sizes,
     split_lines,
+    take,
 )
 from .nesting import JSON, as_json, starts_with
 from .sources import Column, Source
@@ -87,9 +89,11 @@ def is_float(column: Any) -> bool:
     return bool(pa.types.is_floating(kind) or (pa.types.is_decimal(kind) and kind.scale))
 
 
-def is_missing(texts: Any) -> Any:
-    short = only(texts, is_short) if (is_short := sizes(texts) < 5).any() else None
-    return is_short if short is None else matches(short, "(?i)" + "|".join(map(re.escape, MISSING)))
+def is_missing(texts: Any) -> Mask:
+    found = sizes(texts) <= max(map(len, MISSING))
+    short = take(texts, np.flatnonzero(found))
+    found[found] = matches(short, "(?i)" + "|".join(map(re.escape, MISSING)))
+    return found
 
 
 def numbers(column: Any, mark: str | None = None) -> Floats:
