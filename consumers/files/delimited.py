@@ -112,7 +112,7 @@ class Delimited(Source):
             # It fails on a line that is twice as long as its own blocks.
             table = read_csv(
                 pa.py_buffer(data),
-                ReadOptions(block_size=LONGEST_LINE // 2, column_names=names),
+                ReadOptions(use_threads=False, block_size=LONGEST_LINE // 2, column_names=names),
                 ParseOptions(delimiter=self.delimiter, newlines_in_values=is_quoted),
                 ConvertOptions(check_utf8=False, column_types=types, include_columns=list(types)),
             )
