@@ -19,8 +19,8 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def count_events(count: int) -> str:
-    return "1 event" if count == 1 else f"{count:,} events"
+def counted(count: int, noun: str = "event") -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 class RejectionCounts:
@@ -63,5 +63,5 @@ class ThrottledLog:
                 continue
             self._quiet_until[each.reason] = now + _QUIET_SECONDS
             self._logger.warning(
-                "%s %s (%s): %s", self._verb, count_events(each.count), each.reason, each.text
+                "%s %s (%s): %s", self._verb, counted(each.count), each.reason, each.text
             )

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from ..protocol.encoding import BATCH_BYTES, array_header
 from ..protocol.wire import MAX_MESSAGE_EVENTS, Rejection, Reply
-from ..reporting import RejectionCounts, count_events
+from ..reporting import RejectionCounts, counted
 
 logger = logging.getLogger("streameval.consumers.producer")
 
@@ -212,7 +212,7 @@ class Outbox:
         return self.acknowledged >= last
 
     def _undelivered(self) -> str:
-        return count_events(self.pending)
+        return counted(self.pending)
 
     def _hurry(self) -> None:
         self.seal()

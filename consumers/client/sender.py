@@ -16,7 +16,7 @@ import zmq
 
 from ..protocol.decoding import UNREADABLE
 from ..protocol.wire import MAX_MESSAGE_BYTES, MAX_UNACKNOWLEDGED, Header, Reply
-from ..reporting import ThrottledLog, count_events, printable
+from ..reporting import ThrottledLog, counted, printable
 from ..transport.connection import Connection
 from ..transport.keys import ClientKeys
 from ..transport.sockets import NO_WAIT, TICK, Context, Socket, new_socket, send_pair
@@ -115,7 +115,7 @@ class Sender:
         while not self._outbox.close(TICK):
             if time.monotonic() > max(began, self._turned_at) + self.patience + _STUCK_SECONDS:
                 lost = self._outbox.pending + self._outbox.dropped.total
-                logger.warning("ending with %s undelivered in all", count_events(lost))
+                logger.warning("ending with %s undelivered in all", counted(lost))
                 return
 
     def _run(self) -> None:

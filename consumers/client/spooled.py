@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..protocol.encoding import BATCH_BYTES
-from ..reporting import count_events
+from ..reporting import counted
 from .outbox import Batch, Outbox, Source, logger
 from .spool import HEADER_BYTES, EventFile, Files, Leftovers, new_id, survey
 
@@ -96,7 +96,7 @@ class SpooledOutbox(Outbox):
         if self._leftovers:
             self._leftovers.close()
         if self._on_disk:
-            kept = count_events(self._on_disk)
+            kept = counted(self._on_disk)
             logger.warning("left %s in %s for a later producer: %s", kept, self._folder, text)
 
     def _delivered(self, last: int) -> bool:
@@ -170,7 +170,7 @@ class SpooledOutbox(Outbox):
         if left.error is not None:
             self._complain(left.id, now, f"cannot send what was left in the spool: {left.error}")
         elif left.delivered:
-            logger.info("sent %s left in %s", count_events(left.delivered), self._folder)
+            logger.info("sent %s left in %s", counted(left.delivered), self._folder)
         return True
 
     def _clear(self) -> None:

@@ -114,6 +114,16 @@ def run_ids(pipe, folder):
     )
 
 
+def run_waiting(pipe, folder):
+    feed, batch = Feed(folder), 10_000
+    for start in range(0, 10**7, batch):
+        _, scores, tags = feed.draw(batch)
+        feed.send(id=np.arange(start, start + batch), y_score=scores, tags=tags)
+        feed.time += 0.1
+    check(feed.snapshot("default")["counters"], {"pending": 10**7}, tolerance=0)
+    pipe.send([Limit("memory for each of 10M waiting ids", feed.growth() / 1e7, 72, "B")])
+
+
 def run_snapshots(pipe, folder):
     """Labels come five minutes late, so the settled hour is another one than the current."""
     feed, ids_a_second, delay, seconds_a_batch = Feed(folder), 140, 300, 20
@@ -259,6 +269,7 @@ def reload():
 
 @benchmark
 def remembered_ids():
+    yield from report(run_waiting)
     yield from report(run_ids)
 
 

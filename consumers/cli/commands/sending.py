@@ -8,7 +8,7 @@ from typer import Option
 
 from ...client.environment import PRODUCER_ENDPOINT
 from ...client.producer import DeliveryError, Producer
-from ...reporting import count_events, printable
+from ...reporting import counted, printable
 from . import logs
 from .options import bad_flags, duration
 
@@ -81,9 +81,9 @@ class Delivery:
                     self.confirm()
             self.confirm()
         empty = f"; rows without a label: {log.empty_labels:,}" * bool(log.empty_labels)
-        print(f"sent {count_events(self.sent)} to {printable(self._endpoint)}{empty}")
+        print(f"sent {counted(self.sent)} to {printable(self._endpoint)}{empty}")
         if lost := producer.rejected + producer.dropped:
-            logs.complain(f"the service did not count {count_events(lost)}", *self.losses[:10])
+            logs.complain(f"the service did not count {counted(lost)}", *self.losses[:10])
             if not allow_bad_rows:
                 raise typer.Exit(logs.BAD_INPUT)
 
@@ -105,5 +105,5 @@ class Delivery:
                 if self.producer.pending >= pending:
                     raise typer.TyperException(
                         f"no answer from a service at {self._endpoint}: {error}; "
-                        f"{count_events(self.sent - pending)} had been delivered"
+                        f"{counted(self.sent - pending)} had been delivered"
                     ) from error

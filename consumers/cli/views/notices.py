@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from streameval.monitor import elapsed
 
-from ...reporting import printable
+from ...reporting import counted, printable
 from .received import Message, Model
 from .text import number, span
 
@@ -82,7 +82,7 @@ def outlook(window: Message) -> str:
     for name in ("positive_rate", "mean_score", "mean_prediction"):
         if predictions.get(name) is not None:
             parts.append(f"{name} {number(predictions[name])}")
-    return ", ".join([*parts, f"{predictions['n']:,} predictions"])
+    return ", ".join([*parts, counted(predictions["n"], "prediction")])
 
 
 def findings(model: Model) -> Iterator[Notice]:

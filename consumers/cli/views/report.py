@@ -13,7 +13,7 @@ from rich.text import Text
 from streameval.accumulators import METRICS
 from streameval.monitor import DEFAULT_NAME
 
-from ...reporting import printable
+from ...reporting import counted, printable
 from .confusion import GAP, confusion
 from .received import Message, headlines
 from .tables import CELLS, INTERVAL, fitting, lines, plain_table
@@ -35,7 +35,7 @@ def model_report(
 ) -> Iterator[RenderableType]:
     """Its parts, to be printed with a blank line after each. Periods of rows have no zone."""
     task, window, counters = snapshot["task"], snapshot["windows"]["all"], snapshot["counters"]
-    facts = [task, f"{window['n']:,} rows"]
+    facts = [task, counted(window["n"], "row")]
     facts += [f"{word}: {counters[name]:,}" for name, word in COUNTERS.items() if counters[name]]
     yield Text.assemble((f"model {name_of(snapshot)}", "bold"), "  ", (" · ".join(facts), "dim"))
     if findings := snapshot["findings"] + window["findings"]:
@@ -101,7 +101,8 @@ def _metrics(task: str, window: Message, width: int) -> Table:
         table.add_column(style="dim")
     for metric in sorted(METRICS[task], key=lambda metric: not metric.headline):
         if metric.name not in CELLS:
-            interval = " to ".join(map(number, window["intervals"].get(metric.name) or ()))
+            ends = None if metric.is_fact else window["intervals"].get(metric.name)
+            interval = " to ".join(map(number, ends or ()))
             cells = [metric.name, reading(window["metrics"], metric.name)]
             table.add_row(
                 *(Text(cell, "bold" if metric.headline else "") for cell in cells),
@@ -115,13 +116,13 @@ def _breakdown(
     rows: Sequence[tuple[str, Message]],
     metrics: Sequence[str],
     width: int,
-    counted: str = "rows",
+    unit: str = "rows",
     longest: int = LONGEST_NAME,
 ) -> Text:
     """A line for each window. Metrics give way from the right, and a long name is folded. A table
     of rich's would take a millisecond for each line."""
     windows = [window for _, window in rows]
-    columns = {counted: [f"{window['n']:,.0f}" for window in windows]}
+    columns = {unit: [f"{window['n']:,.0f}" for window in windows]}
     if any(window.get("pending") for window in windows):
         columns["no label"] = [f"{window['pending']:,}" for window in windows]
     for metric in sorted(metrics, key=lambda name: not name.startswith("auc")):
@@ -140,7 +141,7 @@ def _breakdown(
     columns = dict(first) | {name: cells for name, cells in outlook.items() if any(cells)} | columns
     names = [printable(heading), *(printable(name) for name, _ in rows)]
     margin = min(max(map(cell_len, names)), longest)
-    shown = fitting(columns, width - margin)[0] or {counted: columns[counted]}
+    shown = fitting(columns, width - margin)[0] or {unit: columns[unit]}
     widths = [GAP + max(map(len, (title, *cells))) for title, cells in shown.items()]
     texts = []
     for name, cells in zip(names, [shown, *zip(*shown.values(), strict=True)], strict=True):

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from streameval.monitor import elapsed
 
-from ...reporting import printable
+from ...reporting import counted, printable
 from . import notices
 from .received import Model, Received
 from .segments import by_interest, worst_first
@@ -64,7 +64,7 @@ def _headline(received: Received, now: float, source: str) -> Text:
         )
     line = Text.assemble(("● live", "bold green"))
     if received.status:
-        line.append(f"  {received.status['received']:,} events")
+        line.append(f"  {counted(received.status['received'])}")
     if received.rate is not None:
         rate = f"{received.rate:,.0f}" if received.rate >= 1 else f"{received.rate:.1g}"
         line.append(f", {rate} a second" if received.rate else ", none arriving")
