@@ -6,6 +6,7 @@ several times as slow, and can say what is wrong and where.
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -16,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-from .arrays import TEXT, count, equals, given, matches, only, sizes, texts
+from .arrays import TEXT, count, given, matches, only, sizes, texts
 from .listing import File
 from .sources import Batch, Column, Source
 from .unpacking import NOT_UTF8, Unfit
@@ -125,7 +126,8 @@ class Delimited(Source):
         columns = dict(zip(keys, cells, strict=True))
         first = columns[keys[0]]
         may_be_blank = first.null_count and not np.any([*map(given, columns.values())], 0).all()
-        if may_be_blank or equals(first, self._titles.get(keys[0], "")).any():
+        titles = texts([title.encode() for title in self._titles.values()])
+        if may_be_blank or pc.any(pc.is_in(first, titles)).as_py():
             return None
         return Batch(np.arange(len(table)) + line, columns.get, {}, np.zeros(len(table), bool))
 
@@ -161,10 +163,13 @@ class Delimited(Source):
 
     def _is_header(self, cells: list[str]) -> bool:
         """It comes again where files were joined end to end."""
-        for at, title in self._titles.items():
-            if cells[at].strip(_PADDING + '"') != title:
-                return False
-        return bool(self._titles)
+        found = (cells[at].strip(_PADDING + '"') for at in self._titles)
+        if (first := next(found, None)) not in self._titles.values():
+            return False
+        again, titles = [first, *found], list(self._titles.values())
+        if again != titles and Counter(again) == Counter(titles):
+            raise Unfit("has its header again in another order: give the parts as separate files")
+        return again == titles
 
     def _records(
         self, first: str, later: Iterator[str], delimiter: str, line: int

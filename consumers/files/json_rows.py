@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow.json import ParseOptions, read_json
 
-from .arrays import count
+from .arrays import array, count
 from .nesting import DECODER, nested, of_json
 from .sources import Batch, Source
 from .unpacking import BLOCK, LONGEST_ROW, TOO_LONG, Unfit
@@ -87,5 +87,15 @@ def _of_one_shape(block: bytes, rows: int) -> Any:
             return None  # Room for each member in every row would take too much memory.
         strict = ParseOptions(schema, unexpected_field_behavior="error")
         if len(table := read_json(pa.py_buffer(block), parse_options=strict)) == rows and schema:
-            return table.to_struct_array().combine_chunks()
+            structs = table.to_struct_array().combine_chunks()
+            return None if _may_be_rounded(structs) else structs
     return None
+
+
+def _may_be_rounded(column: Any) -> bool:
+    """Arrow reads a column's integers as floats if it has any float."""
+    if pa.types.is_struct(column.type):
+        return any(map(_may_be_rounded, column.flatten()))
+    if pa.types.is_list(column.type):
+        return _may_be_rounded(column.flatten())
+    return pa.types.is_floating(column.type) and bool((abs(array(column, 0)) >= 2**53).any())

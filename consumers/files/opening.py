@@ -29,7 +29,7 @@ def open_sources(
             space.progress(f"opening {shown.name}", None)
             path = plain_file(space, file.name)
             if start(path) or not _SPARK_TEXT.fullmatch(Path(file.name).name):
-                sources.append(source := _source(shown, path, encoding, wanted))
+                sources.append(source := _source(space, shown, path, encoding, wanted))
                 if not source.columns:
                     source.survey()
                 if not source.columns:
@@ -42,9 +42,11 @@ def open_sources(
     return sources
 
 
-def _source(file: File, path: Path, encoding: str | None, wanted: Callable[[str], bool]) -> Source:
+def _source(
+    space: Workspace, file: File, path: Path, encoding: str | None, wanted: Callable[[str], bool]
+) -> Source:
     if (first := start(path)).startswith(PARQUET):
-        return Parquet(file, path, None)
+        return Parquet(space, file, path)
     first = first.decode(encoding or "utf-8", "ignore").removeprefix("\ufeff").encode()
     if JSON_ARRAY.match(first) and b"\0" not in first:
         return JsonArray(file, path, encoding)

@@ -25,6 +25,8 @@ from .workspace import InputError, Workspace
 MOST_TWINS = 100
 VALUES = ("y_true", "y_pred", "y_score", "weight")
 
+_SEVERAL = r"(?s)\{.*|\[.*,.*"
+_NOT_FINITE = "expected a finite number, or null for a missing value"
 _NUMBER = "expected a finite number of size at most 1e100"
 _NAME = f"expected a number or up to {MAX_NAME_BYTES} bytes of text"
 _INTERVAL = pa.binary(12)
@@ -171,8 +173,8 @@ class Reader:
     def _add_scores(self, rows: Rows, column: Column) -> None:
         """One score, an object of them by class or an array, as each row has it."""
         values = alone = unwrapped(self._batch.get(column))
-        if self._task == "multiclass" and values.type == TEXT:
-            values = as_json(text(values))
+        if values.type == TEXT and holds(values, b"[{"):
+            values = as_json(only(values, matches(values, _SEVERAL)))
         several = given(values) & pa.types.is_nested(values.type)
         if values.type == JSON:
             several = starts_with(values, "{[")
@@ -220,7 +222,9 @@ class Reader:
         if field != "tags" and is_float(values):
             limit = {pa.float16(): 2**11, pa.float32(): 2**24}.get(values.type, 2**53)
             rounded = f"this type of float holds every whole number only under {limit:,}"
-            too_large = abs(spelling.numbers(values)) >= limit
+            magnitudes = abs(spelling.numbers(values))
+            self._refuse(field, values, np.isinf(magnitudes), _NOT_FINITE)
+            too_large = magnitudes >= limit
             self._refuse(
                 field, values, too_large, f"{why}, and {rounded}" if field == "id" else rounded
             )

@@ -24,8 +24,12 @@ from .workspace import InputError, Workspace
 UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 TIME_FORMATS = (*UNITS, "excel", "dmy", "mdy")
 
-_NUMBERED_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d|[3-5]\d{4}([.,]\d+)?"
-"""20260131, or a spreadsheet's count of days. Either would pass for a time in 1970."""
+_NUMBERED_DATE = (
+    r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
+    r"|20\d\d(0[1-9]|1[0-2])([0-3]\d[0-2]\d)?|[3-5]\d{4}([.,]\d+)?"
+)
+"""20260131, 202601, 2026013123, or a spreadsheet's count of days. Each would pass for Unix seconds,
+in 1970 or after 2032."""
 DOUBTS = {
     r"(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])[-/.](\d\d){1,2}(\D.*)?": (
         "the day or the month may be first: give --time-format dmy or mdy"
@@ -86,8 +90,9 @@ class Times:
 
     def _unix(self, column: Any) -> Floats:
         seconds = self._numbers(column)
-        if (early := seconds < 3e7).any() and not self._has_plain_seconds:
-            seconds[matches(text(only(column, early)), _NUMBERED_DATE)] = np.inf
+        unlikely = (seconds < 3e7) | ((seconds > 2e9) & (seconds < 2.1e9))
+        if unlikely.any() and not self._has_plain_seconds:
+            seconds[matches(text(only(column, unlikely)), _NUMBERED_DATE)] = np.inf
         return seconds
 
     def _by_pattern(self, cells: Any) -> Floats:
