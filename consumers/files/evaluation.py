@@ -14,7 +14,7 @@ from .log import MOST_NAMES, Log
 from .numbered import Numbered
 from .pairs import Pairs
 from .rows import Rows
-from .splitting import parts
+from .splitting import needs_no_join, parts
 from .workspace import InputError
 
 MOST_PERIODS = 10_000
@@ -92,7 +92,10 @@ class Evaluation:
         rows = numbered.keep(log.read()) if numbered else log.read()
         pairs = Pairs(log.space)
         for part in parts(log.space, rows, streams.add_segments) if log.has_ids else [rows]:
+            drops_ids = not (numbered or settings.champion) and needs_no_join(part)
             for batch in part:
+                if drops_ids:
+                    del batch.texts["id"]
                 streams.count(batch, numbered)
             for stream, monitor in streams.monitors.items():
                 if numbered:

@@ -54,6 +54,19 @@ def parts(
         yield from parts(space, unspooled(path), lambda _: None, splits + 1)
 
 
+def needs_no_join(part: Iterable[Rows]) -> bool:
+    """Whether every row has both a prediction and a label, and no id comes twice. Sorting the ids'
+    hashes shows that far sooner than joining them would."""
+    if not (part and isinstance(part, list)):
+        return False
+    for rows in part:
+        is_whole = rows.predicts() & rows.has("y_true") & ~rows.has("retract")
+        if "id" not in rows.texts or not is_whole.all():
+            return False
+    ordered = np.sort(np.concatenate([hashes(rows.texts["id"]) for rows in part]))
+    return bool((ordered[1:] != ordered[:-1]).all())
+
+
 def unspooled(path: Path) -> Iterator[Rows]:
     """The batches that were pickled into a scratch file, which then goes."""
     with path.open("rb") as file:

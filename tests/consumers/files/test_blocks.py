@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import log_loss
 
-from streameval.consumers.files import json_rows, unpacking
+from streameval.consumers.files import evaluation, json_rows, unpacking
 from streameval.consumers.files.arrays import hashes, texts
 
 from .conftest import parquet
@@ -160,3 +160,20 @@ def test_evaluate_starts_neither_pandas_nor_duckdb(write):
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert loaded & {"pyarrow", "pandas", "duckdb"} == {"pyarrow"}
+
+
+@pytest.mark.parametrize("repeats", [0, 1])
+def test_whole_rows_count_the_same_without_the_join(
+    evaluate, write, small_blocks, monkeypatch, repeats
+):
+    rng = random.Random(0)
+    rows = [
+        {"id": at, "ts": 1.8e9 + 999 * at, "y_true": at % 2, "y_score": rng.random(), "c": at % 3}
+        for at in range(300)
+    ]
+    arguments = write(as_csv(rows + rows[:repeats])), "--every", "1d", "--segment", "c"
+    result = evaluate(*arguments)
+    assert result.snapshots[-1]["windows"]["all"]["n"] == 300
+    assert result.snapshots[-1]["counters"]["duplicates"] == repeats
+    monkeypatch.setattr(evaluation, "needs_no_join", lambda part: False)
+    assert evaluate(*arguments) == result
