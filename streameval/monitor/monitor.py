@@ -124,6 +124,7 @@ class Monitor(Readable):
 
     def advance(self, now: Any) -> None:
         """Moves time on: windows slide and ids time out."""
+        self._windows.rest()
         self._join.advance(to_seconds("now", now))
 
     def resume(self, now: Any) -> None:

@@ -29,10 +29,13 @@ cdef class Router:
     cdef int* used      # its slots, in order of first use
     cdef int* places
     cdef int room, entry_room, row_count, entry_count, link_count, route_count
+    cdef int with_sets  # so many of the routes are known to have theirs
     cdef bint has_entries, any_backfilled
 
     cdef int resize(self, int room) except -1
     cdef int grow(self) except -1
+    cdef int release(self) except -1
+    cdef bint lacks_a_set(self, list sets) except -1
     cdef int push(self, const Row* row, int what, double note, int64_t moment, const Place* place, int tags) except -1
     cdef int deliver(self, owner, list sets, list names) except -1
     cdef int sort(self, list by_route) except -1

@@ -52,6 +52,22 @@ cdef class Router:
         """After it was full, and has delivered."""
         return self.resize(min(max(8 * self.room, FEWEST_ROWS), MOST_ROWS)) if self.room < MOST_ROWS else 0
 
+    cdef int release(self) except -1:
+        """Gives its room back, if it is empty."""
+        return self.resize(FEWEST_ROWS) if self.room > FEWEST_ROWS and not self.link_count else 0
+
+    cdef bint lacks_a_set(self, list sets) except -1:
+        """Whether it holds the first row of a model or segment."""
+        cdef int64_t key
+        cdef list by_code
+        while self.with_sets < self.route_count:
+            key = self.routes[self.used[self.with_sets]].key
+            by_code = <list>(<list>sets[(key >> 32) - 1])[key >> 24 & 255]
+            if key >> 8 & 0xffff >= len(by_code) or by_code[key >> 8 & 0xffff] is None:
+                return True
+            self.with_sets += 1
+        return False
+
     cdef int push(self, const Row* row, int what, double note, int64_t moment, const Place* place, int tags) except -1:
         """Holds a copy of a row, for which it is not full. Times that share a `moment` share every slice."""
         cdef Row* held = self.rows + self.row_count
@@ -112,7 +128,7 @@ cdef class Router:
         finally:
             for i in range(self.route_count):
                 self.routes[self.used[i]].key = 0
-            self.entry_count = self.link_count = self.route_count = self.any_backfilled = 0
+            self.entry_count = self.link_count = self.route_count = self.with_sets = self.any_backfilled = 0
         return self.resize(self.room // 8) if is_idle and self.room >= 8 * FEWEST_ROWS else 0
 
     cdef int sort(self, list by_route) except -1:

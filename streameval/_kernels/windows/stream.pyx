@@ -162,8 +162,15 @@ cdef class StreamWindows:
             codebook = self.pattern._encoder.codebook if self.admission is None else self.admission.names
             self.router.deliver(self, self.sets, codebook.labels if self.pattern._encoder.has_entries else None)
 
+    def rest(self):
+        """A stream that has had no row since it was last read keeps no room for any."""
+        self.router.release()
+
     cdef int advance(self, double now, double patience, double complete) except -1:
         cdef Py_ssize_t at
+        # A set that was made after time had moved on would find its first rows too old.
+        if self.router.lacks_a_set(self.sets):
+            self.flush()
         self.tell_all_holds()
         for at in range(len(self.timelines)):
             if (<Timeline>self.timelines[at]).advance(now, patience, complete):

@@ -191,7 +191,7 @@ def test_many_ids_and_many_scores(task):
     assert snapshot["windows"]["all"]["metrics"].get("auc_error", 1) > 0
 
 
-@pytest.mark.parametrize("seed", slow_except(range(12), 0, 1))
+@pytest.mark.parametrize("seed", slow_except(range(12), 0, 10))
 def test_snapshots_between_batches_leave_no_mark_on_the_state(seed):
     def state(read_every):
         rng, budget, now = random.Random(seed), IdBudget(20), NOW

@@ -11,6 +11,13 @@ from tests.routes import NOW
 pytestmark = pytest.mark.slow
 
 
+def at_rest(monitor, now):
+    """A monitor holds its latest rows until it is read, and their room until it is idle."""
+    monitor.snapshots(now)
+    monitor.advance(now)
+    return monitor
+
+
 def remembering(count, **settings):
     """A monitor with one model, one segment tag and text ids, half of which have a label."""
     monitor = Monitor(task="binary", windows=["10", "1h:settled"], segments=["tag"], **settings)
@@ -21,7 +28,7 @@ def remembering(count, **settings):
         assert not monitor.observe_columns(predictions, count, NOW)
         labels = Event(id=ids[::2], y_true=np.ones(len(ids[::2])))
         assert not monitor.observe_columns(labels, len(labels.id), NOW)
-        return monitor
+        return at_rest(monitor, NOW)
 
     return build
 
@@ -38,7 +45,7 @@ def test_an_id_takes_at_most_120_bytes_even_when_the_index_has_just_doubled():
 
 def test_memory_is_given_back_as_ids_time_out():
     build = remembering(100_000, label_timeout=10)
-    assert held_by(lambda: build().advance(NOW + 10)) < 300_000
+    assert held_by(lambda: at_rest(build(), NOW + 10)) < 300_000
 
 
 def test_max_ids_bounds_memory():
