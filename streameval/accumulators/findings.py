@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import cast
 
 from streameval._kernels.input.errors import shown
 from streameval._kernels.state.intervals import Interval, effective_rows
@@ -12,6 +11,7 @@ from streameval.accumulators.curves import are_probabilities
 from streameval.accumulators.multiclass import MulticlassMetrics
 from streameval.accumulators.regression import RegressionMetrics
 from streameval.accumulators.thresholds import cuts
+from streameval.accumulators.weights import of_all, of_scored
 
 FEW_ROWS = 30
 """With fewer rows than this, a metric is too noisy to judge; with fewer of a class, to trust."""
@@ -114,13 +114,8 @@ def _of_classes(rows: MulticlassMetrics, f1_macro: float) -> Iterator[Finding]:
 
 def _scored_share(rows: Accumulator) -> float:
     """Of the rows' weight."""
-    if isinstance(rows, MulticlassMetrics):
-        scored, total = rows._top()[1], float(rows._sizes()[0, :2].sum())
-    else:
-        binary = cast(BinaryMetrics, rows)
-        scored = binary._ranking().negatives + binary._ranking().positives
-        total = sum(binary._weights())
-    return scored / total if total else 0.0
+    total = of_all(rows)
+    return of_scored(rows) / total if total else 0.0
 
 
 def _are_not_logits(rows: BinaryMetrics | MulticlassMetrics) -> bool:

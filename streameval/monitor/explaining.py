@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from streameval._kernels.input.errors import shown
 from streameval.accumulators import METRICS
+from streameval.accumulators.weights import of_all, of_scored
 from streameval.monitor.snapshot import Explains
 
 __all__ = ["Explains", "Share", "check", "explainable", "share_of", "split", "split_each"]
@@ -20,21 +21,9 @@ Share = tuple[float, float]
 """A segment's metric, and the weight that it is a mean over."""
 
 
-def _all(rows: Any) -> float:
-    if rows.task == "multiclass":
-        return float(rows._sizes()[0, :2].sum())
-    return float(rows._weights()[0] if rows.task == "regression" else sum(rows._weights()))
-
-
-def _scored(rows: Any) -> float:
-    if rows.task == "binary":
-        return float(rows._ranking().negatives + rows._ranking().positives)
-    return float(rows._top()[1])
-
-
 _DENOMINATORS: dict[str, Callable[[Any], float]] = {
-    **dict.fromkeys(("accuracy", "prevalence", "mae", "mse", "bias"), _all),
-    **dict.fromkeys(("log_loss", "brier"), _scored),
+    **dict.fromkeys(("accuracy", "prevalence", "mae", "mse", "bias"), of_all),
+    **dict.fromkeys(("log_loss", "brier"), of_scored),
     **dict.fromkeys(("recall", "fnr"), lambda rows: rows.tp + rows.fn),
     **dict.fromkeys(("specificity", "fpr"), lambda rows: rows.tn + rows.fp),
     "precision": lambda rows: rows.tp + rows.fp,
